@@ -1,0 +1,151 @@
+"""Reads and writes configs as YAML."""
+
+import dataclasses
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+import inception_input
+from inception_input.config.settings import Config
+from inception_input.errors import ConfigError, nearest
+from inception_input.files import read_text
+from inception_input.schema import settings_of
+
+FORMAT_VERSION = 1
+_VERSION_KEY = "config_version"
+
+# The original programs' way to give min_after_dequeue, in units of 1,024 records.
+MEMORY_FACTOR = dataclasses.replace(
+    settings_of(Config)["min_after_dequeue"],
+    name="input_queue_memory_factor",
+    help="Another way to give min_after_dequeue, in units of 1024 records.",
+    default_text="16",
+)
+SETTINGS = {**settings_of(Config), MEMORY_FACTOR.name: MEMORY_FACTOR}
+_SECTIONS = list(dict.fromkeys(declared.section for declared in SETTINGS.values()))
+
+
+def load_config(
+    path_or_bundled_name: str | os.PathLike[str] | None = None, **settings: Any
+) -> Config:
+    """Makes a Config. A keyword outranks the YAML file, which outranks the default."""
+    if path_or_bundled_name is None:
+        return Config(**_converted(settings))
+    path = _find(os.fspath(path_or_bundled_name))
+    values = _read(path) | _converted(settings)
+    try:
+        return Config(**values)
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
+
+
+def dump_config(config: Config) -> str:
+    """The YAML that loads as this very config."""
+    sections: dict[str, Any] = {_VERSION_KEY: FORMAT_VERSION}
+    for name, declared in settings_of(Config).items():
+        value = getattr(config, name)
+        plain = list(value) if isinstance(value, tuple) else value
+        sections.setdefault(declared.section, {})[name] = plain
+    return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
+
+
+def bundled_configs() -> dict[str, Path]:
+    """They lie beside the package in a checkout, and inside it once installed."""
+    packages = [Path(folder) for folder in inception_input.__path__]
+    folders = [package / "configs" for package in packages]
+    folders[:0] = [p.parent / "configs" for p in packages if (p.parent / "CMakeLists.txt").exists()]
+    return {path.stem: path for folder in reversed(folders) for path in folder.glob("*.yaml")}
+
+
+def _find(name: str) -> Path:
+    path = Path(name).expanduser()
+    if path.exists() and not path.is_dir():
+        return path
+    bundled = bundled_configs()
+    if found := bundled.get(name.removeprefix("configs/").removesuffix(".yaml")):
+        return found
+    raise ConfigError(
+        f"there is no config file {name!r}. Give a path, or one of the bundled names: "
+        f"{', '.join(sorted(bundled))}."
+    )
+
+
+def _convert(name: str, value: object) -> Any:
+    if name not in SETTINGS:
+        raise ConfigError(f"unknown setting {name!r}; did you mean {nearest(name, SETTINGS)!r}?")
+    return SETTINGS[name].convert(value)
+
+
+def _converted(settings: dict[str, Any]) -> dict[str, Any]:
+    values = {name: _convert(name, value) for name, value in settings.items()}
+    if (factor := values.pop(MEMORY_FACTOR.name, None)) is not None:
+        if values.setdefault("min_after_dequeue", 1024 * factor) != 1024 * factor:
+            raise ConfigError(f"give min_after_dequeue or {MEMORY_FACTOR.name}, not both")
+    return values
+
+
+def _read(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    values: dict[str, Any] = {}
+    where = str(path)
+    try:
+        loader = yaml.SafeLoader(text)
+        for key, node in _entries(loader.get_single_node()):
+            where = f"{path}, line {key.start_mark.line + 1}"
+            name = str(key.value)
+            if name in values:
+                raise ConfigError(f"{name} is set twice; remove one")
+            if isinstance(node, yaml.MappingNode):
+                raise ConfigError(_explain_mapping(name))
+            value = _value(loader, name, node)
+            if name != _VERSION_KEY:
+                values[name] = _convert(name, value)
+            elif value != FORMAT_VERSION:
+                raise ConfigError(f"{name} is {value!r}; upgrade inception-input to read this file")
+        where = str(path)
+        return _converted(values)
+    except ConfigError as error:
+        raise ConfigError(f"{where}: {error}") from None
+    except yaml.YAMLError as error:
+        raise ConfigError(_explain_syntax(path, text, error)) from None
+
+
+def _value(loader: yaml.SafeLoader, name: str, node: yaml.Node) -> object:
+    # The schema knows the type better than YAML, which reads 010 as 8 and 2024-01-01 as a date.
+    plain = isinstance(node, yaml.ScalarNode) and node.tag.endswith(("int", "bool", "timestamp"))
+    return node.value if plain and name in SETTINGS else loader.construct_object(node, deep=True)
+
+
+def _entries(node: yaml.Node | None, top: bool = True) -> Iterator[tuple[yaml.Node, yaml.Node]]:
+    """Each setting's key and value. A setting may stand in any section, or outside them all."""
+    if node is None or node.tag.endswith("null"):
+        return
+    if not isinstance(node, yaml.MappingNode):
+        raise ConfigError("expected lines of the form 'name: value', with a space after the colon")
+    for key, value in node.value:
+        holds_settings = isinstance(value, yaml.MappingNode) or value.tag.endswith("null")
+        if top and key.value in _SECTIONS and holds_settings:
+            yield from _entries(value, top=False)
+        else:
+            yield key, value
+
+
+def _explain_mapping(name: str) -> str:
+    if name in SETTINGS:
+        return f"{name} takes a plain value; if it starts with a brace, put it in quotes"
+    closest = nearest(name, _SECTIONS)
+    return f"unknown section {name!r}; did you mean {closest!r}? Sections: {', '.join(_SECTIONS)}"
+
+
+def _explain_syntax(path: Path, text: str, error: yaml.YAMLError) -> str:
+    mark = getattr(error, "problem_mark", None)
+    problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+    if mark is None:
+        return f"{path}: malformed YAML: {problem}. Save the file as plain UTF-8 text."
+    cure = "Check the indentation, colons and brackets, and quote values that start with { or *"
+    if "\t" in text.split("\n")[mark.line]:
+        cure = "YAML forbids tabs: use spaces"
+    return f"{path}, line {mark.line + 1}: malformed YAML: {problem}. {cure}."

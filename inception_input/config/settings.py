@@ -1,0 +1,236 @@
+"""Every setting, by section. A name is unique: it is the YAML key, the keyword and the flag."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from inception_input.cores import usable_cores
+from inception_input.errors import ConfigError
+from inception_input.schema import Settings, setting
+
+_INT32 = 2**31 - 1
+DEFAULT_MAX_IMAGE_PIXELS = 2**28
+DEFAULT_MAX_RECORD_BYTES = 2**28
+
+
+def _default_readers() -> int:
+    return min(16, max(2, usable_cores() // 4))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Data(Settings):
+    SECTION = "data"
+    data_dir: str | None = setting(
+        None, "The folder of shards: local, s3:// or any tf.io.gfile path. Never a pattern."
+    )
+    subset: str = setting("train", "The subset to train on.")
+    file_pattern: str | tuple[str, ...] = setting(
+        "{subset}-*", "A glob within data_dir, or a list of them (in a flag, comma-separated)."
+    )
+    validation_file_pattern: str | tuple[str, ...] | None = setting(
+        None, "The same for the subset validation.", unset="file_pattern"
+    )
+    image_key: str | None = setting(None, "The feature with the encoded image.", unset="detected")
+    label_key: str | None = setting(None, "The feature with the label.", unset="detected")
+    label_offset: int = setting(
+        0, "Subtracted from stored labels.", at_least=-_INT32, at_most=_INT32
+    )
+    num_classes: int | None = setting(
+        None,
+        "The model's outputs. Labels are checked against it when it is known.",
+        at_least=1,
+        at_most=_INT32,
+        unset="from the manifest",
+    )
+    cache_dir: str | None = setting(
+        None, "Where scanned record tables are kept.", unset="$XDG_CACHE_HOME/inception_input"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Order(Settings):
+    SECTION = "order"
+    batch_size: int = setting(32, "Rows in a batch, over all ranks.", at_least=1)
+    num_epochs: int | None = setting(None, "Passes over the data.", at_least=1, unset="endless")
+    drop_remainder: bool = setting(False, "Drop a training run's last batch instead of padding it.")
+    shuffle: Literal["queue", "global", "none"] = setting(
+        "queue", "queue streams the shards; global permutes all records and needs seekable shards."
+    )
+    min_after_dequeue: int = setting(16384, "Records that the shuffle queue holds.", at_least=0)
+    interleave_width: int = setting(16, "Shards that feed the shuffle queue in turn.", at_least=1)
+    seed: int = setting(
+        0, "Decides order, augmentation and initial weights.", at_least=0, at_most=2**32 - 1
+    )
+    rank: int = setting(0, "Which of the world_size processes this is.", at_least=0)
+    world_size: int = setting(1, "Processes that share the data.", at_least=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Image(Settings):
+    SECTION = "image"
+    image_size: int = setting(299, "Height and width of the output.", at_least=1, at_most=16384)
+    dtype: Literal["float32", "float16", "uint8"] = setting(
+        "float32", "Floats lie in [-1, 1], uint8 in [0, 255]."
+    )
+    area_range: tuple[float, float] = setting(
+        (0.05, 1.0), "The share of the image that a training crop covers.", above=0, at_most=1
+    )
+    aspect_ratio_range: tuple[float, float] = setting(
+        (0.75, 1.33), "A training crop's width over its height.", at_least=0.001, at_most=1000
+    )
+    min_object_covered: float = setting(
+        0.1,
+        "The share of some box (with no boxes, of the image) that a training crop must hold.",
+        at_least=0,
+        at_most=1,
+    )
+    central_fraction: float = setting(
+        0.875, "The share of each side that the evaluation crop keeps.", above=0, at_most=1
+    )
+    flip: bool = setting(True, "Mirror half of the training images.")
+    resize_method: Literal["random", "bilinear", "nearest", "bicubic", "area"] = setting(
+        "random", "For training; random draws one for each example."
+    )
+    resize_grid: Literal["tf1", "tf2"] = setting(
+        "tf1", "tf1 aligns the top left corners; tf2 aligns pixel centres."
+    )
+    color_distortion: Literal["inception", "slim", "fast", "none"] = setting(
+        "inception", "inception has two orders, slim four; fast leaves hue and contrast alone."
+    )
+    dct_method: Literal["fast", "accurate"] = setting(
+        "fast", "fast gives TensorFlow's pixels, accurate Pillow's."
+    )
+    scaled_decode: bool = setting(
+        False, "Decode a JPEG at 1/2, 1/4 or 1/8 scale when the crop is that much too large."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Workers(Settings):
+    SECTION = "workers"
+    num_readers: int = setting(
+        _default_readers, "Reader threads.", at_least=1, unset="a quarter of the cores, 2 to 16"
+    )
+    num_preprocess_threads: int = setting(
+        usable_cores, "Preprocessing threads.", at_least=1, unset="the usable cores"
+    )
+    prefetch_batches: int = setting(2, "Finished batches that wait for the consumer.", at_least=1)
+    ray_address: str | None = setting(
+        None, "Preprocess on this Ray cluster (host:port), or on a private one (local)."
+    )
+    ray_max_in_flight: int = setting(
+        64, "The most batches out on Ray at once; never over two for each of its CPUs.", at_least=1
+    )
+    ray_timeout_s: float = setting(30.0, "How long to try to reach the Ray cluster.", above=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Faults(Settings):
+    SECTION = "faults"
+    max_bad_records: int = setting(0, "Records that a rank may skip in an epoch.", at_least=0)
+    max_record_bytes: int = setting(
+        DEFAULT_MAX_RECORD_BYTES, "A longer record is a bad one.", at_least=1, at_most=_INT32
+    )
+    max_image_pixels: int = setting(
+        DEFAULT_MAX_IMAGE_PIXELS, "A larger image is a bad record.", at_least=1, at_most=2**32
+    )
+    read_retries: int = setting(
+        6, "Retries of a failed read, after waits that double from 0.1 s.", at_least=0
+    )
+    stall_warning_s: float = setting(
+        60.0, "Name the stalled stage each time a batch takes this long.", above=0
+    )
+    stall_timeout_s: float | None = setting(
+        1800.0, "Give up when a batch takes this long; none waits for ever.", above=0
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Model(Settings):
+    SECTION = "model"
+    model: str = setting(
+        "inception_v3", "inception_v3, small, or a name in keras.applications such as ResNet50."
+    )
+    dropout_rate: float = setting(0.2, "Before the logits.", at_least=0, at_most=0.99)
+    batch_norm_decay: float | None = setting(
+        None,
+        "The momentum of batch-norm statistics.",
+        at_least=0,
+        at_most=1,
+        unset="0.9997 for inception_v3, else the model's own",
+    )
+    aux_loss_weight: float = setting(0.4, "Of Inception v3's auxiliary head.", at_least=0)
+    label_smoothing: float = setting(0.1, "The share spread over all classes.", at_least=0, at_most=1)
+    weight_decay: float = setting(4e-5, "Times half the sum of squared kernel weights.", at_least=0)
+    pretrained_model_checkpoint_path: str | None = setting(
+        None, "Start from a train_dir, a checkpoint, or a .keras or .h5 file."
+    )
+    fine_tune: bool = setting(False, "Give the pretrained model new final layers.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Optimizer(Settings):
+    SECTION = "optimization"
+    optimizer: Literal["rmsprop", "sgd", "adam"] = setting("rmsprop", "The update rule.")
+    momentum: float = setting(0.9, "For rmsprop and sgd.", at_least=0, at_most=1)
+    rmsprop_decay: float = setting(0.9, "Of the mean squared gradient.", at_least=0, at_most=1)
+    rmsprop_epsilon: float = setting(1.0, "Added under the square root.", above=0)
+    initial_learning_rate: float = setting(0.1, "The rate after any warm-up.", at_least=0)
+    learning_rate_schedule: Literal["staircase", "cosine"] = setting(
+        "staircase", "cosine reaches zero at the run's last step."
+    )
+    num_epochs_per_decay: float = setting(30.0, "The length of a stair.", above=0)
+    learning_rate_decay_factor: float = setting(0.16, "From stair to stair.", above=0, at_most=1)
+    warmup_steps: int = setting(0, "Steps over which the rate rises from zero.", at_least=0)
+    moving_average_decay: float = setting(
+        0.9999, "Of the averaged weights that evaluation uses; 0 takes the latest.", at_least=0, at_most=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Training(Settings):
+    SECTION = "training"
+    train_dir: str = setting("/tmp/imagenet_train", "The local folder for checkpoints and logs.")
+    max_steps: int = setting(10_000_000, "The step at which training ends.", at_least=1)
+    num_gpus: int = setting(1, "GPUs on each host. With none, training uses the CPU.", at_least=0)
+    mixed_precision: Literal["none", "float16", "bfloat16"] = setting(
+        "none", "The type that layers compute in."
+    )
+    xla: bool = setting(False, "Compile the forward and backward pass with XLA.")
+    log_device_placement: bool = setting(False, "Have TensorFlow log where each op runs.")
+    log_every_steps: int = setting(10, "For the terminal and metrics.jsonl.", at_least=1)
+    summary_every_steps: int = setting(100, "For TensorBoard.", at_least=1)
+    checkpoint_every_steps: int = setting(5000, "One is also saved at the end.", at_least=1)
+    keep_checkpoints: int = setting(5, "Older ones are removed.", at_least=1)
+    eval_every_steps: int | None = setting(
+        None, "Evaluate at this interval while training, and at the end.", at_least=1, unset="never"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Evaluation(Settings):
+    SECTION = "evaluation"
+    checkpoint_dir: str | None = setting(None, "The checkpoints to evaluate.", unset="train_dir")
+    eval_dir: str | None = setting(None, "Where results go.", unset="checkpoint_dir/eval")
+    eval_interval_secs: float = setting(300.0, "How often to look for a new checkpoint.", above=0)
+    run_once: bool = setting(False, "Evaluate the newest checkpoint and exit.")
+    num_examples: int | None = setting(
+        None, "Evaluate only the first so many examples.", at_least=1, unset="all"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(_Data, _Order, _Image, _Workers, _Faults, _Model, _Optimizer, _Training, _Evaluation):
+    """All settings, checked and frozen. `load_config` makes one; `dataclasses.replace` varies it."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.rank >= self.world_size:
+            raise ConfigError(
+                f"rank is {self.rank}, but must be below world_size ({self.world_size}): "
+                "ranks count from 0"
+            )
+        if extra := self.batch_size % self.world_size:
+            raise ConfigError(
+                f"batch_size ({self.batch_size}) is shared among the ranks, so it must be a multiple "
+                f"of world_size ({self.world_size}); try {self.batch_size - extra + self.world_size}"
+            )

@@ -1,0 +1,51 @@
+# inception_core has no Python in it. The extension, the fuzzer and the Arm check all link to it.
+option(II_WERROR "Treat warnings as errors" OFF)
+option(II_USE_LIBJPEG "Use libjpeg-turbo where it is found" ON)
+
+add_library(inception_warnings INTERFACE)
+target_compile_options(inception_warnings INTERFACE
+  -Wall -Wextra -Wshadow $<$<BOOL:${II_WERROR}>:-Werror>)
+
+add_library(inception_core STATIC
+  augment.cc crc32c.cc example.cc framing.cc huffman.cc jpeg_header.cc jpeg_scan.cc pixels.cc
+  preprocess.cc render.cc seek_index.cc taps.cc)
+target_link_libraries(inception_core PUBLIC inception_warnings)
+target_include_directories(inception_core INTERFACE .)
+# Fused multiply-adds would round crops and tap positions otherwise than TensorFlow does.
+set_source_files_properties(augment.cc taps.cc PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+
+include(CheckSymbolExists)
+check_symbol_exists(__x86_64__ "" II_X86_64)
+if(II_X86_64)
+  add_library(inception_avx2 OBJECT pixels.cc)
+  target_compile_definitions(inception_avx2 PRIVATE II_AVX2)
+  target_compile_options(inception_avx2 PRIVATE -mavx2 -mfma -mf16c)
+  target_link_libraries(inception_avx2 PRIVATE inception_warnings)
+  target_sources(inception_core PRIVATE $<TARGET_OBJECTS:inception_avx2>)
+endif()
+
+if(II_USE_LIBJPEG)
+  find_package(JPEG)
+endif()
+unset(II_TURBO CACHE)  # So that a rebuild notices headers that were installed since.
+if(JPEG_FOUND)
+  set(CMAKE_REQUIRED_INCLUDES ${JPEG_INCLUDE_DIRS})
+  check_symbol_exists(LIBJPEG_TURBO_VERSION_NUMBER "stdio.h;jpeglib.h" II_TURBO)
+endif()
+if(II_TURBO)
+  target_sources(inception_core PRIVATE jpeg_decode.cc)
+  target_link_libraries(inception_core PUBLIC JPEG::JPEG)
+else()
+  message(WARNING "libjpeg-turbo's headers were not found, so Pillow will decode every image.")
+  target_sources(inception_core PRIVATE jpeg_absent.cc)
+endif()
+
+if(SKBUILD)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(nanobind CONFIG REQUIRED)
+  nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS
+    python/module.cc python/bind_examples.cc python/bind_images.cc python/bind_records.cc)
+  target_link_libraries(_native PRIVATE inception_core)
+  set_target_properties(_native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS _native LIBRARY DESTINATION inception_input)
+endif()

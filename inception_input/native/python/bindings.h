@@ -1,0 +1,35 @@
+// What the binding files share. Only this folder includes Python's headers.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "../bytes.h"
+
+namespace ii {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+inline Bytes view(const nb::bytes& bytes) {
+  return {static_cast<const uint8_t*>(bytes.data()), bytes.size()};
+}
+
+inline nb::bytes to_python(Bytes bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+
+template <typename Work>
+auto without_gil(Work work) {
+  nb::gil_scoped_release release;
+  return work();
+}
+
+void bind_records(nb::module_& module);
+void bind_examples(nb::module_& module);
+void bind_images(nb::module_& module);
+
+}  // namespace ii

@@ -1,0 +1,9 @@
+// The extension module. inception_input/_native.pyi documents it.
+#include "bindings.h"
+
+NB_MODULE(_native, module) {
+  nanobind::set_leak_warnings(false);  // Daemon threads may still hold records at exit.
+  ii::bind_records(module);
+  ii::bind_examples(module);
+  ii::bind_images(module);
+}

@@ -1,0 +1,36 @@
+// Working memory that a thread reuses from image to image.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <new>
+
+namespace ii {
+
+template <typename T>
+class Scratch {
+ public:
+  // Returns room for `count` uninitialised values on a cache line. Earlier contents are lost.
+  T* reserve(size_t count) {
+    // One huge photo must not hold its memory for the rest of the run.
+    const bool wasteful = capacity_ * sizeof(T) > kKeptBytes && count < capacity_ / 4;
+    if (count > capacity_ || wasteful) {
+      data_.reset();
+      capacity_ = 0;
+      data_.reset(static_cast<T*>(::operator new(count * sizeof(T), kAlignment)));
+      capacity_ = count;
+    }
+    return data_.get();
+  }
+
+ private:
+  static constexpr size_t kKeptBytes = 16 << 20;
+  static constexpr std::align_val_t kAlignment{64};
+  struct Free {
+    void operator()(T* data) const { ::operator delete(data, kAlignment); }
+  };
+  std::unique_ptr<T, Free> data_;
+  size_t capacity_ = 0;
+};
+
+}  // namespace ii

@@ -1,0 +1,209 @@
+"""Stage 4: parses, crops, decodes and distorts records, straight into their batch's rows."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inception_input import _native
+from inception_input._native import Distortion, Record
+from inception_input.config import Config
+from inception_input.images.recipe import make_recipe, render
+from inception_input.pipeline.batch import Allocator
+from inception_input.pipeline.plan import Plan
+from inception_input.queues import FIFOQueue, OutOfRangeError
+from inception_input.records.example import (
+    ImageExample,
+    MissingFeature,
+    feature_keys,
+    parse_image_example,
+    text_feature,
+)
+from inception_input.records.reading import describe_damage
+
+_INT32 = 2**31
+# The rows that all threads work on at once take about this much, whatever the batch size.
+_BYTES_IN_WORK = 96 << 20
+_FEWEST_CHUNK_ROWS, _MOST_CHUNK_ROWS = 8, 256
+
+
+class Rows(NamedTuple):
+    """Some or all rows of a batch in the making."""
+
+    images: NDArray[Any]
+    labels: NDArray[np.int32]
+    ids: NDArray[np.int64]
+
+    def part(self, start: int, stop: int) -> "Rows":
+        return Rows(self.images[start:stop], self.labels[start:stop], self.ids[start:stop])
+
+
+def allocate_rows(config: Config, count: int, allocate: Allocator = np.empty) -> Rows:
+    images = allocate((count, config.image_size, config.image_size, 3), config.dtype)
+    return Rows(images, np.empty(count, np.int32), np.empty(count, np.int64))
+
+
+class Fault(NamedTuple):
+    """A bad record."""
+
+    row: int
+    id: int
+    epoch: int
+    offset: int
+    problem: str
+    filename: str | None
+
+
+@dataclass
+class Outcome:
+    faults: list[Fault] = field(default_factory=list)
+    boxes_repaired: int = 0
+    boxes_dropped: int = 0
+
+
+class BadRecord(ValueError):
+    pass
+
+
+class ExampleProcessor:
+    """The work on records, wherever it runs. Thread-safe."""
+
+    def __init__(self, config: Config, training: bool, num_classes: int | None) -> None:
+        self._config, self._num_classes = config, num_classes
+        self._keys = feature_keys(config)
+        self._recipe = make_recipe(config, training)
+        offset = config.label_offset
+        # With nothing to check them against, labels arrive as stored: -1 marks unlabelled data.
+        lowest = 0 if num_classes or offset > 0 else -_INT32
+        self._labels = range(lowest + offset, (num_classes or _INT32) + offset)
+        self._kernel = _native.Preprocessor(
+            self._keys, self._recipe, config.seed, self._labels[0], self._labels[-1], offset
+        )
+
+    def process(self, records: Sequence[Record], rows: Rows) -> Outcome:
+        """Fills a row for each record. The row of a bad one is left undefined."""
+        left_over, *box_counts = self._kernel.run(records, *rows)
+        outcome = Outcome([], *box_counts)
+        for row in left_over:
+            record = records[row]
+            try:
+                example, _ = self.process_one(record, rows.images[row])
+            except BadRecord as error:
+                filename = text_feature(record.payload)
+                outcome.faults.append(Fault(row, record.id, record.epoch, record.start, str(error), filename))
+                continue
+            rows.labels[row] = example.label - self._config.label_offset
+            outcome.boxes_repaired += example.boxes_repaired
+            outcome.boxes_dropped += example.boxes_dropped
+        return outcome
+
+    def process_one(self, record: Record, out: NDArray[Any]) -> tuple[ImageExample, Distortion]:
+        """The same pixels as the kernel's loop gives, for any format. Raises BadRecord."""
+        example = self.parse(record)
+        key = (self._config.seed, record.epoch, record.id)
+        try:
+            return example, render(self._recipe, key, example.image, out, example.boxes, example.seek_index)
+        except _native.BadImage as error:
+            raise BadRecord(str(error)) from None
+
+    def parse(self, record: Record) -> ImageExample:
+        """Checks all but the image. Raises BadRecord."""
+        if damage := describe_damage(record):
+            raise BadRecord(damage)
+        try:
+            example = parse_image_example(record.payload, self._keys)
+        except (_native.MalformedExample, MissingFeature) as error:
+            raise BadRecord(str(error)) from None
+        if example.label not in self._labels:
+            raise BadRecord(self._explain_label(example.label))
+        return example
+
+    def _explain_label(self, label: int) -> str:
+        offset, classes = self._config.label_offset, self._num_classes
+        known = f"num_classes is {classes} and label_offset {offset}" if classes else f"label_offset is {offset}"
+        if label < self._labels[0]:
+            cure = "Lower label_offset"
+        elif label == self._labels[-1] + 1:
+            cure = f"If the labels count from {offset + 1}, set label_offset to {offset + 1}; or raise num_classes"
+        else:
+            cure = "Raise num_classes, or check label_offset"
+        allowed = f"{self._labels[0]} to {self._labels[-1]}"
+        return f"label {label} is out of range: {known}, which allows {allowed}. {cure}"
+
+
+@dataclass
+class Chunk:
+    """Records bound for consecutive rows of one batch."""
+
+    batch: Rows
+    start: int
+    count: int
+    ends_batch: bool
+    records: list[Record]
+    outcome: Outcome = field(default_factory=Outcome)
+
+    @property
+    def rows(self) -> Rows:
+        return self.batch.part(self.start, self.start + self.count)
+
+
+class Workers(Protocol):
+    """Whoever preprocesses: threads of this process, or a cluster."""
+
+    concurrency: int
+    chunk_rows: int
+    read_their_own_records: bool
+
+    def process(self, chunk: Chunk) -> Chunk:
+        """Fills the chunk's rows, sets its outcome and lets go of its records."""
+
+
+class ThreadWorkers:
+    read_their_own_records = False
+
+    def __init__(self, plan: Plan) -> None:
+        config = plan.config
+        self._processor = ExampleProcessor(config, plan.training, plan.dataset.num_classes)
+        self.concurrency = config.num_preprocess_threads
+        # Long calls keep the GIL's share small. Short ones keep few batches open at a time.
+        row_bytes = 3 * config.image_size**2 * np.dtype(config.dtype).itemsize
+        wanted = _BYTES_IN_WORK // (self.concurrency * row_bytes)
+        chunks = -(-plan.rows // min(max(wanted, _FEWEST_CHUNK_ROWS), _MOST_CHUNK_ROWS))
+        self.chunk_rows = -(-plan.rows // chunks)
+
+    def process(self, chunk: Chunk) -> Chunk:
+        chunk.outcome = self._processor.process(chunk.records, chunk.rows)
+        chunk.records = []
+        return chunk
+
+
+def assign_rows(
+    plan: Plan, records: FIFOQueue[Record], chunk_rows: int, allocate: Allocator
+) -> Iterator[Chunk]:
+    """Gives each record its row before any thread works on it."""
+
+    def take(count: int) -> list[Record]:
+        try:
+            return records.dequeue_up_to(count)
+        except OutOfRangeError:
+            return []
+
+    to_skip = plan.delivered_in_first_epoch
+    while to_skip and (skipped := len(take(min(to_skip, 4096)))):
+        to_skip -= skipped
+    steps = plan.steps
+    for _ in itertools.count() if steps is None else range(steps):
+        for start in range(0, plan.rows, chunk_rows):
+            wanted = min(chunk_rows, plan.rows - start)
+            taken = take(wanted)
+            if start == 0:
+                if not taken and steps is None:
+                    return
+                batch = allocate_rows(plan.config, plan.rows, allocate)
+            ends_batch = len(taken) < wanted or start + wanted == plan.rows
+            yield Chunk(batch, start, len(taken), ends_batch, taken)
+            if ends_batch:
+                break

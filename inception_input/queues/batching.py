@@ -1,0 +1,1 @@
+batch = batch_join = shuffle_batch = shuffle_batch_join = None

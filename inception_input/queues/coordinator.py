@@ -1,0 +1,106 @@
+"""Stops a group of threads together, and keeps the first error."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from inception_input.errors import PipelineError
+from inception_input.queues.queue import OutOfRangeError
+
+# A thread in a read that does not return cannot be joined. It is a daemon, and is left behind.
+_GRACE_ON_CLOSE_S = 3.0
+
+
+class Coordinator:
+    """As a context manager, it stops and joins its threads on leaving."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()  # A finalizer may ask for a stop at any moment.
+        self._stopped = threading.Event()
+        self._error: BaseException | None = None
+        self._threads: list[threading.Thread] = []
+        self._callbacks: list[Callable[[], None]] = []
+
+    def should_stop(self) -> bool:
+        return self._stopped.is_set()
+
+    def wait_for_stop(self, timeout: float | None = None) -> bool:
+        return self._stopped.wait(timeout)
+
+    def request_stop(self, error: BaseException | None = None) -> None:
+        """Only the first request can record an error. OutOfRangeError counts as a clean stop."""
+        with self._lock:
+            if not self.should_stop() and not isinstance(error, OutOfRangeError):
+                self._error = error
+            self._stopped.set()
+            callbacks, self._callbacks = self._callbacks, []
+        for callback in callbacks:
+            callback()
+
+    def clear_stop(self) -> None:
+        with self._lock:
+            self._error = None
+            self._stopped.clear()
+
+    def on_stop(self, callback: Callable[[], None]) -> None:
+        """Has `callback` called at the stop request, or now if there was one."""
+        with self._lock:
+            if not self.should_stop():
+                self._callbacks.append(callback)
+                return
+        callback()
+
+    def register_thread(self, thread: threading.Thread) -> None:
+        with self._lock:
+            self._threads.append(thread)
+
+    @contextlib.contextmanager
+    def stop_on_exception(self) -> Iterator[None]:
+        """Turns an exception in the block into a stop request."""
+        try:
+            yield
+        except BaseException as error:
+            self.request_stop(error)
+
+    def raise_requested_exception(self) -> None:
+        if self._error is not None:
+            raise self._error
+
+    def join(
+        self,
+        threads: Iterable[threading.Thread] = (),
+        stop_grace_period_secs: float = 120,
+        ignore_live_threads: bool = False,
+    ) -> None:
+        """Waits for these and the registered threads, then raises the recorded error, if any.
+
+        After a stop request, threads that outlast the grace period raise a RuntimeError.
+        """
+        live = self._wait([*self._threads, *threads], stop_grace_period_secs)
+        self.raise_requested_exception()
+        if live and not ignore_live_threads:
+            raise PipelineError(f"threads did not stop: {', '.join(t.name for t in live)}")
+
+    def close(self) -> None:
+        """Stops the threads and waits briefly for them. Raises nothing, and can be repeated."""
+        self.request_stop()
+        if threading.current_thread() not in self._threads:  # It may hold a lock that they need.
+            self._wait(self._threads, _GRACE_ON_CLOSE_S)
+
+    def __enter__(self) -> "Coordinator":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _wait(self, threads: list[threading.Thread], grace_s: float) -> list[threading.Thread]:
+        threads = [thread for thread in threads if thread is not threading.current_thread()]
+        for thread in threads:
+            while thread.is_alive() and not self.should_stop():
+                thread.join(0.05)
+        deadline = time.monotonic() + grace_s
+        for thread in threads:
+            if thread.is_alive():
+                thread.join(max(0, deadline - time.monotonic()))
+        return [thread for thread in threads if thread.is_alive()]

@@ -1,0 +1,56 @@
+"""The order of files, epoch after epoch."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inception_input.errors import ConfigError
+from inception_input.queues.queue import FIFOQueue, require_positive
+
+T = TypeVar("T")
+
+
+def epochs(num_epochs: int | None, first: int = 0) -> Iterable[int]:
+    return itertools.count(first) if num_epochs is None else range(first, num_epochs)
+
+
+def epoch_order(count: int, *, shuffle: bool, seed: int, epoch: int) -> NDArray[np.int64]:
+    """range(count), in an order that depends on the seed and the epoch alone."""
+    if not shuffle:
+        return np.arange(count)
+    # Unlike its newer generators, NumPy's RandomState gives the same numbers in every version.
+    return np.random.RandomState([seed % 2**32, epoch % 2**32]).permutation(count)
+
+
+class _ProducerQueue(FIFOQueue[T]):
+    """A queue that fills itself on demand. A thread would gain nothing, and would need stopping."""
+
+    def __init__(self, capacity: int, items: Iterator[T]) -> None:
+        super().__init__(capacity)
+        self._items = items
+
+    def _draw(self, count: int) -> None:
+        if count > self._held and not self._closing:
+            self._waiting.extend(itertools.islice(self._items, count - self._held))
+            self._held = len(self._waiting)
+            self._closing = self._held < count
+        super()._draw(count)
+
+
+def string_input_producer(
+    names: Sequence[str | os.PathLike[str]],
+    shuffle: bool = True,
+    num_epochs: int | None = None,
+    seed: int = 0,
+) -> FIFOQueue[str]:
+    """A queue that gives every name once an epoch, and closes after the last epoch."""
+    require_positive(num_epochs=num_epochs)
+    if isinstance(names, str) or not len(names):
+        raise ConfigError(f"names must be a list of at least one name, but is {names!r}")
+    listed = [os.fspath(name) for name in names]
+    orders = (epoch_order(len(listed), shuffle=shuffle, seed=seed, epoch=n) for n in epochs(num_epochs))
+    return _ProducerQueue(len(listed), (listed[place] for order in orders for place in order))

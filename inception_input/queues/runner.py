@@ -1,0 +1,187 @@
+"""Threads that fill a queue, in the order of their source."""
+
+import atexit
+import contextlib
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from inception_input.queues.clock import Clock
+from inception_input.queues.coordinator import Coordinator
+from inception_input.queues.queue import (
+    CancelledError,
+    FIFOQueue,
+    OutOfRangeError,
+    require_positive,
+)
+
+T = TypeVar("T")
+
+# A thread that is still in native code when the interpreter goes down can crash it.
+_running: weakref.WeakSet[Coordinator] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_running.clear)
+
+
+@atexit.register
+def _close_running() -> None:
+    for coordinator in list(_running):
+        coordinator.close()
+
+
+@dataclass
+class _Failure:
+    error: BaseException
+
+
+class QueueRunner(Generic[T]):
+    """Enqueues `function(item)` for each item of `source`, and closes the queue at its end.
+
+    The threads take items one at a time and call `function` side by side. Results are enqueued
+    in the source's order, so `num_threads` changes only the speed. With `enqueue_many`, each
+    result is a list of things to enqueue. An error goes to the coordinator when its turn comes,
+    and a stop request closes the queue with cancellation.
+    """
+
+    def __init__(
+        self,
+        queue: FIFOQueue[T],
+        source: Iterable[Any],
+        function: Callable[[Any], Any] | None = None,
+        *,
+        num_threads: int = 1,
+        enqueue_many: bool = False,
+        name: str = "queue_runner",
+    ) -> None:
+        require_positive(num_threads=num_threads)
+        self.queue = queue
+        self.name = name
+        self.clocks = [Clock() for _ in range(num_threads)]
+        self.items_enqueued = 0
+        self._source: Iterator[Any] | None = iter(source)
+        self._function = function
+        self._enqueue_many = enqueue_many
+        # Spare places let threads go on while one slow item holds up the results behind it.
+        self._places = threading.Semaphore(2 * num_threads)
+        self._source_lock = threading.Lock()
+        self._taken = 0
+        self._lock = threading.Lock()  # For all below.
+        self._results: dict[int, Any] = {}
+        self._delivered = 0
+        self._delivering = False
+        self._alive = num_threads
+
+    def create_threads(self, coord: Coordinator, start: bool = True) -> list[threading.Thread]:
+        """Makes the daemon threads and registers them with `coord`. Call it once."""
+        threads = [
+            threading.Thread(target=self._run, args=(coord, clock), name=f"{self.name}-{n}", daemon=True)
+            for n, clock in enumerate(self.clocks)
+        ]
+        _running.add(coord)
+        coord.on_stop(self._cancel)
+        for thread in threads:
+            coord.register_thread(thread)
+        if start:
+            for thread in threads:
+                thread.start()
+        return threads
+
+    def _cancel(self) -> None:
+        self.queue.close(cancel_pending_enqueues=True)
+        self._places.release(len(self.clocks))
+
+    def _run(self, coordinator: Coordinator, clock: Clock) -> None:
+        try:
+            while self._step(coordinator, clock):
+                pass
+        except (CancelledError, OutOfRangeError):  # Someone else closed a queue.
+            self._source = None
+        except BaseException as error:
+            coordinator.request_stop(error)
+        clock.switch(None)
+        self._places.release()
+        with self._lock:
+            self._alive -= 1
+            last = not self._alive
+        if last:
+            self._source = None
+            self._results.clear()
+            with contextlib.suppress(CancelledError):
+                self.queue.close()
+
+    def _step(self, coordinator: Coordinator, clock: Clock) -> bool:
+        clock.switch("blocked")
+        self._places.acquire()
+        clock.switch("starved" if self._function else "busy")
+        with self._source_lock:
+            source = self._source
+            if source is None or coordinator.should_stop():
+                return False
+            try:
+                result = next(source)
+            except (StopIteration, OutOfRangeError):
+                self._source = None
+                return False
+            except BaseException as error:
+                self._source = None
+                result = _Failure(error)
+            position = self._taken
+            self._taken += 1
+        if self._function and not isinstance(result, _Failure):
+            clock.switch("busy", result)
+            try:
+                result = self._function(result)
+            except BaseException as error:
+                result = _Failure(error)
+        clock.switch("blocked")
+        # After a stop, an upstream queue looks ended, and what was made from it must not get out.
+        if not coordinator.should_stop():
+            self._deliver(position, result)
+        return True
+
+    def _deliver(self, position: int, result: Any) -> None:
+        """Leaves a result. One thread at a time enqueues all those whose turn has come."""
+        with self._lock:
+            self._results[position] = result
+            if self._delivering:
+                return
+            self._delivering = True
+        while True:
+            with self._lock:
+                if self._delivered not in self._results:
+                    self._delivering = False
+                    return
+                result = self._results.pop(self._delivered)
+                self._delivered += 1
+            if isinstance(result, _Failure):
+                raise result.error
+            items = result if self._enqueue_many else [result]
+            self.queue.enqueue_many(items)
+            self.items_enqueued += len(items)
+            self._places.release()
+
+
+def run_stage(
+    coordinator: Coordinator,
+    queue: FIFOQueue[T],
+    source: Iterable[Any],
+    function: Callable[[Any], Any] | None = None,
+    **options: Any,
+) -> QueueRunner[T]:
+    """Makes a QueueRunner and starts it."""
+    runner = QueueRunner(queue, source, function, **options)
+    runner.create_threads(coordinator)
+    return runner
+
+
+def map_in_order(
+    function: Callable[[Any], T], source: Iterable[Any], num_threads: int, name: str
+) -> Iterator[T]:
+    """A parallel `map` with bounded read-ahead, whose threads end when the iterator is dropped."""
+    with Coordinator() as coordinator:
+        results: FIFOQueue[T] = FIFOQueue(num_threads)
+        run_stage(coordinator, results, source, function, num_threads=num_threads, name=name)
+        yield from results
+        coordinator.raise_requested_exception()

@@ -1,0 +1,190 @@
+"""Finds the shards that a config names."""
+
+import fnmatch
+import functools
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from inception_input import _native
+from inception_input.config import Config
+from inception_input.errors import ConfigError, some_of
+from inception_input.records import storage
+from inception_input.records.shard import SNIFFED_BYTES, Shard, is_compressed
+
+_log = logging.getLogger(__name__)
+
+_NUMBERED = re.compile(r"(.*?)(\d+)-of-(\d+)((?:\.tfrec\w*|\.records?)?(?:\.gz|\.z|\.zlib|\.zz)?)")
+_SIDE_SUFFIX = re.compile(
+    r"[._-](idx|index|json|txt|csv|pbtxt|ya?ml|md|md5|sha\d*|crc|log|npy|table)$", re.IGNORECASE
+)
+# Unfinished downloads start as shards do.
+_UNFINISHED_SUFFIX = re.compile(r"\.(tmp|part|partial|incomplete|gstmp|crdownload)$")
+
+
+class Lister:
+    """Matches patterns. Each folder is listed once."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.retry = storage.Retrier(config.read_retries)
+        self._root = storage.normalise(config.data_dir) if config.data_dir else None
+        self.entries: Callable[[str], dict[str, storage.Entry]] = functools.cache(
+            lambda folder: self.retry(folder, lambda: storage.list_folder(folder))
+        )
+
+    def shards(self, subset: str) -> list[Shard]:
+        """The subset's shards, sorted by path. Raises ConfigError if there are none."""
+        patterns = self._patterns(subset)
+        matched = self._match(patterns)
+        shards = [shard for shard in matched if not self._is_side_file(shard)]
+        if not shards:
+            raise ConfigError(self._explain_nothing(subset, patterns))
+        if subset == "validation":
+            self._refuse_training_files(shards)
+        if side_files := sorted(set(matched) - set(shards), key=lambda shard: shard.path):
+            names = some_of(shard.name for shard in side_files)
+            _log.warning("left out %d files that are not TFRecords: %s", len(side_files), names)
+        _warn_of_gaps(shards)
+        return shards
+
+    def _patterns(self, subset: str) -> list[str]:
+        given = self._config.file_pattern
+        if subset == "validation" and self._config.validation_file_pattern:
+            given = self._config.validation_file_pattern
+        patterns = given.split(",") if isinstance(given, str) else given
+        return [pattern.strip().replace("{subset}", subset) for pattern in patterns]
+
+    def _match(self, patterns: Sequence[str]) -> list[Shard]:
+        found = {}
+        for pattern in patterns:
+            absolute = re.match(r"/|\w+://[^/]*/", pattern)
+            if absolute:
+                root, pattern = storage.normalise(absolute[0]), pattern[absolute.end() :]
+            elif self._root:
+                root = self._root
+            else:
+                raise ConfigError("data_dir is not set. Give the folder of shards with --data_dir.")
+            for name, entry in self._walk(root, pattern.split("/")):
+                path = storage.join(root, name)
+                short = name.rsplit("/", 1)[-1] if absolute else name
+                found[path] = Shard(path, short, entry.size, entry.stamp)
+        return [found[path] for path in sorted(found)]
+
+    def _walk(self, folder: str, parts: list[str]) -> Iterator[tuple[str, storage.Entry]]:
+        first, *rest = parts
+        if rest and first in ("", "."):
+            yield from self._walk(folder, rest)
+            return
+        if rest and not re.search(r"[*?\[]", first):
+            names = [first]
+        else:
+            entries = self.entries(folder)
+            names = [
+                name
+                for name, entry in entries.items()
+                if entry.is_folder == bool(rest)
+                and (name == first or fnmatch.fnmatchcase(name, first))
+                and (first.startswith(".") or not name.startswith("."))
+            ]
+        if rest and first == "**":
+            yield from self._walk(folder, rest)
+            rest = parts
+        for name in names:
+            if rest:
+                for below, entry in self._walk(storage.join(folder, name), rest):
+                    yield f"{name}/{below}", entry
+            else:
+                yield name, entries[name]
+
+    def _is_side_file(self, shard: Shard) -> bool:
+        """When in doubt a file is a shard, and then its damage is reported."""
+        if _NUMBERED.fullmatch(shard.name):
+            return False
+        if _UNFINISHED_SUFFIX.search(shard.name):
+            return True
+        start = shard.read(0, SNIFFED_BYTES, self.retry)
+        if _starts_as_shard(start):
+            return False
+        is_text = len(start) > 1 and not re.search(rb"[\x00-\x08\x0e-\x1f]", start)
+        return is_text or bool(_SIDE_SUFFIX.search(shard.name))
+
+    def _refuse_training_files(self, shards: list[Shard]) -> None:
+        subset = "train" if self._config.subset == "validation" else self._config.subset
+        patterns = self._patterns(subset)
+        training = set(self._match(patterns)) if self._root or "/" in patterns[0] else set()
+        if shared := [shard.name for shard in shards if shard in training]:
+            raise ConfigError(
+                f"the subset validation would read training files ({some_of(shared, 3)}). Set "
+                "validation_file_pattern to other files, or put {subset} in file_pattern. To "
+                f"evaluate on these very files, ask for the subset {subset!r}."
+            )
+
+    def _explain_nothing(self, subset: str, patterns: list[str]) -> str:
+        where = f" in {self._root}" if self._root else ""
+        problem = f"no shards match {' or '.join(map(repr, patterns))}{where}."
+        if not self._root:
+            return f"{problem} Check file_pattern."
+        entries = self.entries(self._root)
+        if not entries:
+            glob = re.search(r"[*?\[]", self._root)
+            hint = " data_dir is never a pattern: put that in file_pattern." if glob else ""
+            return f"{problem} That is not a folder, or an empty one. Check data_dir.{hint}"
+        guesses = self._guess_patterns()
+        if not guesses:
+            return (
+                f"{problem} It holds no TFRecords, only: {some_of(sorted(entries))}. Check "
+                "data_dir; to make shards from images, run python -m inception_input.make_shards."
+            )
+        guesses.sort(key=lambda guess: subset not in guess)
+        name = "validation_file_pattern" if subset == "validation" else "file_pattern"
+        if subset == "validation":
+            guesses = [guess for guess in guesses if "train" not in guess]
+        if not guesses:
+            return (
+                f"{problem} There are training shards only. Make validation shards with "
+                "make_shards --validation_directory or --validation_fraction."
+            )
+        others = f" (or {some_of(map(repr, guesses[1:]), 3)})" if guesses[1:] else ""
+        return f"{problem} Try --{name}={guesses[0]!r}{others}."
+
+    def _guess_patterns(self) -> list[str]:
+        """Patterns for the TFRecords in the data folder and just below it."""
+        samples: dict[str, Shard] = {}
+        counts: Counter[str] = Counter()
+        for depth in ("*", "*/*"):
+            for shard in self._match([depth]):
+                numbered = _NUMBERED.fullmatch(shard.name)
+                guess = f"{numbered[1]}*" if numbered else re.sub(r"\d+", "*", shard.name)
+                samples.setdefault(guess, shard)
+                counts[guess] += 1
+            likely = [guess for guess, _ in counts.most_common(50)]
+            found = [g for g in likely if _starts_as_shard(samples[g].read(0, SNIFFED_BYTES, self.retry))]
+            if found:
+                return found
+        return []
+
+
+def _starts_as_shard(start: bytes) -> bool:
+    return _native.payload_length(start) is not None or is_compressed(start)
+
+
+def _warn_of_gaps(shards: list[Shard]) -> None:
+    numbers = defaultdict(set)
+    for shard in shards:
+        if match := _NUMBERED.fullmatch(shard.path):
+            numbers[match[1], match[3], match[4]].add(int(match[2]))
+    for (prefix, total, suffix), present in numbers.items():
+        first = 1 if int(total) in present and 0 not in present else 0
+        expected = range(first, first + min(int(total), 1_000_000))
+        if missing := [f"{n:0{len(total)}d}" for n in expected if n not in present]:
+            _log.warning(
+                "%s*-of-%s%s: %d shards are missing (%s). Check that the copy is complete.",
+                *(prefix, total, suffix, len(missing), some_of(missing)),
+            )
+    if len({prefix for prefix, _, _ in numbers}) < len(numbers):
+        _log.warning(
+            "the pattern matches several sets of shards, which may hold the same records: %s",
+            some_of(f"{prefix}*-of-{total}{suffix}" for prefix, total, suffix in numbers),
+        )

@@ -1,0 +1,60 @@
+"""The manifest that make_shards leaves beside its shards. docs/formats.md describes it."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from inception_input.errors import ConfigError
+
+FILE_NAME = "manifest.json"
+FORMAT_VERSION = 1
+_FORMAT = "inception-input manifest"
+
+
+class ClassName(NamedTuple):
+    name: str  # The folder or synset.
+    text: str  # For people.
+
+
+@dataclass(frozen=True)
+class Manifest:
+    classes: dict[int, ClassName]  # By stored label.
+    subsets: dict[str, dict[str, int]]  # Each shard's count of records.
+
+    def lists(self, shard_name: str) -> bool:
+        return any(shard_name in shards for shards in self.subsets.values())
+
+    def encode(self) -> str:
+        content = {
+            "format": _FORMAT,
+            "version": FORMAT_VERSION,
+            "classes": [{"label": label, **c._asdict()} for label, c in self.classes.items()],
+            "subsets": {
+                name: {"records": sum(shards.values()), "shards": shards}
+                for name, shards in self.subsets.items()
+            },
+        }
+        return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+
+
+def decode_manifest(data: bytes, path: str) -> Manifest | None:
+    """Returns None for another tool's file of the same name."""
+    if _FORMAT.encode() not in data:
+        return None
+    try:
+        content: dict[str, Any] = json.loads(data)
+        if content["version"] != FORMAT_VERSION:
+            raise ConfigError(
+                f"{path} has version {content['version']}; upgrade inception-input to read it"
+            )
+        return Manifest(
+            {int(c["label"]): ClassName(str(c["name"]), str(c["text"])) for c in content["classes"]},
+            {name: dict(subset["shards"]) for name, subset in content["subsets"].items()},
+        )
+    except ConfigError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ConfigError(
+            f"{path} is damaged ({error!r}). Run make_shards again, or remove the file and set "
+            "num_classes."
+        ) from None
