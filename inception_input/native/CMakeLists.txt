@@ -17,11 +17,18 @@ set_source_files_properties(augment.cc taps.cc PROPERTIES COMPILE_OPTIONS -ffp-c
 include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" II_X86_64)
 if(II_X86_64)
-  add_library(inception_avx2 OBJECT pixels.cc)
-  target_compile_definitions(inception_avx2 PRIVATE II_AVX2)
-  target_compile_options(inception_avx2 PRIVATE -mavx2 -mfma -mf16c)
-  target_link_libraries(inception_avx2 PRIVATE inception_warnings)
-  target_sources(inception_core PRIVATE $<TARGET_OBJECTS:inception_avx2>)
+  foreach(isa avx2 avx512)
+    add_library(inception_${isa} OBJECT pixels.cc)
+    target_compile_definitions(inception_${isa} PRIVATE II_ISA=${isa})
+    target_compile_options(inception_${isa} PRIVATE -mavx2 -mfma -mf16c)
+    target_link_libraries(inception_${isa} PRIVATE inception_warnings)
+    target_sources(inception_core PRIVATE $<TARGET_OBJECTS:inception_${isa}>)
+  endforeach()
+  target_compile_definitions(inception_avx2 PRIVATE II_LANES=8)
+  target_compile_definitions(inception_avx512 PRIVATE II_LANES=16)
+  # GCC 12 takes the deliberately undefined operands in its own AVX-512 header for mistakes.
+  target_compile_options(inception_avx512 PRIVATE
+    -mavx512f -mavx512bw $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
 endif()
 
 if(II_USE_LIBJPEG)

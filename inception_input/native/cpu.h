@@ -1,4 +1,4 @@
-// The run-time choice between the AVX2 and the portable code.
+// The run-time choice of instruction set.
 #pragma once
 
 #include <cstdlib>
@@ -6,20 +6,29 @@
 
 namespace ii {
 
-// INCEPTION_INPUT_SIMD=portable turns AVX2 off, so that one machine can test both paths.
-inline bool use_avx2() {
+enum class Simd { kPortable, kAvx2, kAvx512 };
+constexpr const char* kSimdNames[] = {"portable", "avx2", "avx512"};
+
+// The best that the processor has. INCEPTION_INPUT_SIMD names a ceiling, so that one machine can
+// test every path and unlike machines can give the same bits.
+inline Simd simd() {
+  static const Simd chosen = [] {
+    int best = 0;
 #if defined(__x86_64__)
-  static const bool chosen = [] {
-    const char* wish = std::getenv("INCEPTION_INPUT_SIMD");
-    if (wish && std::strcmp(wish, "portable") == 0) return false;
-    // Every processor with these three also has F16C and SSE 4.2.
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-           __builtin_cpu_supports("bmi2");
+    // Every processor with these three also has F16C, MOVBE and SSE 4.2.
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+        __builtin_cpu_supports("bmi2")) {
+      // VBMI marks the generations that do not slow their clock for AVX-512.
+      best = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi") ? 2 : 1;
+    }
+#endif
+    const char* ceiling = std::getenv("INCEPTION_INPUT_SIMD");
+    for (int level = 0; ceiling && level < best; ++level) {
+      if (std::strcmp(ceiling, kSimdNames[level]) == 0) best = level;
+    }
+    return static_cast<Simd>(best);
   }();
   return chosen;
-#else
-  return false;
-#endif
 }
 
 }  // namespace ii

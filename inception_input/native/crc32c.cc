@@ -92,7 +92,7 @@ II_CRC_TARGET uint32_t update_in_hardware(uint32_t state, const uint8_t* data, s
 
 uint32_t crc32c(Bytes data, uint32_t crc) {
 #if defined(__x86_64__)
-  const auto update = use_avx2() ? update_in_hardware : update_in_software;
+  const auto update = simd() != Simd::kPortable ? update_in_hardware : update_in_software;
 #elif defined(II_CRC_TARGET)
   const auto update = update_in_hardware;
 #else

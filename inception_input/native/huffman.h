@@ -43,53 +43,77 @@ class BitReader {
   unsigned count_ = 0;
 };
 
-class HuffmanTable {
- public:
-  // A code together with the magnitude bits that follow it.
-  struct Symbol {
-    uint8_t bits;     // Of both, 27 at most. Zero in the table where the code is a long one.
-    uint8_t advance;  // How far it moves along the zigzag.
-    uint16_t mask;    // Of the magnitude.
-  };
-  // As many AC symbols as one look-up can see.
-  struct Run {
-    uint8_t bits;
-    uint8_t advance;
-    uint8_t advance_before_last;
-    uint8_t unused;
-  };
-
+// A code together with the magnitude bits that follow it.
+struct Symbol {
   // Advances that leave the block. Sums tell them from each other and from an overlong run.
   static constexpr uint8_t kEndOfBlock = 128;
   static constexpr uint8_t kInvalid = 65;
 
-  // Both return false for counts that make no prefix code.
-  bool build_dc(Bytes definition) { return build(definition, false); }
-  bool build_ac(Bytes definition);
+  uint8_t bits;     // Of both, 27 at most. Zero in a look-up table where the code is too long.
+  uint8_t advance;  // How far it moves along the zigzag.
+  uint16_t mask;    // Of the magnitude.
+};
+
+// Tables are kept small: every entry is as likely as any other, so all must stay in the L1 cache.
+class HuffmanTable {
+ public:
+  // Returns false for counts that make no prefix code.
+  bool build(Bytes definition, bool ac);
 
   II_INLINE Symbol symbol(const BitReader& reader) const {
-    const Symbol found = symbols_[reader.peek(kLookupBits)];
+    const Symbol found = symbols_[reader.peek(kShortBits)];
     return __builtin_expect(found.bits != 0, 1) ? found : long_symbol(reader.peek(16));
   }
 
-  II_INLINE Run run(const BitReader& reader) const {
-    const Run found = runs_[reader.peek(kLookupBits)];
-    if (__builtin_expect(found.bits != 0, 1)) return found;
-    const Symbol single = long_symbol(reader.peek(16));
-    return {single.bits, single.advance, 0, 0};
-  }
+ protected:
+  static constexpr unsigned kShortBits = 8;
 
- private:
-  static constexpr unsigned kLookupBits = 11;
-
-  bool build(Bytes definition, bool ac);
   Symbol long_symbol(uint64_t sixteen_bits) const;
 
-  std::array<Symbol, 1 << kLookupBits> symbols_;
-  std::array<Run, 1 << kLookupBits> runs_;
+  std::array<Symbol, 1 << kShortBits> symbols_;
   std::array<Symbol, 256> by_rank_;
   std::array<uint32_t, 17> code_end_;  // By length: one past the last code.
   std::array<uint32_t, 17> rank_end_;
+};
+
+class AcTable : public HuffmanTable {
+ public:
+  // For decoding: two symbols, the second with the sums of both. A lone symbol stands twice.
+  struct Pair {
+    Symbol first, both;
+  };
+  // For skipping: as many symbols as one look-up can see.
+  struct Run {
+    uint8_t bits, advance;
+  };
+
+  bool build(Bytes definition);
+
+  II_INLINE const Pair* pair(const BitReader& reader, Pair& spare) const {
+    const Pair* found = &pairs_[reader.peek(kPairBits)];
+    if (__builtin_expect(found->both.bits != 0, 1)) return found;
+    spare.first = spare.both = long_symbol(reader.peek(16));
+    return &spare;
+  }
+
+  II_INLINE const Run* run(const BitReader& reader, Run& spare) const {
+    const Run* found = &runs_[reader.peek(kRunBits)];
+    if (__builtin_expect(found->bits != 0, 1)) return found;
+    const Symbol single = long_symbol(reader.peek(16));
+    spare = {single.bits, single.advance};
+    return &spare;
+  }
+
+ private:
+  static constexpr unsigned kPairBits = 10, kRunBits = 12;
+
+  void build_pairs();
+  void build_runs();
+  template <typename Visit>
+  void for_each_code(unsigned longest, Visit visit) const;
+
+  std::array<Pair, 1 << kPairBits> pairs_;
+  std::array<Run, 1 << kRunBits> runs_;
 };
 
 // Where each step of the zigzag lies in a block. Steps past the end land on the DC coefficient,
@@ -106,61 +130,79 @@ inline constexpr std::array<uint8_t, 256> kZigzag = [] {
   return places;
 }();
 
-II_INLINE int16_t take_value(BitReader& reader, HuffmanTable::Symbol symbol) {
-  const int magnitude = static_cast<int>(reader.peek(symbol.bits) & symbol.mask);
-  reader.drop(symbol.bits);
-  const int negative = (2 * magnitude - symbol.mask) >> 31;
-  return static_cast<int16_t>(magnitude - (negative & symbol.mask));
-}
-
-II_INLINE bool ended_well(unsigned step) { return (step == 63) | (step >= HuffmanTable::kEndOfBlock); }
-
-// Both add the block's DC difference to `dc`, and return false if the block is invalid.
-// `block` must hold zeros.
-II_INLINE bool decode_block(BitReader& reader, const HuffmanTable& dc_table,
-                            const HuffmanTable& ac_table, int16_t& dc, int16_t* block) {
-  reader.refill();
-  const HuffmanTable::Symbol first = dc_table.symbol(reader);
-  dc = static_cast<int16_t>(dc + take_value(reader, first));
-  unsigned step = first.advance;
-  const auto next = [&]() __attribute__((always_inline)) {
-    const HuffmanTable::Symbol symbol = ac_table.symbol(reader);
-    step += symbol.advance;
-    block[kZigzag[step]] = take_value(reader, symbol);
-    return step < 63;
-  };
-  if (step == 0) {
-    while (next()) {
-      reader.refill();  // Enough for two symbols.
-      if (!next()) break;
+// The value of a magnitude, at the index mask + magnitude.
+inline constexpr std::array<int16_t, 4096> kValues = [] {
+  std::array<int16_t, 4096> values{};
+  for (int mask = 1; mask < 2048; mask = 2 * mask + 1) {
+    for (int bits = 0; bits <= mask; ++bits) {
+      values[mask + bits] = static_cast<int16_t>(2 * bits > mask ? bits : bits - mask);
     }
   }
-  block[0] = dc;
-  return ended_well(step);
+  return values;
+}();
+
+II_INLINE int16_t peek_value(const BitReader& reader, const Symbol& symbol) {
+  const uint64_t mask = symbol.mask;
+  return kValues[mask + (reader.peek(symbol.bits) & mask)];
 }
 
-II_INLINE bool skip_block(BitReader& reader, const HuffmanTable& dc_table,
-                          const HuffmanTable& ac_table, int16_t& dc) {
+// Adds the block's DC difference to `dc`. Returns the step of the zigzag, which is 0 if all is well.
+II_INLINE unsigned take_dc(BitReader& reader, const HuffmanTable& table, int16_t& dc) {
   reader.refill();
-  const HuffmanTable::Symbol first = dc_table.symbol(reader);
-  dc = static_cast<int16_t>(dc + take_value(reader, first));
-  unsigned step = first.advance;
-  HuffmanTable::Run run = ac_table.run(reader);
-  reader.refill();
-  while (step + run.advance < 63) {
-    step += run.advance;
-    reader.drop(run.bits);
-    run = ac_table.run(reader);  // Before the refill, which so stays off the critical path.
+  const Symbol symbol = table.symbol(reader);
+  dc = static_cast<int16_t>(dc + peek_value(reader, symbol));
+  reader.drop(symbol.bits);
+  return symbol.advance;
+}
+
+II_INLINE bool ended_well(size_t step) { return (step == 63) | (step >= Symbol::kEndOfBlock); }
+
+// Both return false if the block is invalid. They look a symbol up before they refill, which keeps
+// the refill off the critical path. `block` must hold zeros.
+II_INLINE bool decode_block(BitReader& reader, const HuffmanTable& dc_table, const AcTable& ac_table,
+                            int16_t& dc, int16_t* block) {
+  if (take_dc(reader, dc_table, dc)) return false;
+  AcTable::Pair spare;
+  for (size_t step = 0;;) {
+    const AcTable::Pair& pair = *ac_table.pair(reader, spare);
     reader.refill();
+    const unsigned bits = pair.both.bits;
+    const size_t first_step = step + pair.first.advance;
+    step += pair.both.advance;
+    const int16_t first = peek_value(reader, pair.first), second = peek_value(reader, pair.both);
+    block[kZigzag[first_step]] = first;
+    block[kZigzag[step]] = second;
+    if (step >= 63) {
+      // A full block has no end symbol, and the pair may have looked into the next block.
+      const bool overshot = first_step >= 63;
+      reader.drop(overshot ? pair.first.bits : bits);
+      block[0] = dc;
+      return ended_well(overshot ? first_step : step);
+    }
+    reader.drop(bits);
   }
-  if (step + run.advance_before_last < 63) {
+}
+
+II_INLINE bool skip_block(BitReader& reader, const HuffmanTable& dc_table, const AcTable& ac_table,
+                          int16_t& dc) {
+  if (take_dc(reader, dc_table, dc)) return false;
+  AcTable::Run spare;
+  size_t step = 0;
+  while (true) {
+    const AcTable::Run& run = *ac_table.run(reader, spare);
+    reader.refill();
+    const size_t next = step + run.advance;
+    if (next >= 63) {
+      if (next != 63 && next - Symbol::kEndOfBlock >= 63) break;  // It overshot, as above.
+      reader.drop(run.bits);
+      return true;
+    }
+    step = next;
     reader.drop(run.bits);
-    return ended_well(step + run.advance);
   }
-  // A full block has no end symbol, and the run has looked into the next block.
   while (step < 63) {
     reader.refill();
-    const HuffmanTable::Symbol symbol = ac_table.symbol(reader);
+    const Symbol symbol = ac_table.symbol(reader);
     step += symbol.advance;
     reader.drop(symbol.bits);
   }

@@ -26,17 +26,18 @@ bool ScanDecoder::open(const JpegHeader& header) {
 
 bool ScanDecoder::build_tables() {
   blocks_.clear();
-  const HuffmanTable *dc = nullptr, *ac = nullptr;
+  const HuffmanTable* dc = nullptr;
+  const AcTable* ac = nullptr;
   for (int n = 0; n < header_->num_components; ++n) {
     const JpegComponent& component = header_->components[n];
     const JpegComponent* previous = n ? &header_->components[n - 1] : nullptr;
     if (!previous || previous->dc_table.data() != component.dc_table.data()) {
-      if (!tables_[2 * n].build_dc(component.dc_table)) return false;
-      dc = &tables_[2 * n];
+      if (!dc_tables_[n].build(component.dc_table, false)) return false;
+      dc = &dc_tables_[n];
     }
     if (!previous || previous->ac_table.data() != component.ac_table.data()) {
-      if (!tables_[2 * n + 1].build_ac(component.ac_table)) return false;
-      ac = &tables_[2 * n + 1];
+      if (!ac_tables_[n].build(component.ac_table)) return false;
+      ac = &ac_tables_[n];
     }
     for (int row = 0; row < component.down; ++row) {
       for (int column = 0; column < component.across; ++column) {
@@ -128,7 +129,7 @@ __attribute__((target("bmi2,movbe"))) bool ScanDecoder::walk_with_bmi2(int count
 
 bool ScanDecoder::walk(int count, const CoefficientRow* row) {
 #if defined(__x86_64__)
-  if (use_avx2()) return walk_with_bmi2(count, row);
+  if (simd() != Simd::kPortable) return walk_with_bmi2(count, row);
 #endif
   return row ? walk_blocks<true>(count, row) : walk_blocks<false>(count, row);
 }

@@ -40,7 +40,8 @@ class ScanDecoder {
  private:
   struct Block {
     int component, row, column;
-    const HuffmanTable *dc, *ac;
+    const HuffmanTable* dc;
+    const AcTable* ac;
   };
 
   bool build_tables();
@@ -54,7 +55,8 @@ class ScanDecoder {
 #endif
 
   const JpegHeader* header_ = nullptr;
-  std::array<HuffmanTable, 6> tables_;
+  std::array<HuffmanTable, 3> dc_tables_;
+  std::array<AcTable, 3> ac_tables_;
   std::vector<Block> blocks_;  // Those of one MCU.
   Scratch<uint8_t> buffer_;
   const uint8_t* scan_ = nullptr;

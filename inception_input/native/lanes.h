@@ -1,68 +1,98 @@
 // The few operations of pixels.cc that differ by instruction set. The rest is written with the
-// compilers' generic vectors, which become AVX2, SSE2 or NEON.
+// compilers' generic vectors, which become AVX-512, AVX2, SSE2 or NEON.
+//
+//   pick        the pixels at `index`, all within kVectors vectors of `pixels`; permuting a loaded
+//               stretch is far cheaper than the gather instruction
+//   interleave  writes r0 g0 b0 r1 and so on
+//   stream      copies 64 bytes to a cache line, past the cache if the processor can
 #pragma once
 
 #include <cstring>
 
 #include "pixels.h"
 
-#ifdef II_AVX2
+#ifdef II_ISA
 #include <immintrin.h>
-#define II_ISA avx2
 #else
 #define II_ISA portable
+#define II_LANES 4
 #endif
 
 namespace ii::II_ISA {
 
-#ifdef II_AVX2
-constexpr int kLanes = 8;
-#else
-constexpr int kLanes = 4;
-#endif
+constexpr int kLanes = II_LANES;
 
 typedef float Floats __attribute__((vector_size(4 * kLanes), may_alias));
 typedef int32_t Ints __attribute__((vector_size(4 * kLanes), may_alias));
+typedef int16_t Shorts __attribute__((vector_size(2 * kLanes), may_alias));
 
 // These take aligned addresses.
 inline Floats& at(float* address) { return *reinterpret_cast<Floats*>(address); }
 inline Floats at(const float* address) { return *reinterpret_cast<const Floats*>(address); }
+inline Ints at(const int32_t* address) { return *reinterpret_cast<const Ints*>(address); }
+inline Shorts& at(int16_t* address) { return *reinterpret_cast<Shorts*>(address); }
 
 inline Floats all(float value) { return value - Floats{}; }
 inline Floats abs(Floats value) { return (Floats)((Ints)value & 0x7FFFFFFF); }
 
-inline int32_t pixel_at(const uint8_t* row, int32_t index) {
-  int32_t pixel;
-  std::memcpy(&pixel, row + 4 * static_cast<ptrdiff_t>(index), 4);
-  return pixel;
+inline Ints gather(const uint8_t* pixels, Ints index) {
+  Ints found{};
+  for (int lane = 0; lane < kLanes; ++lane) {
+    int32_t pixel;
+    std::memcpy(&pixel, pixels + 4 * static_cast<ptrdiff_t>(index[lane]), 4);
+    found[lane] = pixel;
+  }
+  return found;
 }
 
-#ifdef II_AVX2
+#if II_LANES == 16
 
-inline Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
-inline Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+inline Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
+inline Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
+inline Ints widen(Shorts values) { return (Ints)_mm512_cvtepi16_epi32((__m256i)values); }
 
-// Fetches one pixel for each lane. The indices rise or fall, and span at most kReach pixels, or
-// any number if it is 0. Permuting a loaded stretch is far cheaper than the gather instruction.
-template <int kReach>
-inline Ints gather(const uint8_t* row, const int32_t* index) {
-  if constexpr (kReach == 0) {
-    return Ints{pixel_at(row, index[0]), pixel_at(row, index[1]), pixel_at(row, index[2]),
-                pixel_at(row, index[3]), pixel_at(row, index[4]), pixel_at(row, index[5]),
-                pixel_at(row, index[6]), pixel_at(row, index[7])};
-  } else {
-    const int32_t first = index[0] < index[7] ? index[0] : index[7];
-    const Ints lane = *reinterpret_cast<const Ints*>(index) - first;
-    const auto* stretch = reinterpret_cast<const __m256i_u*>(row + 4 * static_cast<size_t>(first));
-    const auto pick = [lane](const __m256i_u* from) {
-      return (Ints)_mm256_permutevar8x32_epi32(_mm256_loadu_si256(from), (__m256i)lane);
-    };
-    if constexpr (kReach <= 8) return pick(stretch);
-    return lane > 7 ? pick(stretch + 1) : pick(stretch);
+template <int kVectors>
+inline Ints pick(const uint8_t* pixels, Ints index) {
+  const __m512i low = _mm512_loadu_si512(pixels);
+  if constexpr (kVectors == 1) return (Ints)_mm512_permutexvar_epi32((__m512i)index, low);
+  return (Ints)_mm512_permutex2var_epi32(low, (__m512i)index, _mm512_loadu_si512(pixels + 64));
+}
+
+inline void interleave(Floats r, Floats g, Floats b, float* out) {
+  const Ints lane{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const __mmask16 blue_lanes[] = {0x4924, 0x2492, 0x9249};
+  for (int n = 0; n < 3; ++n) {
+    const Ints pixel = (lane + 16 * n) / 3, channel = (lane + 16 * n) % 3;
+    const __m512 red_green = _mm512_permutex2var_ps(r, (__m512i)(pixel + 16 * channel), g);
+    at(out + 16 * n) = _mm512_mask_permutexvar_ps(red_green, blue_lanes[n], (__m512i)pixel, b);
   }
 }
 
-// Writes 3 * kLanes values: r0 g0 b0 r1 and so on.
+inline void store_halves(Floats values, void* out) {
+  _mm256_storeu_si256(static_cast<__m256i_u*>(out), _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+}
+
+inline void stream(const void* from, void* to) {
+  _mm512_stream_si512(static_cast<__m512i*>(to), _mm512_loadu_si512(from));
+}
+inline void end_streaming() { _mm_sfence(); }
+
+#elif II_LANES == 8
+
+inline Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+inline Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+inline Ints widen(Shorts values) { return (Ints)_mm256_cvtepi16_epi32((__m128i)values); }
+
+template <int kVectors>
+inline Ints pick(const uint8_t* pixels, Ints index) {
+  const auto from = [=](int vector) {
+    const __m256i stretch = _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(pixels) + vector);
+    return (Ints)_mm256_permutevar8x32_epi32(stretch, (__m256i)index);
+  };
+  if constexpr (kVectors == 1) return from(0);
+  return index > 7 ? from(1) : from(0);
+}
+
 inline void interleave(Floats red, Floats green, Floats blue, float* out) {
   const __m256 r = _mm256_permutevar8x32_ps(red, _mm256_setr_epi32(0, 3, 6, 1, 4, 7, 2, 5));
   const __m256 g = _mm256_permutevar8x32_ps(green, _mm256_setr_epi32(5, 0, 3, 6, 1, 4, 7, 2));
@@ -76,7 +106,17 @@ inline void store_halves(Floats values, void* out) {
   _mm_storeu_si128(static_cast<__m128i_u*>(out), _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }
 
+inline void stream(const void* from, void* to) {
+  for (int n = 0; n < 2; ++n) {
+    _mm256_stream_si256(static_cast<__m256i*>(to) + n,
+                        _mm256_loadu_si256(static_cast<const __m256i_u*>(from) + n));
+  }
+}
+inline void end_streaming() { _mm_sfence(); }
+
 #else
+
+inline Ints widen(Shorts values) { return __builtin_convertvector(values, Ints); }
 
 #if defined(__aarch64__)
 // These become one instruction each on NEON, where the comparison and choice below are two.
@@ -93,11 +133,13 @@ inline Floats min(Floats a, Floats b) { return a < b ? a : b; }
 inline Floats max(Floats a, Floats b) { return a > b ? a : b; }
 #endif
 
-template <int kReach>
-inline Ints gather(const uint8_t* row, const int32_t* index) {
-  return Ints{pixel_at(row, index[0]), pixel_at(row, index[1]), pixel_at(row, index[2]),
-              pixel_at(row, index[3])};
+template <int kVectors>
+inline Ints pick(const uint8_t* pixels, Ints index) {
+  return gather(pixels, index);
 }
+
+inline void stream(const void* from, void* to) { std::memcpy(to, from, 64); }
+inline void end_streaming() {}
 
 inline void interleave(Floats r, Floats g, Floats b, float* out) {
   at(out) = Floats{r[0], g[0], b[0], r[1]};

@@ -18,14 +18,22 @@ inline void store(float* row, int padded, int x, Rgb color) {
   at(row + 2 * padded + x) = color.b;
 }
 
+// One pixel for each lane. The indices rise or fall, and span kVectors vectors, or any if it is 0.
+template <int kVectors>
+inline Ints fetch(const uint8_t* row, const int32_t* index) {
+  if constexpr (kVectors == 0) return gather(row, at(index));
+  const int32_t first = index[0] < index[kLanes - 1] ? index[0] : index[kLanes - 1];
+  return pick<kVectors>(row + 4 * static_cast<size_t>(first), at(index) - first);
+}
+
 // A count of 0 stands for one that is known only at run time.
-template <int kCount, int kReach>
+template <int kCount, int kVectors>
 void resize_across(const uint8_t* input, const Taps taps, int padded, float* out) {
   const int count = kCount ? kCount : taps.count;
   for (int x = 0; x < padded; x += kLanes) {
     Rgb sum{};
     for (int tap = 0; tap < count; ++tap) {
-      const Ints pixel = gather<kReach>(input, taps.index + tap * padded + x);
+      const Ints pixel = fetch<kVectors>(input, taps.index + tap * padded + x);
       const Floats weight = at(taps.weight + tap * padded + x);
       // Each channel is left at its place in the word. The powers of two come out below.
       sum.r += weight * __builtin_convertvector(pixel & 0xFF, Floats);
@@ -39,20 +47,25 @@ void resize_across(const uint8_t* input, const Taps taps, int padded, float* out
 
 using ResizeAcross = void (*)(const uint8_t*, Taps, int, float*);
 
-template <int kReach>
+template <int kVectors>
 ResizeAcross choose_by_count(int count) {
   switch (count) {
-    case 1: return resize_across<1, kReach>;
-    case 2: return resize_across<2, kReach>;
-    case 3: return resize_across<3, kReach>;
-    case 4: return resize_across<4, kReach>;
-    default: return resize_across<0, kReach>;
+    case 1: return resize_across<1, kVectors>;
+    case 2: return resize_across<2, kVectors>;
+    case 3: return resize_across<3, kVectors>;
+    case 4: return resize_across<4, kVectors>;
+    default: return resize_across<0, kVectors>;
   }
 }
 
-ResizeAcross choose_resize_across(const Taps& taps) {
-  if (kLanes < 8 || taps.reach > 16) return choose_by_count<0>(taps.count);
-  return taps.reach > 8 ? choose_by_count<16>(taps.count) : choose_by_count<8>(taps.count);
+ResizeAcross choose_resize_across(const Taps& taps, int padded) {
+  int reach = kLanes == 4 ? 2 * kLanes : 0;  // The portable path has no use for it.
+  for (int x = 0; x < taps.count * padded; x += kLanes) {
+    const int span = __builtin_abs(taps.index[x + kLanes - 1] - taps.index[x]);
+    reach = span > reach ? span : reach;
+  }
+  if (reach >= 2 * kLanes) return choose_by_count<0>(taps.count);
+  return reach >= kLanes ? choose_by_count<2>(taps.count) : choose_by_count<1>(taps.count);
 }
 
 template <int kCount, bool kAdd>
@@ -73,7 +86,7 @@ void blend(const float* const* rows, const float* weights, int size, float* out)
 // Yields the resized rows from the top down. Each input row is resized across once, into a ring.
 class Resizer {
  public:
-  explicit Resizer(const PixelJob& job) : job_(job), across_(choose_resize_across(job.across)) {}
+  explicit Resizer(const PixelJob& job) : job_(job), across_(choose_resize_across(job.across, job.padded)) {}
 
   void write_row(int y, float* out) {
     using Blend = void (*)(const float* const*, const float*, int, float*);
@@ -140,9 +153,8 @@ inline void change_row(float* row, int padded, Change change) {
   for (int x = 0; x < padded; x += kLanes) store(row, padded, x, change(load(row, padded, x)));
 }
 
-// Applies the steps named by the letters in [step, end). `means` serves the contrast step.
-void distort_row(const char* step, const char* end, const Colors colors, const float* means,
-                 float* row, int padded) {
+// Applies the steps named by the letters in [step, end).
+void distort_row(const char* step, const char* end, const Colors colors, float* row, int padded) {
   for (; step != end; ++step) {
     if (*step == 'B') {
       const float shift = colors.brightness;
@@ -152,32 +164,54 @@ void distort_row(const char* step, const char* end, const Colors colors, const f
     } else if (*step == 'H') {
       const float sixths = 6 * (colors.hue - __builtin_floorf(colors.hue));
       change_row(row, padded, [=](Rgb c) { return turn_hue(c, sixths); });
-    } else if (*step == 'C') {
-      const float k = colors.contrast;
-      const float r = means[0] * (1 - k), g = means[1] * (1 - k), b = means[2] * (1 - k);
-      change_row(row, padded, [=](Rgb c) { return Rgb{c.r * k + r, c.g * k + g, c.b * k + b}; });
     }
   }
 }
 
-void add_to_sums(const float* row, int size, int padded, double* sums) {
-  Rgb lanes{};
-  int x = 0;
-  for (; x + kLanes <= size; x += kLanes) {
-    const Rgb c = load(row, padded, x);
-    lanes = {lanes.r + c.r, lanes.g + c.g, lanes.b + c.b};
-  }
-  const Floats planes[] = {lanes.r, lanes.g, lanes.b};
-  for (int channel = 0; channel < 3; ++channel) {
-    float sum = 0;
-    for (int lane = 0; lane < kLanes; ++lane) sum += planes[channel][lane];
-    for (int rest = x; rest < size; ++rest) sum += row[channel * padded + rest];
+// Between the two passes the image is kept in 16-bit fixed point, so that it fits the L2 cache.
+// No value can reach 4 in size, and the steps are a 32nd of a level.
+constexpr float kFixedOne = 8192;
+
+void keep_row(const float* row, int size, int padded, int16_t* kept, int64_t* sums) {
+  for (int channel = 0; channel < 3; ++channel, row += padded, kept += padded) {
+    Ints lanes{};
+    for (int x = 0; x < padded; x += kLanes) {
+      // The offset makes truncation round to nearest.
+      const Ints fixed = __builtin_convertvector(at(row + x) * kFixedOne + 32768.5f, Ints) - 32768;
+      at(kept + x) = __builtin_convertvector(fixed, Shorts);
+      lanes += fixed;
+    }
+    int32_t sum = (size - padded) * kept[size - 1];  // The padding repeats the last pixel.
+    for (int lane = 0; lane < kLanes; ++lane) sum += lanes[lane];
     sums[channel] += sum;
   }
 }
 
+void restore_row_with_contrast(int16_t* kept, int padded, float factor, const float* means, float* row) {
+  for (int channel = 0; channel < 3; ++channel, row += padded, kept += padded) {
+    const float scale = factor / kFixedOne, shift = means[channel] * (1 - factor);
+    for (int x = 0; x < padded; x += kLanes) {
+      at(row + x) = __builtin_convertvector(widen(at(kept + x)), Floats) * scale + shift;
+    }
+  }
+}
+
+// A batch is far larger than the caches, and ordinary stores would first read what they overwrite.
+void copy_out(const void* line, size_t size, void* out) {
+  const auto* from = static_cast<const uint8_t*>(line);
+  auto* to = static_cast<uint8_t*>(out);
+  size_t done = 0;
+  if (size >= 1024) {
+    done = -reinterpret_cast<uintptr_t>(to) % 64;
+    std::memcpy(to, from, done);
+    for (; done + 64 <= size; done += 64) stream(from + done, to + done);
+  }
+  std::memcpy(to + done, from + done, size - done);
+}
+
 // Clips to [0, 1], scales for the output's type and interleaves the planes.
-void write_output_row(const PixelJob& job, const float* row, int y) {
+void write_output_row(const PixelJob& job, int y) {
+  const float* const row = job.row;
   const int padded = job.padded, count = 3 * job.output.size;
   const bool bytes = job.output.dtype == DType::kUint8;
   const float scale = bytes ? 255.0f : 2.0f, shift = bytes ? 0.5f : -1.0f;
@@ -194,9 +228,9 @@ void write_output_row(const PixelJob& job, const float* row, int y) {
   } else if (job.output.dtype == DType::kFloat16) {
     // Converted in place, where the last vector has room to overshoot.
     for (int n = 0; n < count; n += kLanes) store_halves(at(line + n), line + n / 2);
-    std::memcpy(static_cast<uint16_t*>(job.output.data) + start, line, size_t{2} * count);
+    copy_out(line, size_t{2} * count, static_cast<uint16_t*>(job.output.data) + start);
   } else {
-    std::memcpy(static_cast<float*>(job.output.data) + start, line, size_t{4} * count);
+    copy_out(line, size_t{4} * count, static_cast<float*>(job.output.data) + start);
   }
 }
 
@@ -208,28 +242,28 @@ void run_pixel_job(const PixelJob& job) {
   const char* const end = first + std::strlen(first);
   const char* contrast = first;
   while (contrast != end && *contrast != 'C') ++contrast;
-  const auto image_row = [&](int y) { return job.image_rows + static_cast<size_t>(y) * 3 * padded; };
+  const auto kept_row = [&](int y) { return job.image + static_cast<size_t>(y) * 3 * padded; };
 
   // Contrast needs the mean of the whole image as it is at that step, and so a second pass.
   Resizer resizer(job);
-  double sums[3] = {};
-  float means[3] = {};
+  int64_t sums[3] = {};
   for (int y = 0; y < size; ++y) {
-    float* row = image_row(contrast == end ? 0 : y);
-    resizer.write_row(y, row);
-    distort_row(first, contrast, job.colors, means, row, padded);
+    resizer.write_row(y, job.row);
+    distort_row(first, contrast, job.colors, job.row, padded);
     if (contrast == end) {
-      write_output_row(job, row, y);
+      write_output_row(job, y);
     } else {
-      add_to_sums(row, size, padded, sums);
+      keep_row(job.row, size, padded, kept_row(y), sums);
     }
   }
-  if (contrast == end) return;
-  for (int n = 0; n < 3; ++n) means[n] = static_cast<float>(sums[n] / size / size);
-  for (int y = 0; y < size; ++y) {
-    distort_row(contrast, end, job.colors, means, image_row(y), padded);
-    write_output_row(job, image_row(y), y);
+  float means[3];
+  for (int n = 0; n < 3; ++n) means[n] = static_cast<float>(sums[n]) / kFixedOne / size / size;
+  for (int y = 0; contrast != end && y < size; ++y) {
+    restore_row_with_contrast(kept_row(y), padded, job.colors.contrast, means, job.row);
+    distort_row(contrast + 1, end, job.colors, job.row, padded);
+    write_output_row(job, y);
   }
+  end_streaming();
 }
 
 }  // namespace ii::II_ISA

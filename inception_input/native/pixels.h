@@ -11,7 +11,7 @@ namespace ii {
 
 // Rows of four-byte pixels: red, green, blue and a spare.
 struct Pixels {
-  static constexpr size_t kSlack = 64;  // Readable bytes that must follow the last row.
+  static constexpr size_t kSlack = 128;  // Readable bytes that must follow the last row.
   const uint8_t* data;
   size_t stride;
   int height, width;
@@ -27,7 +27,7 @@ struct Output {
 };
 
 // Rows are padded to a multiple of this many pixels.
-constexpr int kGroup = 8;
+constexpr int kGroup = 16;
 
 // Along one axis, output i is the sum over t < count of
 // weight[t * padded + i] * input[index[t * padded + i]].
@@ -35,7 +35,6 @@ struct Taps {
   int count;
   const int32_t* index;
   const float* weight;
-  int reach;  // The most inputs that one tap spans within a group of outputs.
 };
 
 struct Colors {
@@ -49,16 +48,19 @@ struct PixelJob {
   int padded;
   Taps across, down;
   Colors colors;
-  // Working memory, in rows of 3 * padded floats.
+  // Working memory, in rows of 3 * padded values.
   float* resized_rows;  // down.count of them.
-  float* image_rows;    // output.size of them if there is a contrast step, else one.
-  float* line;          // One.
+  float *row, *line;    // One each.
+  int16_t* image;       // output.size of them, if there is a contrast step.
 };
 
 namespace portable {
 void run_pixel_job(const PixelJob& job);
 }
 namespace avx2 {
+void run_pixel_job(const PixelJob& job);
+}
+namespace avx512 {
 void run_pixel_job(const PixelJob& job);
 }
 

@@ -11,6 +11,7 @@ namespace {
 void render_crop(const Recipe& recipe, Pixels crop, const Distortion& distortion, Output output) {
   thread_local TapTable across, down;
   thread_local Scratch<float> scratch;
+  thread_local Scratch<int16_t> image;
   const int size = output.size, padded = ceil_div(size, kGroup) * kGroup;
   const bool centers = recipe.half_pixel_centers;
   PixelJob job{};
@@ -22,12 +23,13 @@ void render_crop(const Recipe& recipe, Pixels crop, const Distortion& distortion
   job.colors = {distortion.color_order.c_str(), distortion.brightness, distortion.saturation,
                 distortion.hue, distortion.contrast};
   const size_t row = size_t{3} * padded;
-  const size_t image_rows = distortion.color_order.find('C') == std::string::npos ? 1 : size;
-  job.line = scratch.reserve((1 + job.down.count + image_rows) * row);
-  job.resized_rows = job.line + row;
-  job.image_rows = job.resized_rows + job.down.count * row;
+  job.line = scratch.reserve((2 + job.down.count) * row);
+  job.row = job.line + row;
+  job.resized_rows = job.row + row;
+  if (distortion.color_order.find('C') != std::string::npos) job.image = image.reserve(size * row);
 #if defined(__x86_64__)
-  if (use_avx2()) return avx2::run_pixel_job(job);
+  if (simd() == Simd::kAvx512) return avx512::run_pixel_job(job);
+  if (simd() == Simd::kAvx2) return avx2::run_pixel_job(job);
 #endif
   portable::run_pixel_job(job);
 }

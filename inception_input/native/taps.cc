@@ -88,11 +88,7 @@ Taps TapTable::build(Resize method, bool half_pixel_centers, int input_size, int
       index[n * stride + place] = std::clamp(first + n, 0, input_size - 1);
     }
   }
-  int reach = 1;
-  for (size_t group = 0; group < count * stride; group += kGroup) {
-    reach = std::max(reach, std::abs(index[group + kGroup - 1] - index[group]) + 1);
-  }
-  return {count, index, weight, reach};
+  return {count, index, weight};
 }
 
 }  // namespace ii

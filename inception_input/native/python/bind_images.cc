@@ -170,7 +170,7 @@ void bind_recipe(nb::module_& module) {
 void bind_images(nb::module_& module) {
   nb::exception<BadImage>(module, "BadImage", PyExc_ValueError);
   module.attr("LIBJPEG_VERSION") = libjpeg_version();
-  module.attr("SIMD") = use_avx2() ? "avx2" : "portable";
+  module.attr("SIMD") = kSimdNames[static_cast<int>(simd())];
   bind_recipe(module);
 
   nb::class_<Preprocessor>(module, "Preprocessor")
