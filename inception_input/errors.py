@@ -12,6 +12,10 @@ class ConfigError(InputError, ValueError):
     """A setting, argument or resume state is wrong, or names no files."""
 
 
+class NoShardsError(ConfigError):
+    """A pattern matches no shards."""
+
+
 class DataError(InputError):
     """Data is damaged or unreadable. For a record, the attributes say which."""
 

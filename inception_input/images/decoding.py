@@ -79,16 +79,13 @@ def load_image(data: bytes, max_pixels: int) -> Image.Image:
 
 def open_image(data: bytes) -> ImageFile.ImageFile:
     """Reads the header only. Image.open would apply Pillow's pixel limit in place of ours."""
-    Image.init()
-    for name in _FORMATS:
-        factory, accept = Image.OPEN.get(name, (None, None))
-        if factory and accept and len(data) >= 8 and accept(data[:16]) is True:
-            try:
-                return factory(io.BytesIO(data), "")
-            except Exception as error:
-                raise BadImage(f"the {name} image cannot be decoded: {error}") from None
-    found = f"it starts with {data[:12]!r}" if data else "it is empty"
-    raise BadImage(f"the image cannot be decoded, being in no known format: {found}")
+    if (name := _format_of(data)) is None:
+        found = f"it starts with {data[:12]!r}" if data else "it is empty"
+        raise BadImage(f"the image cannot be decoded, being in no known format: {found}")
+    try:
+        return Image.OPEN[name][0](io.BytesIO(data), "")
+    except Exception as error:
+        raise BadImage(f"the {name} image cannot be decoded: {error}") from None
 
 
 def exif_orientation(image: Image.Image) -> int:
@@ -98,3 +95,36 @@ def exif_orientation(image: Image.Image) -> int:
     except (SyntaxError, ValueError, TypeError, OSError, struct.error):
         return 1
     return orientation if isinstance(orientation, int) and orientation in UPRIGHT else 1
+
+
+def looks_like_image(start: bytes) -> bool:
+    return _format_of(start) is not None
+
+
+def _format_of(data: bytes) -> str | None:
+    Image.init()
+    for name in _FORMATS:
+        _, accept = Image.OPEN.get(name, (None, None))
+        if accept and len(data) >= 8 and accept(data[:16]) is True:
+            return name
+    return None
+
+
+class Verified(NamedTuple):
+    height: int
+    width: int
+    seek_index: bytes | None  # None unless it is a JPEG with one complete, regular scan.
+
+
+def verify_image(data: bytes, max_pixels: int) -> Verified:
+    """Proves that any crop will decode, at a fraction of the cost where it can. Raises BadImage."""
+    index = None
+    if info := jpeg_info(data):
+        _native.check_pixel_limit(info.height, info.width, max_pixels)
+        index = _native.build_seek_index(data)
+        # After a walk of the whole scan, one pixel shows that libjpeg-turbo takes the header.
+        shape = (1, 1) if index is not None else (-(-info.height // 8), -(-info.width // 8))
+        if _native.decode_jpeg(data, np.empty((*shape, 3), np.uint8), shrink=8):
+            return Verified(info.height, info.width, index)
+    height, width, _ = decode_with_pillow(data, max_pixels).shape
+    return Verified(height, width, index)

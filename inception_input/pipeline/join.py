@@ -15,8 +15,7 @@ from inception_input.pipeline.mixing import MixingMonitor
 from inception_input.pipeline.plan import Plan
 from inception_input.pipeline.preprocessing import Chunk, ExampleProcessor, Fault, Rows, allocate_rows
 from inception_input.pipeline.state import Progress, StateCodec
-from inception_input.records.reading import ShardReader, record_error
-from inception_input.records.storage import Retrier
+from inception_input.records.reading import record_error
 
 _log = logging.getLogger(__name__)
 
@@ -103,9 +102,8 @@ class BatchJoin:
         plan, config = self._plan, self._plan.config
         processor = ExampleProcessor(config, plan.training, plan.dataset.num_classes)
         row = allocate_rows(config, 1)
-        for number, shard in enumerate(plan.dataset.shards):
-            layout = None if plan.table is None else plan.table[number]
-            for record in ShardReader(shard, number, Retrier(config.read_retries), config.max_record_bytes, layout):
+        for number in range(len(plan.dataset.shards)):
+            for record in plan.dataset.read_shard(number):
                 if not processor.process([record], row).faults:
                     return row
         raise DataError(

@@ -5,7 +5,7 @@ import contextlib
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -178,7 +178,7 @@ def run_stage(
 
 def map_in_order(
     function: Callable[[Any], T], source: Iterable[Any], num_threads: int, name: str
-) -> Iterator[T]:
+) -> Generator[T, None, None]:
     """A parallel `map` with bounded read-ahead, whose threads end when the iterator is dropped."""
     with Coordinator() as coordinator:
         results: FIFOQueue[T] = FIFOQueue(num_threads)

@@ -12,6 +12,7 @@ from inception_input.files import write_atomically
 from inception_input.queues.runner import map_in_order
 from inception_input.records import manifest, storage, table
 from inception_input.records.listing import Lister
+from inception_input.records.reading import ShardReader
 from inception_input.records.shard import Shard
 from inception_input.records.table import ShardLayout
 
@@ -50,6 +51,15 @@ class Dataset:
 
     def count_records(self) -> int:
         return sum(map(len, self.table))
+
+    def read_shard(self, number: int) -> ShardReader:
+        """A whole shard's records, numbered as the pipeline numbers them."""
+        shard = self.shards[number]
+        limit = self._config.max_record_bytes
+        return ShardReader(shard, number, self._lister.retry, limit, self._stored.get(shard))
+
+    def has_beside(self, name: str) -> bool:
+        return name in self._lister.entries(posixpath.dirname(self.shards[0].path))
 
     def _read_beside(self, folder: str, name: str) -> bytes | None:
         entry = self._lister.entries(folder).get(name)

@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 from inception_input import _native
 from inception_input.config import Config
-from inception_input.errors import ConfigError, some_of
+from inception_input.errors import ConfigError, NoShardsError, some_of
 from inception_input.records import storage
 from inception_input.records.shard import SNIFFED_BYTES, Shard, is_compressed
 
 _log = logging.getLogger(__name__)
 
-_NUMBERED = re.compile(r"(.*?)(\d+)-of-(\d+)((?:\.tfrec\w*|\.records?)?(?:\.gz|\.z|\.zlib|\.zz)?)")
+NUMBERED = re.compile(r"(.*?)(\d+)-of-(\d+)((?:\.tfrec\w*|\.records?)?(?:\.gz|\.z|\.zlib|\.zz)?)")
 _SIDE_SUFFIX = re.compile(
     r"[._-](idx|index|json|txt|csv|pbtxt|ya?ml|md|md5|sha\d*|crc|log|npy|table)$", re.IGNORECASE
 )
@@ -40,7 +40,7 @@ class Lister:
         matched = self._match(patterns)
         shards = [shard for shard in matched if not self._is_side_file(shard)]
         if not shards:
-            raise ConfigError(self._explain_nothing(subset, patterns))
+            raise NoShardsError(self._explain_nothing(subset, patterns))
         if subset == "validation":
             self._refuse_training_files(shards)
         if side_files := sorted(set(matched) - set(shards), key=lambda shard: shard.path):
@@ -100,12 +100,12 @@ class Lister:
 
     def _is_side_file(self, shard: Shard) -> bool:
         """When in doubt a file is a shard, and then its damage is reported."""
-        if _NUMBERED.fullmatch(shard.name):
+        if NUMBERED.fullmatch(shard.name):
             return False
         if _UNFINISHED_SUFFIX.search(shard.name):
             return True
         start = shard.read(0, SNIFFED_BYTES, self.retry)
-        if _starts_as_shard(start):
+        if starts_as_shard(start):
             return False
         is_text = len(start) > 1 and not re.search(rb"[\x00-\x08\x0e-\x1f]", start)
         return is_text or bool(_SIDE_SUFFIX.search(shard.name))
@@ -155,25 +155,25 @@ class Lister:
         counts: Counter[str] = Counter()
         for depth in ("*", "*/*"):
             for shard in self._match([depth]):
-                numbered = _NUMBERED.fullmatch(shard.name)
+                numbered = NUMBERED.fullmatch(shard.name)
                 guess = f"{numbered[1]}*" if numbered else re.sub(r"\d+", "*", shard.name)
                 samples.setdefault(guess, shard)
                 counts[guess] += 1
             likely = [guess for guess, _ in counts.most_common(50)]
-            found = [g for g in likely if _starts_as_shard(samples[g].read(0, SNIFFED_BYTES, self.retry))]
+            found = [g for g in likely if starts_as_shard(samples[g].read(0, SNIFFED_BYTES, self.retry))]
             if found:
                 return found
         return []
 
 
-def _starts_as_shard(start: bytes) -> bool:
+def starts_as_shard(start: bytes) -> bool:
     return _native.payload_length(start) is not None or is_compressed(start)
 
 
 def _warn_of_gaps(shards: list[Shard]) -> None:
     numbers = defaultdict(set)
     for shard in shards:
-        if match := _NUMBERED.fullmatch(shard.path):
+        if match := NUMBERED.fullmatch(shard.path):
             numbers[match[1], match[3], match[4]].add(int(match[2]))
     for (prefix, total, suffix), present in numbers.items():
         first = 1 if int(total) in present and 0 not in present else 0

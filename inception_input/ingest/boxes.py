@@ -1,0 +1,99 @@
+"""Gives boxes to their images, repairs them, and keeps them on their objects."""
+
+import logging
+import math
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from inception_input.errors import some_of
+from inception_input.ingest.box_files import RawBox, read_annotations
+from inception_input.ingest.finding import FoundFile
+from inception_input.ingest.names import NameIndex
+
+_log = logging.getLogger(__name__)
+
+Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax, as fractions.
+
+
+def attach_boxes(
+    sources: str, groups: Sequence[Sequence[FoundFile]], counts: Counter[str]
+) -> dict[FoundFile, list[RawBox]]:
+    """Reads the comma-separated `sources`. Names need to be unique only within a group of files."""
+    indexes = [NameIndex(files) for files in groups]
+    attached = defaultdict(list)
+    for source in [sources] if os.path.exists(sources) else sources.split(","):
+        matched, unmatched, ambiguous = 0, [], []
+        for references, boxes in read_annotations(Path(source.strip()).expanduser()):
+            found = [next(filter(None, map(index.find, references)), []) for index in indexes]
+            for files in found:
+                if len(files) == 1:
+                    attached[files[0]] += boxes
+                    matched += 1
+                elif files:
+                    ambiguous.append(references[0])
+                    counts["boxes dropped: their name fits several images"] += len(boxes)
+            if not any(found):
+                unmatched.append(references[0])
+                counts["boxes for images that were not found"] += len(boxes)
+        if ambiguous:
+            _log.warning(
+                "%s: these names fit several images, so their boxes are dropped; put the class "
+                "folder before each: %s",
+                *(source, some_of(dict.fromkeys(ambiguous), 3)),
+            )
+        elif not matched:
+            _log.warning(
+                "the box file %s matches no image. It names %s, and the images are such as %s.",
+                *(source, some_of(unmatched, 3) or "none", groups[0][0].filename),
+            )
+    return attached
+
+
+def resolve_box(
+    raw: RawBox,
+    stored_size: tuple[int, int],
+    orientation: int,
+    *,
+    turned: bool,
+    drawn_upright: bool,
+    counts: Counter[str],
+) -> Box | None:
+    """The box on the image as it is written, which was `turned` upright or not. None if unusable.
+
+    `stored_size` is the width and height of the original's pixels, and `orientation` its EXIF tag.
+    """
+    width, height = stored_size
+    sideways = orientation >= 5
+    if sideways and raw.size and width != height and raw.size[0] != raw.size[1]:
+        drawn_upright = (raw.size[0] > raw.size[1]) != (width > height)  # The file itself tells.
+    if drawn_upright and sideways:
+        width, height = height, width
+    across, down = (raw.size or (width, height)) if raw.in_pixels else (1, 1)
+    x0, y0, x1, y1 = (edge / side for edge, side in zip(raw.edges, (across, down) * 2, strict=True))
+    if not math.isfinite(x0 + y0 + x1 + y1):
+        counts["boxes dropped: not numbers"] += 1
+        return None
+    ordered = (min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1))
+    left, top, right, bottom = (min(max(edge, 0.0), 1.0) for edge in ordered)
+    box = (left, top, right, bottom)
+    if left == right or top == bottom:
+        counts["boxes dropped: empty or outside the image"] += 1
+        return None
+    counts["boxes repaired: reversed"] += ordered != (x0, y0, x1, y1)
+    counts["boxes repaired: clamped to the image"] += box != ordered
+    if turned == drawn_upright:
+        return box
+    return _turn(box, orientation if turned else {6: 8, 8: 6}.get(orientation, orientation))
+
+
+def _turn(box: Box, orientation: int) -> Box:
+    left, top, right, bottom = box
+    if orientation >= 5:
+        left, top, right, bottom = top, left, bottom, right
+    if orientation in (2, 3, 6, 7):
+        left, right = 1 - right, 1 - left
+    if orientation in (3, 4, 7, 8):
+        top, bottom = 1 - bottom, 1 - top
+    return left, top, right, bottom

@@ -1,0 +1,111 @@
+"""One labelled image as an Example with Inception's features."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from inception_input._native import BadImage
+from inception_input.config.settings import DEFAULT_MAX_RECORD_BYTES
+from inception_input.ingest.box_files import RawBox
+from inception_input.ingest.boxes import resolve_box
+from inception_input.ingest.conversion import Conversion
+from inception_input.ingest.finding import FoundFile
+from inception_input.ingest.work import Encoded, Rejection
+from inception_input.records.example import (
+    BYTES,
+    FLOATS,
+    INTS,
+    SEEK_INDEX_KEY,
+    Feature,
+    encode_example,
+    frame_record,
+)
+from inception_input.records.manifest import ClassName
+
+IMAGES_WITH_BOXES = "images have boxes"
+_LARGEST_FILE = 2**31 - 4096  # One read, and one Example, can hold no more.
+
+
+class Item(NamedTuple):
+    root: str
+    file: FoundFile
+    label: int
+    class_name: ClassName
+    boxes: tuple[RawBox, ...]
+
+    @property
+    def shown(self) -> str:
+        return f"{self.root}/{self.file.name}"
+
+
+def read_items(items: list[Item]) -> list[tuple[Item, bytes | str]]:
+    """Each item with its bytes, or with the reason that there are none."""
+
+    def read(file: FoundFile) -> bytes | str:
+        try:
+            if file.size > DEFAULT_MAX_RECORD_BYTES and (file.size > _LARGEST_FILE or not file.is_image()):
+                return f"it has {file.size:,} bytes and is no usable image"
+            return file.read()
+        except OSError as error:
+            return f"it cannot be read: {error.strerror}"
+
+    return [(item, read(item.file)) for item in items]
+
+
+@dataclass(frozen=True)
+class ImageEncoder:
+    conversion: Conversion
+    seek_index: bool
+    boxes_upright: bool
+
+    def __call__(self, piece: list[tuple[Item, bytes | str]]) -> Encoded:
+        encoded = Encoded()
+        for item, data in piece:
+            try:
+                if isinstance(data, str):
+                    raise BadImage(data)
+                encoded.frames.append(frame_record(self._encode(item, data, encoded.tally.notes)))
+                encoded.tally.written += 1
+            except BadImage as error:
+                encoded.tally.rejections.append(Rejection(item.shown, str(error)))
+        return encoded
+
+    def _encode(self, item: Item, data: bytes, notes: Counter[str]) -> bytes:
+        image = self.conversion.convert(data)
+        resolved = [
+            resolve_box(
+                box,
+                image.original_size,
+                image.orientation,
+                turned=self.conversion.apply_exif,
+                drawn_upright=self.boxes_upright,
+                counts=notes,
+            )
+            for box in item.boxes
+        ]
+        boxes = [box for box in resolved if box]
+        notes[f"images {image.change}"] += bool(image.change)
+        notes[IMAGES_WITH_BOXES] += bool(boxes)
+        notes["boxes written"] += len(boxes)
+
+        def text(value: str) -> Feature:
+            return Feature(BYTES, [value.encode(errors="surrogateescape")])
+
+        features = {
+            "image/encoded": Feature(BYTES, [image.jpeg]),
+            "image/format": text("JPEG"),
+            "image/colorspace": text("RGB"),
+            "image/channels": Feature(INTS, [3]),
+            "image/width": Feature(INTS, [image.size[0]]),
+            "image/height": Feature(INTS, [image.size[1]]),
+            "image/filename": text(item.file.filename),
+            "image/class/label": Feature(INTS, [item.label]),
+            "image/class/synset": text(item.class_name.name),
+            "image/class/text": text(item.class_name.text),
+            "image/object/bbox/label": Feature(INTS, [item.label] * len(boxes)),
+        }
+        for place, edge in enumerate(("xmin", "ymin", "xmax", "ymax")):
+            features[f"image/object/bbox/{edge}"] = Feature(FLOATS, [box[place] for box in boxes])
+        if self.seek_index and image.seek_index:
+            features[SEEK_INDEX_KEY] = Feature(BYTES, [image.seek_index])
+        return encode_example(features)

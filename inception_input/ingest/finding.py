@@ -1,0 +1,155 @@
+"""Lists the files in a folder or a tar, without unpacking anything."""
+
+import os
+import tarfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from inception_input.errors import ConfigError, DataError, some_of
+from inception_input.images.decoding import looks_like_image
+
+_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+_SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "test"}
+_LAYOUT = "Expected one folder for each class, as in {0}/cat/1.jpg and {0}/dog/2.jpg"
+
+
+@dataclass(frozen=True, slots=True)
+class FoundFile:
+    name: str  # From the root, with slashes. An inner tar counts as a folder.
+    path: str  # Of the file itself, or of the archive.
+    offset: int
+    size: int  # -1 for what is no regular file.
+    modified: int
+
+    @property
+    def filename(self) -> str:
+        return self.name.rpartition("/")[2]
+
+    @property
+    def folder(self) -> str | None:
+        """The top folder that it lies in."""
+        top, slash, _ = self.name.partition("/")
+        return top if slash else None
+
+    def read(self, most: int | None = None) -> bytes:
+        if self.size < 0:
+            raise OSError(0, "it is a broken link, or not a regular file")
+        with open(self.path, "rb", buffering=0) as file:
+            return os.pread(file.fileno(), min(self.size, most or self.size), self.offset)
+
+    def is_image(self) -> bool:
+        try:
+            return looks_like_image(self.read(16))
+        except OSError:
+            return False
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a path has a hidden part, or one that Windows or macOS left."""
+    parts = [part for part in name.split("/") if part not in (".", "..")]
+    return any(part.startswith(".") or part.lower() in _CLUTTER for part in parts)
+
+
+def find_files(root: Path, leave_out: Path | None = None) -> list[FoundFile]:
+    """Every file, sorted by name."""
+    if root.is_dir():
+        skipped = {os.path.realpath(leave_out)} if leave_out else set()
+        files = list(_walk(str(root), "", skipped))
+    elif root.is_file():
+        files = _without_wrapper(list(_list_archive(str(root), "")))
+    else:
+        raise ConfigError(f"{root} does not exist. {_LAYOUT.format(root)}.")
+    return sorted(files, key=lambda file: file.name)
+
+
+def find_images(root: Path, leave_out: Path) -> list[FoundFile]:
+    files = find_files(root, leave_out)
+    if not any(file.is_image() for file in files):
+        held = f", only {some_of(file.name for file in files)}" if files else ""
+        raise ConfigError(f"there are no images in {root}{held}. {_LAYOUT.format(root)}.")
+    return files
+
+
+def class_folders(root: Path, files: Sequence[FoundFile]) -> set[str]:
+    """The top folders that hold images. Raises ConfigError if `root` is a level too high."""
+    direct, deeper = defaultdict(list), defaultdict(list)
+    for file in files:
+        if file.folder is not None:
+            # Some sets keep each class's files in a folder named images.
+            depth = file.name.count("/") - file.name.startswith(f"{file.folder}/images/")
+            (direct if depth == 1 else deeper)[file.folder].append(file)
+    filled = {folder for folder, held in direct.items() if any(f.is_image() for f in held)}
+    nested = {folder for folder, held in deeper.items() if any(f.is_image() for f in held)} - filled
+    splits = {folder for folder in filled | nested if folder.lower() in _SPLIT_NAMES}
+    if (nested and not filled) or splits & nested or ("train" in splits and splits == filled):
+        folder = min(nested or filled, key=lambda name: (not name.startswith("train"), name))
+        example = (deeper[folder] or direct[folder])[0].name
+        raise ConfigError(
+            f"{root} seems one level too high: it holds {example}. {_LAYOUT.format(root)}. "
+            f"Try {root / folder}."
+        )
+    return filled | nested
+
+
+def _walk(folder: str, prefix: str, skipped: set[str]) -> Iterator[FoundFile]:
+    if (real := os.path.realpath(folder)) in skipped:  # The output, or a link back up.
+        return
+    for entry in list(os.scandir(folder)):
+        name = prefix + entry.name
+        if is_clutter(entry.name):
+            continue
+        if os.path.isdir(entry):
+            yield from _walk(entry.path, f"{name}/", skipped | {real})
+        elif not os.path.isfile(entry):
+            yield FoundFile(name, entry.path, 0, -1, 0)
+        elif name.endswith(".tar") and not prefix:
+            if not os.path.isdir(entry.path.removesuffix(".tar")):  # Else it has been unpacked.
+                yield from _list_archive(entry.path, f"{name.removesuffix('.tar')}/")
+        else:
+            status = entry.stat()
+            yield FoundFile(name, entry.path, 0, status.st_size, status.st_mtime_ns)
+
+
+def _list_archive(path: str, prefix: str) -> Iterator[FoundFile]:
+    with open(path, "rb") as file:
+        if file.read(4).startswith((b"\x1f\x8b", b"PK\x03\x04", b"BZh", b"\xfd7zX")):
+            raise ConfigError(
+                f"{path} is compressed, so its images cannot be read in shuffled order. Unpack "
+                "it, or decompress it to a plain .tar."
+            )
+        file.seek(0)
+        try:
+            yield from _list_members(file, path, prefix, 0)
+        except tarfile.TarError as error:
+            raise DataError(
+                f"{path} is not a whole tar archive ({error}). Download or copy it again."
+            ) from None
+
+
+def _list_members(file: IO[bytes], path: str, prefix: str, start: int) -> Iterator[FoundFile]:
+    with tarfile.open(fileobj=file, mode="r:") as archive:
+        for member in archive:
+            if member.isdir() or is_clutter(member.name):
+                continue
+            name = prefix + member.name.removeprefix("./").lstrip("/")
+            offset = start + member.offset_data
+            if not member.isreg() or member.issparse():
+                yield FoundFile(name, path, 0, -1, 0)
+            elif name.endswith(".tar") and not start and (inner := archive.extractfile(member)):
+                yield from _list_members(inner, path, f"{name.removesuffix('.tar')}/", offset)
+            else:
+                yield FoundFile(name, path, offset, member.size, int(member.mtime))
+        # tarfile takes a cut or a damaged header for the end, which is marked by zeros.
+        file.seek(archive.offset)
+        if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError(f"it is cut or damaged at byte {start + archive.offset}")
+
+
+def _without_wrapper(files: list[FoundFile]) -> list[FoundFile]:
+    """An archive often has one top folder around the class folders."""
+    while len({file.folder for file in files}) == 1 and any(f.name.count("/") > 1 for f in files):
+        files = [FoundFile(f.name.partition("/")[2], f.path, f.offset, f.size, f.modified) for f in files]
+    return files

@@ -1,0 +1,75 @@
+"""Plans a copy of existing shards with seek indexes added."""
+
+import functools
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from inception_input import _native
+from inception_input.config import Config
+from inception_input.errors import ConfigError
+from inception_input.images.decoding import jpeg_info
+from inception_input.ingest.options import ShardOptions
+from inception_input.ingest.work import Encoded, Job, ShardPlan, fingerprint, in_pieces
+from inception_input.records.dataset import Dataset
+from inception_input.records.example import (
+    BYTES,
+    SEEK_INDEX_KEY,
+    Feature,
+    encode_example,
+    feature_keys,
+    frame_record,
+    parse_example,
+)
+from inception_input.records.reading import describe_damage, record_error
+
+
+def plan_from_shards(options: ShardOptions, output: Path) -> Job:
+    config = Config(data_dir=options.index_shards, file_pattern=options.file_pattern)
+    dataset = Dataset(config, "train")
+    subsets = dataset.manifest.subsets if dataset.manifest else {}
+    plans = []
+    for number, shard in enumerate(dataset.shards):
+        folder, name = posixpath.split(shard.path)
+        if Path(folder).resolve() == output.resolve():
+            raise ConfigError(f"{shard.path} lies in the output folder. Give a new --output_directory.")
+        subset = next((subset for subset, names in subsets.items() if name in names), "all")
+        name = re.sub(r"\.(gz|z|zz|zlib)$", "", name)  # The copy is not compressed.
+        if any(plan.name == name for plan in plans):
+            raise ConfigError(f"two shards would both be named {name}. Narrow --file_pattern.")
+        pieces = functools.partial(_read_pieces, dataset, number)
+        plans.append(ShardPlan(name, subset, fingerprint(shard), None, pieces))
+    classes = dataset.manifest.classes if dataset.manifest else {}
+    return Job(plans, classes, list, functools.partial(add_indexes, feature_keys(config).image))
+
+
+def _read_pieces(dataset: Dataset, number: int) -> Iterable[list[bytes]]:
+    def payloads() -> Iterator[bytes]:
+        for record in dataset.read_shard(number):
+            problem = describe_damage(record)
+            try:
+                _native.parse_example(payload := record.payload)
+            except _native.MalformedExample as error:
+                problem = str(error)
+            if problem:
+                cure = "Restore the shard, or leave it out with --file_pattern."
+                raise record_error(dataset.shards, record.id, record.start, f"{problem}. {cure}")
+            yield payload
+
+    return in_pieces(payloads(), len)
+
+
+def add_indexes(image_keys: list[str], payloads: list[bytes]) -> Encoded:
+    encoded = Encoded()
+    for payload in payloads:
+        features = parse_example(payload)
+        images = [f.values[0] for key in image_keys if (f := features.get(key)) and f.kind == BYTES and f.values]
+        info = jpeg_info(images[0]) if images else None
+        index = _native.build_seek_index(images[0]) if info and info.has_end_marker else None
+        if index:
+            payload = encode_example(features | {SEEK_INDEX_KEY: Feature(BYTES, [index])})
+        encoded.frames.append(frame_record(payload))
+        encoded.tally.written += 1
+        encoded.tally.notes["images indexed" if index else "images left without an index"] += 1
+    return encoded

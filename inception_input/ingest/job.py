@@ -1,0 +1,91 @@
+"""Runs a sharding job from plan to summary."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from inception_input.files import atomic_file
+from inception_input.ingest.encoding import IMAGES_WITH_BOXES
+from inception_input.ingest.from_images import plan_from_images
+from inception_input.ingest.from_shards import plan_from_shards
+from inception_input.ingest.options import ShardOptions
+from inception_input.ingest.output import REJECTED_NAME, OutputFolder, locked
+from inception_input.ingest.work import Encoded, Job, ShardPlan, Tally
+from inception_input.queues.runner import map_in_order
+
+# Calls an encoding function on its input: here, or on a cluster.
+Caller = Callable[[Callable[[Any], Encoded], Any], Encoded]
+_REJECTIONS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Summary:
+    folder: Path
+    classes: int
+    subsets: dict[str, Tally]
+    total: Tally
+    reused_shards: int
+
+    def __str__(self) -> str:
+        total, rejected = self.total, len(self.total.rejections)
+        lines = [f"rejected {file}: {reason}" for file, reason in total.rejections[:_REJECTIONS_SHOWN]]
+        lines += [f"{subset}: {tally.written:,} records" for subset, tally in self.subsets.items()]
+        for note, count in sorted((+total.notes).items()):
+            coverage = f" ({count / total.written:.1%} box coverage)" if note == IMAGES_WITH_BOXES else ""
+            lines.append(f"{count:,} {note}{coverage}")
+        if self.reused_shards:
+            lines.append(f"{self.reused_shards:,} shards were already done")
+        if rejected:
+            lines.append(f"{self.folder / REJECTED_NAME} lists every rejected file")
+        classes = f" in {self.classes:,} classes" if self.classes else ""
+        lines.append(
+            f"Found {total.written + rejected:,}{classes}: {total.written:,} written to {self.folder}, "
+            f"{rejected:,} rejected."
+        )
+        return "\n".join(lines)
+
+
+def make_shards(options: ShardOptions, call: Caller = lambda encode, piece: encode(piece), threads: int | None = None) -> Summary:
+    path = Path(options.output_directory or "").expanduser()
+    job = (plan_from_shards if options.index_shards else plan_from_images)(options, path)
+    with locked(path):
+        output = OutputFolder(path, job, options.overwrite)
+        pending = output.pending()
+        _write(job, pending, output, call, threads or options.num_threads)
+        total, subsets = Tally(), {shard.subset: Tally() for shard in job.shards}
+        for shard in job.shards:
+            subsets[shard.subset].add(output.tally(shard))
+        for tally in (*subsets.values(), job.left_out):
+            total.add(tally)
+        total.rejections.sort()
+        output.finish(total.rejections)
+    return Summary(path, len(job.classes), subsets, total, len(job.shards) - len(pending))
+
+
+def _write(job: Job, shards: list[ShardPlan], output: OutputFolder, call: Caller, threads: int) -> None:
+    """Threads encode pieces side by side, and this one writes them in order."""
+
+    def pieces() -> Iterator[Any]:
+        for shard in shards:
+            yield from shard.pieces()
+            yield None
+
+    def encode(piece: Any) -> Encoded | None:
+        return None if piece is None else call(job.encode, job.fetch(piece))
+
+    total = sum(shard.items or 0 for shard in shards) or None
+    progress = tqdm(total=total, unit=" images", mininterval=0.2 if sys.stderr.isatty() else 30, disable=not shards)
+    with progress, contextlib.closing(map_in_order(encode, pieces(), threads, "encoder")) as results:
+        for shard in shards:
+            tally = Tally()
+            with atomic_file(output.path / shard.name) as file:
+                while (encoded := next(results)) is not None:
+                    file.writelines(encoded.frames)
+                    tally.add(encoded.tally)
+                    progress.update(encoded.tally.written + len(encoded.tally.rejections))
+                output.announce(shard, file.tell(), tally)

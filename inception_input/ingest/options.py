@@ -1,0 +1,101 @@
+"""The flags of make_shards."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from inception_input.config.settings import DEFAULT_MAX_IMAGE_PIXELS
+from inception_input.cores import usable_cores
+from inception_input.errors import ConfigError
+from inception_input.schema import Settings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Images(Settings):
+    SECTION = "images"
+    train_directory: str | None = setting(
+        None, "Class folders, a flat folder, or an uncompressed tar of either or of tars."
+    )
+    validation_directory: str | None = setting(None, "The same, for validation.")
+    validation_fraction: float = setting(
+        0.0, "Instead, hold out this share of each class.", at_least=0, at_most=0.99
+    )
+    index_shards: str | None = setting(
+        None, "Instead of images: a folder of shards, to copy with seek indexes added."
+    )
+    file_pattern: str = setting("*", "The shards to take from index_shards.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Labels(Settings):
+    SECTION = "labels and boxes"
+    labels_file: str | None = setting(
+        None, "The classes, one a line; the first gets label 1.", unset="the sorted class names"
+    )
+    train_labels_file: str | None = setting(
+        None, "The class of each image of a flat folder: a CSV, or one label a line."
+    )
+    validation_labels_file: str | None = setting(
+        None, "The same for validation; also ImageNet's devkit, or its ground truth file."
+    )
+    label_mapping_file: str | None = setting(
+        None, "The synset of each devkit id: lines of id and synset, or the devkit's meta.mat."
+    )
+    imagenet_metadata_file: str | None = setting(None, "Lines of class, tab, readable name.")
+    bounding_box_file: str | None = setting(
+        None, "Boxes as CSV, VOC XML or COCO JSON: files, folders or tars, comma-separated."
+    )
+    boxes_upright: bool = setting(
+        False, "The boxes were drawn on photos that EXIF had already turned upright."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Conversion(Settings):
+    SECTION = "conversion"
+    exif: Literal["auto", "apply", "ignore"] = setting(
+        "auto", "Whether to turn photos upright; auto does, except for ImageNet."
+    )
+    max_side: int | None = setting(None, "Shrink images with a longer side.", at_least=1)
+    quality: int | None = setting(
+        None,
+        "For images that are encoded anew. Without max_side, also for any JPEG that it makes smaller.",
+        at_least=1,
+        at_most=100,
+        unset="95",
+    )
+    max_image_pixels: int = setting(
+        DEFAULT_MAX_IMAGE_PIXELS, "Larger images are rejected.", at_least=1, at_most=2**32
+    )
+    seek_index: bool = setting(True, "Store the index that lets training decode only its crop.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Output(Settings):
+    SECTION = "output"
+    output_directory: str | None = setting(None, "The local folder for the shards.", unset="required")
+    train_shards: int | None = setting(
+        None, "How many files to write.", at_least=1, at_most=99999, unset="by the data's size"
+    )
+    validation_shards: int | None = setting(
+        None, "The same, for validation.", at_least=1, at_most=99999, unset="by the data's size"
+    )
+    seed: int = setting(12345, "For the shuffle and the split.", at_least=0, at_most=2**32 - 1)
+    overwrite: bool = setting(False, "Remove other shards from the output folder.")
+    num_threads: int = setting(usable_cores, "Worker threads.", at_least=1, unset="the usable cores")
+    ray_address: str | None = setting(None, "Check and convert images on this Ray cluster, or local.")
+    ray_timeout_s: float = setting(30.0, "How long to try to reach the Ray cluster.", above=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShardOptions(_Images, _Labels, _Conversion, _Output):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.train_directory or self.validation_directory) == bool(self.index_shards):
+            raise ConfigError(
+                "give the images with --train_directory (one folder for each class), or else "
+                "existing shards with --index_shards. See --help."
+            )
+        if not self.output_directory or "://" in self.output_directory:
+            raise ConfigError("give a local folder for the shards with --output_directory")
+        if self.validation_fraction and self.validation_directory:
+            raise ConfigError("give --validation_directory or --validation_fraction, not both")

@@ -1,0 +1,1 @@
+"""Ways to look at shards: a full check, and a contact sheet."""

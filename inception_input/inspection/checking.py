@@ -1,0 +1,139 @@
+"""Reads every record of a subset, and reports what it holds and what is wrong."""
+
+import functools
+import posixpath
+import sys
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from inception_input._native import BadImage, Record
+from inception_input.config import Config
+from inception_input.images.decoding import verify_image
+from inception_input.pipeline.mixing import Mixing
+from inception_input.pipeline.preprocessing import BadRecord, ExampleProcessor
+from inception_input.queues.runner import map_in_order
+from inception_input.records.dataset import Dataset
+from inception_input.records.example import text_feature
+from inception_input.records.reading import record_error
+
+_MIXING_WINDOW = 32
+
+
+@dataclass
+class _Findings:
+    counts: Counter[str] = field(default_factory=Counter)
+    labels: list[int] = field(default_factory=list)
+    sizes: Counter[tuple[int, int]] = field(default_factory=Counter)
+    damage: list[dict[str, Any]] = field(default_factory=list)
+    notes: list[dict[str, Any]] = field(default_factory=list)
+
+
+def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
+    """A JSON-ready report. docs/shards.md describes its keys."""
+    processor = ExampleProcessor(config, False, dataset.num_classes)
+    check = functools.partial(_check_shard, config, dataset, processor)
+    numbers = range(len(dataset.shards))
+    results = map_in_order(check, numbers, config.num_preprocess_threads, "checker")
+    total, mixing = _Findings(damage=_missing_shards(dataset)), Mixing()
+    classes: Counter[int] = Counter()
+    for found in tqdm(results, total=len(numbers), unit=" shards", leave=False, disable=not sys.stderr.isatty()):
+        total.counts.update(found.counts)
+        total.sizes.update(found.sizes)
+        total.damage += found.damage
+        total.notes += found.notes
+        classes.update(found.labels)
+        for start in range(0, len(found.labels), _MIXING_WINDOW):
+            mixing.add(found.labels[start : start + _MIXING_WINDOW])
+    counts = total.counts
+    return {
+        "shards": len(dataset.shards),
+        "records": counts["records"],
+        "good_records": classes.total(),
+        "indexed": counts["indexed"],
+        "classes": [
+            {"label": label, "name": dataset.class_text(label), "records": count}
+            for label, count in sorted(classes.items())
+        ],
+        "boxes": {key: counts[key] for key in ("images_with_boxes", "usable", "repaired", "dropped")},
+        "height": _spread(total.sizes, 0),
+        "width": _spread(total.sizes, 1),
+        "mixing": {"observed": mixing.observed, "chance": mixing.chance, "poor": mixing.poor},
+        "damage": total.damage,
+        "notes": total.notes,
+    }
+
+
+def _check_shard(config: Config, dataset: Dataset, processor: ExampleProcessor, number: int) -> _Findings:
+    found = _Findings()
+
+    def describe(record: Record, problem: str) -> dict[str, Any]:
+        error = record_error(dataset.shards, record.id, record.start, problem, text_feature(record.payload))
+        return {**vars(error), "message": str(error)}
+
+    for record in dataset.read_shard(number):
+        found.counts["records"] += 1
+        try:
+            example = processor.parse(record)
+            image = verify_image(example.image, config.max_image_pixels)
+        except (BadRecord, BadImage) as error:
+            found.damage.append(describe(record, str(error)))
+            continue
+        found.labels.append(example.label)
+        found.sizes[image.height, image.width] += 1
+        found.counts.update(
+            indexed=bool(example.seek_index),
+            images_with_boxes=bool(example.boxes),
+            usable=len(example.boxes),
+            repaired=example.boxes_repaired,
+            dropped=example.boxes_dropped,
+        )
+        if example.boxes_dropped:
+            found.damage.append(describe(record, f"{example.boxes_dropped} boxes are unusable, and training drops them"))
+        if example.boxes_repaired:
+            found.notes.append(describe(record, f"{example.boxes_repaired} boxes are reversed or overshoot, and training repairs them"))
+        if example.seek_index and example.seek_index != image.seek_index:
+            found.notes.append(describe(record, "the seek index does not fit the image, and training ignores it"))
+    return found
+
+
+def _missing_shards(dataset: Dataset) -> list[dict[str, Any]]:
+    present = {posixpath.basename(shard.path) for shard in dataset.shards}
+    subsets = dataset.manifest.subsets.values() if dataset.manifest else ()
+    return [
+        {"shard": name, "record": None, "offset": None, "filename": None, "message": f"{name}: the manifest lists this shard, with {count} records, but it is missing"}
+        for shards in subsets
+        if present & shards.keys()
+        for name, count in shards.items()
+        if name not in present and not dataset.has_beside(name)
+    ]
+
+
+def _spread(sizes: Counter[tuple[int, int]], axis: int) -> dict[str, int] | None:
+    if not sizes:
+        return None
+    sides = np.repeat([size[axis] for size in sizes], list(sizes.values()))
+    return {"min": int(sides.min()), "median": int(np.median(sides)), "max": int(sides.max())}
+
+
+def format_report(subset: str, report: dict[str, Any]) -> str:
+    good, boxes, mixing = report["good_records"], report["boxes"], report["mixing"]
+    lines = [f"{subset}: {report['records']:,} records in {report['shards']:,} shards, {good:,} of them good"]
+    if good:
+        by_size = sorted(report["classes"], key=lambda entry: entry["records"])
+        smallest, largest = (f"{c['records']:,} ({c['name'] or c['label']})" for c in (by_size[0], by_size[-1]))
+        sides = [f"{side} {{min}} to {{max}}, median {{median}}".format(**report[side]) for side in ("width", "height")]
+        verdict = "poorly mixed; use shuffle: global" if mixing["poor"] else "well mixed"
+        lines += [
+            f"  classes  {len(by_size):,}, labels {report['classes'][0]['label']} to {report['classes'][-1]['label']}; from {smallest} to {largest} records each",
+            f"  boxes    {boxes['usable']:,}, on {boxes['images_with_boxes'] / good:.1%} of images; {boxes['repaired']:,} repaired, {boxes['dropped']:,} dropped",
+            f"  sizes    {'; '.join(sides)}",
+            f"  mixing   {mixing['observed']:.1%} of nearby pairs share a class, {mixing['chance']:.1%} by chance: {verdict}",
+            f"  indexed  {report['indexed'] / good:.1%} of images have a seek index",
+        ]
+    lines += [f"  note     {entry['message']}" for entry in report["notes"]]
+    lines += [f"  DAMAGE   {entry['message']}" for entry in report["damage"]]
+    return "\n".join(lines)

@@ -1,0 +1,41 @@
+"""Writes TFRecord shards from images, labels and boxes, or adds seek indexes to existing ones.
+
+  python -m inception_input.make_shards --train_directory=photos --validation_fraction=0.1 \\
+      --output_directory=shards
+
+If it is interrupted, the same command finishes the job.
+"""
+
+import warnings
+from collections.abc import Sequence
+
+from inception_input.errors import DataError
+from inception_input.flags import parse_flags, run_command
+from inception_input.ingest.job import make_shards
+from inception_input.ingest.names import has_image_suffix
+from inception_input.ingest.options import ShardOptions
+from inception_input.schema import settings_of
+
+
+def main(argv: Sequence[str]) -> None:
+    options = ShardOptions(**parse_flags(argv, settings_of(ShardOptions).values(), __doc__))
+    warnings.filterwarnings("ignore", module="PIL")  # Mostly of EXIF, and naming no file.
+    if options.ray_address:
+        from inception_input.adapters.ray_cluster import Cluster
+
+        cluster = Cluster(options.ray_address, options.ray_timeout_s)
+        summary = make_shards(options, cluster.call, max(options.num_threads, 2 * cluster.cpus()))
+    else:
+        summary = make_shards(options)
+    print(summary)
+    for subset, tally in summary.subsets.items():
+        broken = sum(has_image_suffix(rejection.file) for rejection in tally.rejections)
+        if broken > tally.written or not tally.written:
+            raise DataError(
+                f"most images of the subset {subset} are unusable. The reasons are above; mend "
+                "the files, then run again with --overwrite."
+            )
+
+
+if __name__ == "__main__":
+    run_command(main)
