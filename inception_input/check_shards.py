@@ -35,7 +35,9 @@ def main(argv: Sequence[str]) -> int:
     reports = {subset: check_subset(config, dataset) for subset, dataset in datasets.items()}
     damaged = sum(len(report["damage"]) for report in reports.values())
     if as_json:
-        print(json.dumps({"version": REPORT_VERSION, "ok": not damaged, "subsets": reports}, indent=1))
+        print(
+            json.dumps({"version": REPORT_VERSION, "ok": not damaged, "subsets": reports}, indent=1)
+        )
     else:
         for subset, report in reports.items():
             print(format_report(subset, report))

@@ -30,7 +30,11 @@ def sniff_delimiter(text: str, columns: int | None = None) -> str | None:
         return declared
 
     def agreement(delimiter: str) -> int:
-        reader = csv.reader(io.StringIO(text[:_SNIFFED_CHARACTERS], newline=""), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(text[:_SNIFFED_CHARACTERS], newline=""),
+            delimiter=delimiter,
+            skipinitialspace=True,
+        )
         widths = Counter(len(row) for row in reader if len(row) > 1)
         return widths[columns] if columns else max(widths.values(), default=0)
 
@@ -52,7 +56,9 @@ def read_rows(text: str, name: object) -> Iterator[Row]:
             if cells and not cells[0].startswith("# "):
                 yield Row(reader.line_num, cells)
     except csv.Error as error:
-        raise ConfigError(f"{name}, line {reader.line_num}: {error}. Look for an unclosed quote.") from None
+        raise ConfigError(
+            f"{name}, line {reader.line_num}: {error}. Look for an unclosed quote."
+        ) from None
 
 
 def column_key(title: str) -> str:

@@ -29,7 +29,9 @@ def config_flags(sections: Iterable[str] | None = None) -> list[Setting]:
     return [CONFIG_FLAG, *wanted]
 
 
-def parse_flags(argv: Sequence[str], settings: Iterable[Setting], about: str | None) -> dict[str, Any]:
+def parse_flags(
+    argv: Sequence[str], settings: Iterable[Setting], about: str | None
+) -> dict[str, Any]:
     """Returns the values of the flags that were given. Nothing is defined in absl's globals."""
     declared = {setting.name: setting for setting in settings}
     if {"-h", "-help", "--help", "--helpfull", "--helpshort"} & set(argv):
@@ -67,6 +69,17 @@ def run_command(main: Callable[[Sequence[str]], int | None]) -> NoReturn:
     """Runs an entry point and exits. What users can mend is printed as one message."""
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(levelname)s: %(message)s"))
+    seen: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        """A command may list the same shards several times, and need not repeat what it noticed."""
+        message = record.getMessage()
+        known = message in seen
+        if record.name.endswith(("listing", "dataset")):
+            seen.add(message)
+        return not known
+
+    handler.addFilter(is_new)
     logger = logging.getLogger("inception_input")
     logger.addHandler(handler)
     logger.propagate = False
@@ -80,7 +93,9 @@ def run_command(main: Callable[[Sequence[str]], int | None]) -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141
     except OSError as error:
-        sys.exit(f"Error: {error}. Check the path, its permissions and the free space; then run again.")
+        sys.exit(
+            f"Error: {error}. Check the path, its permissions and the free space; then run again."
+        )
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         status = 130

@@ -87,7 +87,9 @@ class Setting:
         word = str(value).strip().lower()
         if word not in self.choices:
             closest = nearest(word, self.choices)
-            raise self._refusal(value, f"one of {', '.join(self.choices)}; did you mean {closest!r}?")
+            raise self._refusal(
+                value, f"one of {', '.join(self.choices)}; did you mean {closest!r}?"
+            )
         return word
 
     def _text(self, value: object) -> str:

@@ -159,7 +159,9 @@ class _Model(Settings):
         unset="0.9997 for inception_v3, else the model's own",
     )
     aux_loss_weight: float = setting(0.4, "Of Inception v3's auxiliary head.", at_least=0)
-    label_smoothing: float = setting(0.1, "The share spread over all classes.", at_least=0, at_most=1)
+    label_smoothing: float = setting(
+        0.1, "The share spread over all classes.", at_least=0, at_most=1
+    )
     weight_decay: float = setting(4e-5, "Times half the sum of squared kernel weights.", at_least=0)
     pretrained_model_checkpoint_path: str | None = setting(
         None, "Start from a train_dir, a checkpoint, or a .keras or .h5 file."
@@ -182,7 +184,10 @@ class _Optimizer(Settings):
     learning_rate_decay_factor: float = setting(0.16, "From stair to stair.", above=0, at_most=1)
     warmup_steps: int = setting(0, "Steps over which the rate rises from zero.", at_least=0)
     moving_average_decay: float = setting(
-        0.9999, "Of the averaged weights that evaluation uses; 0 takes the latest.", at_least=0, at_most=1
+        0.9999,
+        "Of the averaged weights that evaluation uses; 0 takes the latest.",
+        at_least=0,
+        at_most=1,
     )
 
 

@@ -48,7 +48,9 @@ def read_annotations(path: Path) -> Iterator[Annotation]:
             with path.open("rb") as archive:
                 yield from _read_archive(archive, str(path))
         except (tarfile.TarError, EOFError, zlib.error) as error:
-            raise ConfigError(f"{path} is not a whole tar archive ({error}). Download it again.") from None
+            raise ConfigError(
+                f"{path} is not a whole tar archive ({error}). Download it again."
+            ) from None
     elif (text := read_text(path)).lstrip().startswith("<"):
         yield _parse_xml(text, path.name, str(path))
     elif text.lstrip().startswith("{"):
@@ -92,12 +94,16 @@ def _parse_xml(text: str, name: str, where: str) -> Annotation:
         # The text is decoded already, and the declaration often names an encoding that it has lost.
         root = ElementTree.fromstring(re.sub(r"^\s*<\?xml[^>]*\?>", "", text))
     except (ElementTree.ParseError, DefusedXmlException) as error:
-        raise ConfigError(f"{where} is not plain, well-formed XML: {error}. Repair or remove it.") from None
+        raise ConfigError(
+            f"{where} is not plain, well-formed XML: {error}. Repair or remove it."
+        ) from None
     size = _size(root.findtext("{*}size/{*}width"), root.findtext("{*}size/{*}height"))
     boxes = []
     for item in root.iterfind("{*}object"):
         edges = [_number_or_nan(item.findtext(f"{{*}}bndbox/{{*}}{edge}")) for edge in _EDGES]
-        whole = tuple(float(int(edge)) if math.isfinite(edge) else edge for edge in edges)  # As Inception does.
+        whole = tuple(
+            float(int(edge)) if math.isfinite(edge) else edge for edge in edges
+        )  # As Inception does.
         boxes.append(RawBox(whole, True, size, item.findtext("{*}name", "").strip()))
     # ImageNet's <filename> is sometimes just "%s", so the XML file's own name comes first.
     return Annotation((name.rpartition(".")[0], root.findtext("{*}filename", "").strip()), boxes)
@@ -111,9 +117,13 @@ def _parse_coco(text: str, path: Path) -> Iterator[Annotation]:
             image = images.get(str(item["image_id"]), {"file_name": f"image id {item['image_id']}"})
             x, y, width, height = map(_number_or_nan, item.get("bbox") or [None] * 4)
             size = _size(image.get("width"), image.get("height"))
-            yield Annotation((str(image["file_name"]),), [RawBox((x, y, x + width, y + height), True, size)])
+            yield Annotation(
+                (str(image["file_name"]),), [RawBox((x, y, x + width, y + height), True, size)]
+            )
     except json.JSONDecodeError as error:
-        raise ConfigError(f"{path}, line {error.lineno}: malformed JSON: {error.msg}. Export it again.") from None
+        raise ConfigError(
+            f"{path}, line {error.lineno}: malformed JSON: {error.msg}. Export it again."
+        ) from None
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise ConfigError(
             f"{path} is not in COCO's format ({error!r}). It needs images with id and file_name, "
@@ -130,7 +140,11 @@ def _parse_csv(text: str, path: Path) -> Iterator[Annotation]:
             titles, rows = keys, rows[n + 1 :]
             break
     else:  # A title or a header in other words names no image, and has no number second.
-        while len(rows) > 1 and not has_image_suffix(rows[0].cells[0]) and not re.match(r"n?-?[\d.]", "".join(rows[0].cells[1:2])):
+        while (
+            len(rows) > 1
+            and not has_image_suffix(rows[0].cells[0])
+            and not re.match(r"n?-?[\d.]", "".join(rows[0].cells[1:2]))
+        ):
             rows.pop(0)
         if rows and re.match(r"n\d{8} ", "".join(rows[0].cells[1:2])):
             titles = ["imageid", "predictionstring"]
@@ -138,7 +152,9 @@ def _parse_csv(text: str, path: Path) -> Iterator[Annotation]:
     parse = _kaggle_boxes if "predictionstring" in titles else _plain_boxes
     parsed = [_parse_row(path, row, titles, name_column, parse) for row in rows]
     # Inception's are fractions. Others write pixels, which whole files cannot be mistaken for.
-    reach = [max(box.edges) for _, boxes in parsed for box in boxes if math.isfinite(sum(box.edges))]
+    reach = [
+        max(box.edges) for _, boxes in parsed for box in boxes if math.isfinite(sum(box.edges))
+    ]
     in_pixels = parse is _kaggle_boxes or (bool(reach) and statistics.median_low(reach) > 2)
     for references, boxes in parsed:
         yield Annotation(references, [box._replace(in_pixels=in_pixels) for box in boxes])
@@ -148,7 +164,9 @@ def _parse_row(path: Path, row: Row, titles: list[str], name_column: int, parse:
     try:
         if len(row.cells) > len(titles):
             raise ValueError(f"it has {len(row.cells)} cells")
-        return Annotation((row.cells[name_column],), parse(dict(zip(titles, row.cells, strict=False))))
+        return Annotation(
+            (row.cells[name_column],), parse(dict(zip(titles, row.cells, strict=False)))
+        )
     except (ValueError, KeyError, IndexError) as error:
         problem = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ConfigError(

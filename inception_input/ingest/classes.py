@@ -22,11 +22,17 @@ def choose_classes(
     found: Collection[str], labels_file: str | None, metadata_file: str | None
 ) -> dict[int, ClassName]:
     """Numbers the classes from 1: in the order of `labels_file`, or else sorted."""
-    texts = _read_class_list(labels_file, found) if labels_file else {name: name for name in sorted(found)}
+    texts = (
+        _read_class_list(labels_file, found)
+        if labels_file
+        else {name: name for name in sorted(found)}
+    )
     if metadata_file:
         described = dict(_split_description(line) for _, line in _lines(metadata_file))
         if not described.keys() & texts.keys():
-            _log.warning("%s describes none of the classes, such as %s", metadata_file, next(iter(texts)))
+            _log.warning(
+                "%s describes none of the classes, such as %s", metadata_file, next(iter(texts))
+            )
         texts = {name: described.get(name) or text for name, text in texts.items()}
     return {label: ClassName(*entry) for label, entry in enumerate(texts.items(), 1)}
 
@@ -34,7 +40,11 @@ def choose_classes(
 def _lines(path: str) -> list[tuple[int, str]]:
     lines = enumerate(canonical(read_text(path)).split("\n"), 1)
     stripped = [(number, line.strip().strip("\u200b\ufeff")) for number, line in lines]
-    return [(number, line) for number, line in stripped if line.strip(',;"') and not line.startswith("# ")]
+    return [
+        (number, line)
+        for number, line in stripped
+        if line.strip(',;"') and not line.startswith("# ")
+    ]
 
 
 def _split_description(line: str) -> tuple[str, str]:
@@ -76,6 +86,10 @@ def _compare(path: str, listed: list[str], found: Collection[str]) -> None:
         )
     # A stray line shifts every label after it. Whole synset lists are often used with a few classes.
     if unused and not all(map(is_synset, unused)):
-        _log.warning("%s: these classes have no images, but keep their labels: %s", path, some_of(unused))
+        _log.warning(
+            "%s: these classes have no images, but keep their labels: %s", path, some_of(unused)
+        )
     if unlisted:
-        _log.warning("%s leaves out these classes, whose images are rejected: %s", path, some_of(unlisted))
+        _log.warning(
+            "%s leaves out these classes, whose images are rejected: %s", path, some_of(unlisted)
+        )

@@ -58,7 +58,9 @@ class Conversion:
         image = Image.fromarray(decoding.decode_rgb(data, self.max_pixels))
         original_size = image.size
         if self.max_side and max(image.size) > self.max_side:
-            width, height = (max(1, round(side * self.max_side / max(image.size))) for side in image.size)
+            width, height = (
+                max(1, round(side * self.max_side / max(image.size))) for side in image.size
+            )
             image = image.resize((width, height), Image.Resampling.LANCZOS, reducing_gap=3)
             change = "shrunk"
         if self.apply_exif and orientation != 1:
@@ -70,4 +72,6 @@ class Conversion:
         quality = self.quality or _DEFAULT_QUALITY
         image.save(file, "JPEG", quality=quality, subsampling="4:4:4" if quality >= 90 else "4:2:0")
         jpeg = file.getvalue()
-        return Converted(jpeg, image.size, build_seek_index(jpeg) or b"", original_size, orientation, change)
+        return Converted(
+            jpeg, image.size, build_seek_index(jpeg) or b"", original_size, orientation, change
+        )

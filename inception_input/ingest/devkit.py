@@ -22,7 +22,11 @@ def read_mapping(path: str) -> dict[int, str]:
     """The synset of each id, from a text file, meta.mat, or a devkit archive that holds either."""
     if is_devkit(path):
         name, data = _read_member(path, ("map_clsloc.txt", "meta.mat"))
-        return _parse_matlab(data, path) if name.endswith(".mat") else _parse_text(decode_text(data, path), path)
+        return (
+            _parse_matlab(data, path)
+            if name.endswith(".mat")
+            else _parse_text(decode_text(data, path), path)
+        )
     if path.endswith(".mat"):
         return _parse_matlab(Path(path).read_bytes(), path)
     return _parse_text(read_text(path), path)
@@ -36,7 +40,9 @@ def _read_member(devkit: str, endings: tuple[str, ...]) -> tuple[str, bytes]:
                 if wanted and member.isreg() and (file := archive.extractfile(member)):
                     return member.name, file.read()
     except (tarfile.TarError, EOFError) as error:
-        raise ConfigError(f"{devkit} is not a whole tar archive ({error}). Download it again.") from None
+        raise ConfigError(
+            f"{devkit} is not a whole tar archive ({error}). Download it again."
+        ) from None
     raise ConfigError(f"{devkit} holds no {' or '.join(endings)}. Give ImageNet's devkit archive.")
 
 
@@ -67,4 +73,6 @@ def _parse_matlab(data: bytes, path: str) -> dict[int, str]:
         rows = scipy.io.loadmat(io.BytesIO(data), squeeze_me=True)["synsets"]
         return {int(row[0]): str(row[1]) for row in rows}
     except Exception as error:  # SciPy's reader raises many types.
-        raise ConfigError(f"{path}: meta.mat has no table of synsets ({error!r}). Download it again.") from None
+        raise ConfigError(
+            f"{path}: meta.mat has no table of synsets ({error!r}). Download it again."
+        ) from None

@@ -43,7 +43,9 @@ def read_items(items: list[Item]) -> list[tuple[Item, bytes | str]]:
 
     def read(file: FoundFile) -> bytes | str:
         try:
-            if file.size > DEFAULT_MAX_RECORD_BYTES and (file.size > _LARGEST_FILE or not file.is_image()):
+            if file.size > DEFAULT_MAX_RECORD_BYTES and (
+                file.size > _LARGEST_FILE or not file.is_image()
+            ):
                 return f"it has {file.size:,} bytes and is no usable image"
             return file.read()
         except OSError as error:

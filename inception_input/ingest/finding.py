@@ -151,5 +151,7 @@ def _list_members(file: IO[bytes], path: str, prefix: str, start: int) -> Iterat
 def _without_wrapper(files: list[FoundFile]) -> list[FoundFile]:
     """An archive often has one top folder around the class folders."""
     while len({file.folder for file in files}) == 1 and any(f.name.count("/") > 1 for f in files):
-        files = [FoundFile(f.name.partition("/")[2], f.path, f.offset, f.size, f.modified) for f in files]
+        files = [
+            FoundFile(f.name.partition("/")[2], f.path, f.offset, f.size, f.modified) for f in files
+        ]
     return files

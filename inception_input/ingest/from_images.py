@@ -12,7 +12,12 @@ from inception_input.ingest.classes import choose_classes
 from inception_input.ingest.conversion import Conversion
 from inception_input.ingest.encoding import ImageEncoder, Item, read_items
 from inception_input.ingest.finding import FoundFile, class_folders, find_images
-from inception_input.ingest.image_labels import Labelling, is_imagenet_validation, names_images, read_image_labels
+from inception_input.ingest.image_labels import (
+    Labelling,
+    is_imagenet_validation,
+    names_images,
+    read_image_labels,
+)
 from inception_input.ingest.names import canonical, has_image_suffix, is_synset
 from inception_input.ingest.options import ShardOptions
 from inception_input.ingest.work import Job, Rejection, ShardPlan, Tally, fingerprint, in_pieces
@@ -46,7 +51,9 @@ def plan_from_images(options: ShardOptions, output: Path) -> Job:
     if options.bounding_box_file:
         groups = [list(source.labelling.by_file) for source in sources.values()]
         boxes = attach_boxes(options.bounding_box_file, groups, left_out.notes)
-    subsets = {name: _make_items(source, classes, boxes, left_out) for name, source in sources.items()}
+    subsets = {
+        name: _make_items(source, classes, boxes, left_out) for name, source in sources.items()
+    }
     if options.validation_fraction:
         subsets["train"], subsets["validation"] = _split(subsets["train"], options)
 
@@ -65,21 +72,35 @@ def plan_from_images(options: ShardOptions, output: Path) -> Job:
     return Job(shards, classes, read_items, encoder, left_out)
 
 
-def _find_source(options: ShardOptions, subset: str, root: Path, labels_file: str | None, output: Path) -> _Source:
+def _find_source(
+    options: ShardOptions, subset: str, root: Path, labels_file: str | None, output: Path
+) -> _Source:
     files = find_images(root, output)
     folders = set() if labels_file else class_folders(root, files)
-    if not folders and not labels_file and options.labels_file and names_images(options.labels_file, files):
+    if (
+        not folders
+        and not labels_file
+        and options.labels_file
+        and names_images(options.labels_file, files)
+    ):
         labels_file = options.labels_file
     if labels_file:
         # A sidecar such as 1.xml must not compete with 1.jpg for its label.
         images = [file for file in files if has_image_suffix(file.name) or file.is_image()]
-        return _Source(root, files, read_image_labels(labels_file, images, options.label_mapping_file), labels_file)
+        return _Source(
+            root,
+            files,
+            read_image_labels(labels_file, images, options.label_mapping_file),
+            labels_file,
+        )
     if not folders:
         raise ConfigError(
             f"the images in {root} are in no class folders. Expected one folder for each class, as "
             f"in {root}/cat/1.jpg; or give each image's class with --{subset}_labels_file."
         )
-    by_file = {file: canonical(file.folder) for file in files if file.folder and file.folder in folders}
+    by_file = {
+        file: canonical(file.folder) for file in files if file.folder and file.folder in folders
+    }
     return _Source(root, files, Labelling(by_file, set(map(canonical, folders))), None)
 
 
@@ -101,7 +122,10 @@ def _share_classes(options: ShardOptions, sources: dict[str, _Source]) -> dict[i
 
 
 def _make_items(
-    source: _Source, classes: dict[int, ClassName], boxes: dict[FoundFile, list[RawBox]], left_out: Tally
+    source: _Source,
+    classes: dict[int, ClassName],
+    boxes: dict[FoundFile, list[RawBox]],
+    left_out: Tally,
 ) -> list[Item]:
     labels = {class_name.name: label for label, class_name in classes.items()}
     items = []
@@ -118,16 +142,22 @@ def _make_items(
             continue
         given = boxes.get(file, [])
         # ImageNet's files also box objects of other classes. A name that is no class is a word for this one.
-        own = tuple(b for b in given if b.name == name or not (is_synset(b.name) and b.name in labels))
+        own = tuple(
+            b for b in given if b.name == name or not (is_synset(b.name) and b.name in labels)
+        )
         left_out.notes["boxes dropped: of another class"] += len(given) - len(own)
         items.append(Item(str(source.root), file, labels[name], classes[labels[name]], own))
     if not items:
-        raise ConfigError(f"no image in {source.root} has one of the classes {some_of(labels)}. Check the label files.")
+        raise ConfigError(
+            f"no image in {source.root} has one of the classes {some_of(labels)}. Check the label files."
+        )
     return items
 
 
 def _shuffled(items: list[Item], seed: int, purpose: int) -> list[Item]:
-    return [items[place] for place in epoch_order(len(items), shuffle=True, seed=seed, epoch=purpose)]
+    return [
+        items[place] for place in epoch_order(len(items), shuffle=True, seed=seed, epoch=purpose)
+    ]
 
 
 def _split(items: list[Item], options: ShardOptions) -> tuple[list[Item], list[Item]]:
@@ -135,7 +165,9 @@ def _split(items: list[Item], options: ShardOptions) -> tuple[list[Item], list[I
     fraction = options.validation_fraction
     train: list[Item] = []
     validation: list[Item] = []
-    for seen, item in enumerate(sorted(_shuffled(items, options.seed, 1), key=lambda item: item.label), 1):
+    for seen, item in enumerate(
+        sorted(_shuffled(items, options.seed, 1), key=lambda item: item.label), 1
+    ):
         (validation if len(validation) < int(seen * fraction + 0.5) else train).append(item)
     if not train or not validation:
         raise ConfigError(
@@ -145,14 +177,19 @@ def _split(items: list[Item], options: ShardOptions) -> tuple[list[Item], list[I
     return train, validation
 
 
-def _deal(subset: str, items: list[Item], count: int | None, encoder: ImageEncoder) -> list[ShardPlan]:
+def _deal(
+    subset: str, items: list[Item], count: int | None, encoder: ImageEncoder
+) -> list[ShardPlan]:
     if count is None:
         size = sum(item.file.size for item in items)
         count = min(len(items), 2 ** math.ceil(math.log2(max(1, size / _SHARD_BYTES))))
     shards = []
     for number in range(count):
         share = items[len(items) * number // count : len(items) * (number + 1) // count]
-        contents = [(i.file.name, i.file.size, i.file.modified, i.label, i.class_name, i.boxes) for i in share]
+        contents = [
+            (i.file.name, i.file.size, i.file.modified, i.label, i.class_name, i.boxes)
+            for i in share
+        ]
         pieces = functools.partial(in_pieces, share, lambda item: item.file.size)
         name = f"{subset}-{number:05d}-of-{count:05d}"
         shards.append(ShardPlan(name, subset, fingerprint(encoder, contents), len(share), pieces))

@@ -33,7 +33,9 @@ def plan_from_shards(options: ShardOptions, output: Path) -> Job:
     for number, shard in enumerate(dataset.shards):
         folder, name = posixpath.split(shard.path)
         if Path(folder).resolve() == output.resolve():
-            raise ConfigError(f"{shard.path} lies in the output folder. Give a new --output_directory.")
+            raise ConfigError(
+                f"{shard.path} lies in the output folder. Give a new --output_directory."
+            )
         subset = next((subset for subset, names in subsets.items() if name in names), "all")
         name = re.sub(r"\.(gz|z|zz|zlib)$", "", name)  # The copy is not compressed.
         if any(plan.name == name for plan in plans):
@@ -64,7 +66,11 @@ def add_indexes(image_keys: list[str], payloads: list[bytes]) -> Encoded:
     encoded = Encoded()
     for payload in payloads:
         features = parse_example(payload)
-        images = [f.values[0] for key in image_keys if (f := features.get(key)) and f.kind == BYTES and f.values]
+        images = [
+            f.values[0]
+            for key in image_keys
+            if (f := features.get(key)) and f.kind == BYTES and f.values
+        ]
         info = jpeg_info(images[0]) if images else None
         index = _native.build_seek_index(images[0]) if info and info.has_end_marker else None
         if index:

@@ -48,7 +48,9 @@ def read_image_labels(path: str, files: Sequence[FoundFile], mapping_file: str |
     if numeric and (mapping_file or any(map(is_imagenet_validation, files))):
         mapping = _mapping(path, mapping_file)
         if unknown := sorted({int(label) for label in by_file.values()} - mapping.keys()):
-            raise ConfigError(f"{path} has ids that the mapping lacks: {some_of(unknown)}. Check --label_mapping_file.")
+            raise ConfigError(
+                f"{path} has ids that the mapping lacks: {some_of(unknown)}. Check --label_mapping_file."
+            )
         by_file = {file: mapping[int(label)] for file, label in by_file.items()}
         listed = [mapping.get(int(label), "") for label in listed if label.isdecimal()]
     return Labelling(by_file, {*by_file.values(), *filter(is_synset, listed)})
@@ -58,7 +60,10 @@ def _read(path: str) -> list[Row]:
     text = devkit.read_ground_truth(path) if devkit.is_devkit(path) else read_text(path)
     rows = list(read_rows(canonical(text), path))
     # Lines such as "1.jpg cat" have no other delimiter than a space.
-    spaced = [re.fullmatch(r"(.+?\.\w+)\s+(.+)", row.cells[0]) if len(row.cells) == 1 else None for row in rows]
+    spaced = [
+        re.fullmatch(r"(.+?\.\w+)\s+(.+)", row.cells[0]) if len(row.cells) == 1 else None
+        for row in rows
+    ]
     return [
         Row(row.line, list(match.groups())) if match and has_image_suffix(match[1]) else row
         for row, match in zip(rows, spaced, strict=True)
@@ -75,15 +80,23 @@ def _mapping(path: str, mapping_file: str | None) -> dict[int, str]:
     return devkit.read_mapping(mapping_file or path)
 
 
-def _by_position(path: str, rows: list[Row], files: Sequence[FoundFile]) -> tuple[dict[FoundFile, str], list[str]]:
+def _by_position(
+    path: str, rows: list[Row], files: Sequence[FoundFile]
+) -> tuple[dict[FoundFile, str], list[str]]:
     """Line N labels image N."""
     for kind in (is_synset, str.isdecimal):
         if 2 * sum(kind(row.cells[0]) for row in rows) > len(rows):
-            rows = rows[next(n for n, row in enumerate(rows) if kind(row.cells[0])) :]  # Past any header.
+            rows = rows[
+                next(n for n, row in enumerate(rows) if kind(row.cells[0])) :
+            ]  # Past any header.
             if odd := next((row for row in rows if not kind(row.cells[0])), None):
-                raise ConfigError(f"{path}, line {odd.line}: {odd.cells[0]!r} is not like the other labels. Correct it.")
+                raise ConfigError(
+                    f"{path}, line {odd.line}: {odd.cells[0]!r} is not like the other labels. Correct it."
+                )
     labels = [row.cells[0] for row in rows[column_key(rows[0].cells[0]) in LABEL_TITLES :]]
-    numbered = {file: int(m[1]) for file in files if (m := _IMAGENET_VALIDATION.match(file.filename))}
+    numbered = {
+        file: int(m[1]) for file in files if (m := _IMAGENET_VALIDATION.match(file.filename))
+    }
     if not numbered:
         images = sorted((file for file in files if file.is_image()), key=_natural_order)
         numbered = {file: number for number, file in enumerate(images, 1)}
@@ -93,24 +106,38 @@ def _by_position(path: str, rows: list[Row], files: Sequence[FoundFile]) -> tupl
                 "paired by order. Give a CSV of file name and label."
             )
     elif len(labels) == len(set(labels)) >= 1000:
-        raise ConfigError(f"{path} lists classes, not the label of each image. Give it as --labels_file.")
-    if beyond := [file.filename for file, number in numbered.items() if not 1 <= number <= len(labels)]:
-        raise ConfigError(f"{path} has only {len(labels)} labels, and none for {some_of(beyond, 3)}. Give the whole file.")
+        raise ConfigError(
+            f"{path} lists classes, not the label of each image. Give it as --labels_file."
+        )
+    if beyond := [
+        file.filename for file, number in numbered.items() if not 1 <= number <= len(labels)
+    ]:
+        raise ConfigError(
+            f"{path} has only {len(labels)} labels, and none for {some_of(beyond, 3)}. Give the whole file."
+        )
     return {file: labels[number - 1] for file, number in numbered.items()}, labels
 
 
 def _natural_order(file: FoundFile) -> list[tuple[str, int]]:
-    return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d*)", stem(file.name))]
+    return [
+        (text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d*)", stem(file.name))
+    ]
 
 
-def _by_name(path: str, rows: list[Row], files: Sequence[FoundFile]) -> tuple[dict[FoundFile, str], list[str]]:
+def _by_name(
+    path: str, rows: list[Row], files: Sequence[FoundFile]
+) -> tuple[dict[FoundFile, str], list[str]]:
     index = NameIndex(files)
     name_column, label_column, rows = _choose_columns(path, rows, index, files)
     by_file: dict[FoundFile, str] = {}
     listed, unmatched = [], []
     for row in rows:
-        name, label = (row.cells[n] if n < len(row.cells) else "" for n in (name_column, label_column))
-        if re.match(r"n\d{8} +-?\d", label):  # Kaggle's: a synset and its box, once for each object.
+        name, label = (
+            row.cells[n] if n < len(row.cells) else "" for n in (name_column, label_column)
+        )
+        if re.match(
+            r"n\d{8} +-?\d", label
+        ):  # Kaggle's: a synset and its box, once for each object.
             label = label.split()[0]
         listed.append(label)
         found = index.find(name)
@@ -127,7 +154,12 @@ def _by_name(path: str, rows: list[Row], files: Sequence[FoundFile]) -> tuple[di
                 "earlier. An image has one class: remove one row."
             )
     if unmatched:
-        _log.warning("%s: %d rows name images that were not found: %s", path, len(unmatched), some_of(unmatched, 3))
+        _log.warning(
+            "%s: %d rows name images that were not found: %s",
+            path,
+            len(unmatched),
+            some_of(unmatched, 3),
+        )
     _refuse_twins(path, set(by_file.values()))
     return by_file, listed
 
@@ -135,7 +167,9 @@ def _by_name(path: str, rows: list[Row], files: Sequence[FoundFile]) -> tuple[di
 def _refuse_twins(path: str, classes: set[str]) -> None:
     spellings = Counter(name.casefold() for name in classes)
     if twins := sorted(name for name in classes if spellings[name.casefold()] > 1):
-        raise ConfigError(f"{path}: these labels differ only in case: {some_of(twins)}. Spell each class one way.")
+        raise ConfigError(
+            f"{path}: these labels differ only in case: {some_of(twins)}. Spell each class one way."
+        )
 
 
 def _choose_columns(
@@ -143,7 +177,12 @@ def _choose_columns(
 ) -> tuple[int, int, list[Row]]:
     """The columns of names and of labels, and the rows below any title and header."""
     # Counting files, not rows, keeps labels such as 1 and 2 from passing for 1.jpg and 2.jpg.
-    named = {(n, found[0]) for row in rows for n, cell in enumerate(row.cells) if (found := index.find(cell))}
+    named = {
+        (n, found[0])
+        for row in rows
+        for n, cell in enumerate(row.cells)
+        if (found := index.find(cell))
+    }
     if not named:
         raise ConfigError(
             f"{path} names none of the images: it has rows such as {rows[-1].cells}, and the files "
@@ -151,9 +190,15 @@ def _choose_columns(
         )
     counts = Counter(column for column, _ in named)
     name_column = max(sorted(counts), key=counts.__getitem__)
-    first = next(n for n, row in enumerate(rows) if any(map(index.find, row.cells[name_column:][:1])))
+    first = next(
+        n for n, row in enumerate(rows) if any(map(index.find, row.cells[name_column:][:1]))
+    )
     for n, row in reversed(list(enumerate(rows[:first]))):
-        titled = [c for c, title in enumerate(row.cells) if column_key(title) in LABEL_TITLES and c != name_column]
+        titled = [
+            c
+            for c, title in enumerate(row.cells)
+            if column_key(title) in LABEL_TITLES and c != name_column
+        ]
         if len(titled) == 1 and len(row.cells) > 1:
             return name_column, titled[0], rows[n + 1 :]
     others = {c for row in rows[first:] for c, cell in enumerate(row.cells) if cell} - {name_column}

@@ -1,6 +1,5 @@
 """Runs a sharding job from plan to summary."""
 
-import contextlib
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,14 +8,14 @@ from typing import Any
 
 from tqdm import tqdm
 
-from inception_input.files import atomic_file
+from inception_input.files import atomic_file, locked
 from inception_input.ingest.encoding import IMAGES_WITH_BOXES
 from inception_input.ingest.from_images import plan_from_images
 from inception_input.ingest.from_shards import plan_from_shards
 from inception_input.ingest.options import ShardOptions
-from inception_input.ingest.output import REJECTED_NAME, OutputFolder, locked
+from inception_input.ingest.output import REJECTED_NAME, OutputFolder
 from inception_input.ingest.work import Encoded, Job, ShardPlan, Tally
-from inception_input.queues.runner import map_in_order
+from inception_input.queues.prefetch import Prefetcher
 
 # Calls an encoding function on its input: here, or on a cluster.
 Caller = Callable[[Callable[[Any], Encoded], Any], Encoded]
@@ -33,10 +32,14 @@ class Summary:
 
     def __str__(self) -> str:
         total, rejected = self.total, len(self.total.rejections)
-        lines = [f"rejected {file}: {reason}" for file, reason in total.rejections[:_REJECTIONS_SHOWN]]
+        lines = [
+            f"rejected {file}: {reason}" for file, reason in total.rejections[:_REJECTIONS_SHOWN]
+        ]
         lines += [f"{subset}: {tally.written:,} records" for subset, tally in self.subsets.items()]
         for note, count in sorted((+total.notes).items()):
-            coverage = f" ({count / total.written:.1%} box coverage)" if note == IMAGES_WITH_BOXES else ""
+            coverage = (
+                f" ({count / total.written:.1%} box coverage)" if note == IMAGES_WITH_BOXES else ""
+            )
             lines.append(f"{count:,} {note}{coverage}")
         if self.reused_shards:
             lines.append(f"{self.reused_shards:,} shards were already done")
@@ -50,7 +53,11 @@ class Summary:
         return "\n".join(lines)
 
 
-def make_shards(options: ShardOptions, call: Caller = lambda encode, piece: encode(piece), threads: int | None = None) -> Summary:
+def make_shards(
+    options: ShardOptions,
+    call: Caller = lambda encode, piece: encode(piece),
+    threads: int | None = None,
+) -> Summary:
     path = Path(options.output_directory or "").expanduser()
     job = (plan_from_shards if options.index_shards else plan_from_images)(options, path)
     with locked(path):
@@ -67,7 +74,9 @@ def make_shards(options: ShardOptions, call: Caller = lambda encode, piece: enco
     return Summary(path, len(job.classes), subsets, total, len(job.shards) - len(pending))
 
 
-def _write(job: Job, shards: list[ShardPlan], output: OutputFolder, call: Caller, threads: int) -> None:
+def _write(
+    job: Job, shards: list[ShardPlan], output: OutputFolder, call: Caller, threads: int
+) -> None:
     """Threads encode pieces side by side, and this one writes them in order."""
 
     def pieces() -> Iterator[Any]:
@@ -79,8 +88,13 @@ def _write(job: Job, shards: list[ShardPlan], output: OutputFolder, call: Caller
         return None if piece is None else call(job.encode, job.fetch(piece))
 
     total = sum(shard.items or 0 for shard in shards) or None
-    progress = tqdm(total=total, unit=" images", mininterval=0.2 if sys.stderr.isatty() else 30, disable=not shards)
-    with progress, contextlib.closing(map_in_order(encode, pieces(), threads, "encoder")) as results:
+    progress = tqdm(
+        total=total,
+        unit=" images",
+        mininterval=0.2 if sys.stderr.isatty() else 30,
+        disable=not shards,
+    )
+    with progress, Prefetcher(pieces(), encode, threads, "encoder") as results:
         for shard in shards:
             tally = Tally()
             with atomic_file(output.path / shard.name) as file:

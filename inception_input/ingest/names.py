@@ -7,7 +7,9 @@ from collections.abc import Iterable
 
 from inception_input.ingest.finding import FoundFile
 
-_IMAGE_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|gif|bmp|webp|tiff?|mpo|avif|ppm|pgm|jp2)$", re.IGNORECASE)
+_IMAGE_SUFFIX = re.compile(
+    r"\.(jpe?g|jfif|png|gif|bmp|webp|tiff?|mpo|avif|ppm|pgm|jp2)$", re.IGNORECASE
+)
 
 
 def canonical(name: str) -> str:
@@ -48,7 +50,9 @@ class NameIndex:
 
         def likeness(file: FoundFile) -> tuple[int, bool, bool]:
             *its_folders, its_name = _parts(file.name)
-            shared = sum(a == b for a, b in zip(reversed(folders), reversed(its_folders), strict=False))
+            shared = sum(
+                a == b for a, b in zip(reversed(folders), reversed(its_folders), strict=False)
+            )
             return shared, its_name == filename, stem(its_name) == stem(filename)
 
         best = max(map(likeness, found))

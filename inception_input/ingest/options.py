@@ -72,7 +72,9 @@ class _Conversion(Settings):
 @dataclass(frozen=True, kw_only=True)
 class _Output(Settings):
     SECTION = "output"
-    output_directory: str | None = setting(None, "The local folder for the shards.", unset="required")
+    output_directory: str | None = setting(
+        None, "The local folder for the shards.", unset="required"
+    )
     train_shards: int | None = setting(
         None, "How many files to write.", at_least=1, at_most=99999, unset="by the data's size"
     )
@@ -81,8 +83,12 @@ class _Output(Settings):
     )
     seed: int = setting(12345, "For the shuffle and the split.", at_least=0, at_most=2**32 - 1)
     overwrite: bool = setting(False, "Remove other shards from the output folder.")
-    num_threads: int = setting(usable_cores, "Worker threads.", at_least=1, unset="the usable cores")
-    ray_address: str | None = setting(None, "Check and convert images on this Ray cluster, or local.")
+    num_threads: int = setting(
+        usable_cores, "Worker threads.", at_least=1, unset="the usable cores"
+    )
+    ray_address: str | None = setting(
+        None, "Check and convert images on this Ray cluster, or local."
+    )
     ray_timeout_s: float = setting(30.0, "How long to try to reach the Ray cluster.", above=0)
 
 

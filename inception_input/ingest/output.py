@@ -1,11 +1,8 @@
 """The output folder: whose shards lie there, and which are already done."""
 
-import contextlib
 import csv
-import fcntl
 import io
 import json
-import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,10 +27,15 @@ class OutputFolder:
     def __init__(self, path: Path, job: Job, overwrite: bool) -> None:
         self.path, self._job = path, job
         journal = self._read_journal()
-        self._entries = {s.name: journal[s.name] for s in job.shards if self._fits(s, journal.get(s.name))}
+        self._entries = {
+            s.name: journal[s.name] for s in job.shards if self._fits(s, journal.get(s.name))
+        }
         foreign = [file for file in self._shards_present() if file.name not in self._entries]
         listing = path / manifest.FILE_NAME
-        if listing.is_file() and manifest.decode_manifest(listing.read_bytes(), str(listing)) is None:
+        if (
+            listing.is_file()
+            and manifest.decode_manifest(listing.read_bytes(), str(listing)) is None
+        ):
             foreign.append(listing)
         if foreign and not overwrite:
             raise ConfigError(
@@ -51,7 +53,9 @@ class OutputFolder:
 
     def tally(self, shard: ShardPlan) -> Tally:
         entry = self._entries[shard.name]
-        return Tally(entry["written"], [Rejection(*r) for r in entry["rejections"]], Counter(entry["notes"]))
+        return Tally(
+            entry["written"], [Rejection(*r) for r in entry["rejections"]], Counter(entry["notes"])
+        )
 
     def announce(self, shard: ShardPlan, size: int, tally: Tally) -> None:
         self._entries[shard.name] = {
@@ -73,11 +77,15 @@ class OutputFolder:
         layouts = {}
         subsets: dict[str, dict[str, int]] = {}
         for plan in self._job.shards:
-            shard = Shard(str(self.path / plan.name), plan.name, self._entries[plan.name]["bytes"], "")
+            shard = Shard(
+                str(self.path / plan.name), plan.name, self._entries[plan.name]["bytes"], ""
+            )
             layouts[plan.name] = table.scan_shard(shard, storage.Retrier(0))
             subsets.setdefault(plan.subset, {})[plan.name] = len(layouts[plan.name])
         write_atomically(self.path / table.FILE_NAME, table.encode_table(layouts))
-        write_atomically(self.path / manifest.FILE_NAME, manifest.Manifest(self._job.classes, subsets).encode())
+        write_atomically(
+            self.path / manifest.FILE_NAME, manifest.Manifest(self._job.classes, subsets).encode()
+        )
 
     def _read_journal(self) -> dict[str, Any]:
         """Without a readable journal, no shard counts as this job's."""
@@ -101,22 +109,9 @@ class OutputFolder:
             if not file.is_file() or not (file.name in names or file.name.startswith(prefixes)):
                 continue
             with file.open("rb") as opened:
-                if file.name in names or NUMBERED.fullmatch(file.name) or starts_as_shard(opened.read(SNIFFED_BYTES)):
+                if (
+                    file.name in names
+                    or NUMBERED.fullmatch(file.name)
+                    or starts_as_shard(opened.read(SNIFFED_BYTES))
+                ):
                     yield file
-
-
-@contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Makes the folder, and keeps a second make_shards out of it."""
-    folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ConfigError(f"another make_shards is writing to {folder}. Wait for it to end.") from None
-        except OSError:  # Some network file systems have no locks.
-            pass
-        yield
-    finally:
-        os.close(descriptor)

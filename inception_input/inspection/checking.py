@@ -15,7 +15,7 @@ from inception_input.config import Config
 from inception_input.images.decoding import verify_image
 from inception_input.pipeline.mixing import Mixing
 from inception_input.pipeline.preprocessing import BadRecord, ExampleProcessor
-from inception_input.queues.runner import map_in_order
+from inception_input.queues.prefetch import Prefetcher
 from inception_input.records.dataset import Dataset
 from inception_input.records.example import text_feature
 from inception_input.records.reading import record_error
@@ -37,10 +37,12 @@ def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
     processor = ExampleProcessor(config, False, dataset.num_classes)
     check = functools.partial(_check_shard, config, dataset, processor)
     numbers = range(len(dataset.shards))
-    results = map_in_order(check, numbers, config.num_preprocess_threads, "checker")
+    results = Prefetcher(numbers, check, config.num_preprocess_threads, "checker")
     total, mixing = _Findings(damage=_missing_shards(dataset)), Mixing()
     classes: Counter[int] = Counter()
-    for found in tqdm(results, total=len(numbers), unit=" shards", leave=False, disable=not sys.stderr.isatty()):
+    for found in tqdm(
+        results, total=len(numbers), unit=" shards", leave=False, disable=not sys.stderr.isatty()
+    ):
         total.counts.update(found.counts)
         total.sizes.update(found.sizes)
         total.damage += found.damage
@@ -58,7 +60,9 @@ def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
             {"label": label, "name": dataset.class_text(label), "records": count}
             for label, count in sorted(classes.items())
         ],
-        "boxes": {key: counts[key] for key in ("images_with_boxes", "usable", "repaired", "dropped")},
+        "boxes": {
+            key: counts[key] for key in ("images_with_boxes", "usable", "repaired", "dropped")
+        },
         "height": _spread(total.sizes, 0),
         "width": _spread(total.sizes, 1),
         "mixing": {"observed": mixing.observed, "chance": mixing.chance, "poor": mixing.poor},
@@ -67,11 +71,15 @@ def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def _check_shard(config: Config, dataset: Dataset, processor: ExampleProcessor, number: int) -> _Findings:
+def _check_shard(
+    config: Config, dataset: Dataset, processor: ExampleProcessor, number: int
+) -> _Findings:
     found = _Findings()
 
     def describe(record: Record, problem: str) -> dict[str, Any]:
-        error = record_error(dataset.shards, record.id, record.start, problem, text_feature(record.payload))
+        error = record_error(
+            dataset.shards, record.id, record.start, problem, text_feature(record.payload)
+        )
         return {**vars(error), "message": str(error)}
 
     for record in dataset.read_shard(number):
@@ -92,11 +100,22 @@ def _check_shard(config: Config, dataset: Dataset, processor: ExampleProcessor, 
             dropped=example.boxes_dropped,
         )
         if example.boxes_dropped:
-            found.damage.append(describe(record, f"{example.boxes_dropped} boxes are unusable, and training drops them"))
+            found.damage.append(
+                describe(
+                    record, f"{example.boxes_dropped} boxes are unusable, and training drops them"
+                )
+            )
         if example.boxes_repaired:
-            found.notes.append(describe(record, f"{example.boxes_repaired} boxes are reversed or overshoot, and training repairs them"))
+            found.notes.append(
+                describe(
+                    record,
+                    f"{example.boxes_repaired} boxes are reversed or overshoot, and training repairs them",
+                )
+            )
         if example.seek_index and example.seek_index != image.seek_index:
-            found.notes.append(describe(record, "the seek index does not fit the image, and training ignores it"))
+            found.notes.append(
+                describe(record, "the seek index does not fit the image, and training ignores it")
+            )
     return found
 
 
@@ -104,7 +123,13 @@ def _missing_shards(dataset: Dataset) -> list[dict[str, Any]]:
     present = {posixpath.basename(shard.path) for shard in dataset.shards}
     subsets = dataset.manifest.subsets.values() if dataset.manifest else ()
     return [
-        {"shard": name, "record": None, "offset": None, "filename": None, "message": f"{name}: the manifest lists this shard, with {count} records, but it is missing"}
+        {
+            "shard": name,
+            "record": None,
+            "offset": None,
+            "filename": None,
+            "message": f"{name}: the manifest lists this shard, with {count} records, but it is missing",
+        }
         for shards in subsets
         if present & shards.keys()
         for name, count in shards.items()
@@ -121,11 +146,18 @@ def _spread(sizes: Counter[tuple[int, int]], axis: int) -> dict[str, int] | None
 
 def format_report(subset: str, report: dict[str, Any]) -> str:
     good, boxes, mixing = report["good_records"], report["boxes"], report["mixing"]
-    lines = [f"{subset}: {report['records']:,} records in {report['shards']:,} shards, {good:,} of them good"]
+    lines = [
+        f"{subset}: {report['records']:,} records in {report['shards']:,} shards, {good:,} of them good"
+    ]
     if good:
         by_size = sorted(report["classes"], key=lambda entry: entry["records"])
-        smallest, largest = (f"{c['records']:,} ({c['name'] or c['label']})" for c in (by_size[0], by_size[-1]))
-        sides = [f"{side} {{min}} to {{max}}, median {{median}}".format(**report[side]) for side in ("width", "height")]
+        smallest, largest = (
+            f"{c['records']:,} ({c['name'] or c['label']})" for c in (by_size[0], by_size[-1])
+        )
+        sides = [
+            f"{side} {{min}} to {{max}}, median {{median}}".format(**report[side])
+            for side in ("width", "height")
+        ]
         verdict = "poorly mixed; use shuffle: global" if mixing["poor"] else "well mixed"
         lines += [
             f"  classes  {len(by_size):,}, labels {report['classes'][0]['label']} to {report['classes'][-1]['label']}; from {smallest} to {largest} records each",

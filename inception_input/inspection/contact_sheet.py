@@ -31,11 +31,15 @@ def draw_contact_sheet(config: Config, dataset: Dataset, training: bool, count: 
         raise DataError(f"found no good record in {config.data_dir}. Run check_shards to see why.")
     columns = min(_COLUMNS, len(tiles))
     width, height = tiles[0].width + 2 * _GAP, tiles[0].height + _GAP
-    sheet = Image.new("RGB", (columns * width, -(-len(tiles) // columns) * height + _CAPTION + _GAP), "white")
+    sheet = Image.new(
+        "RGB", (columns * width, -(-len(tiles) // columns) * height + _CAPTION + _GAP), "white"
+    )
     for place, tile in enumerate(tiles):
         sheet.paste(tile, (place % columns * width + _GAP, place // columns * height + _GAP))
     legend = "green: boxes    red: the crop    right: what the model gets"
-    ImageDraw.Draw(sheet).text((_GAP, sheet.height - _CAPTION), legend, "gray", ImageFont.load_default(13))
+    ImageDraw.Draw(sheet).text(
+        (_GAP, sheet.height - _CAPTION), legend, "gray", ImageFont.load_default(13)
+    )
     return sheet
 
 
@@ -46,14 +50,18 @@ def _sample(dataset: Dataset, seed: int, count: int) -> list[Record]:
     wanted = count * _SAMPLED_PER_TILE
     records: list[Record] = []
     for number in numbers:
-        records += itertools.islice(dataset.read_shard(number), -(-wanted // min(_SAMPLED_SHARDS, len(numbers))))
+        records += itertools.islice(
+            dataset.read_shard(number), -(-wanted // min(_SAMPLED_SHARDS, len(numbers)))
+        )
         if len(records) >= wanted:
             break
     return generator.sample(records, len(records))
 
 
 def _tiles(config: Config, dataset: Dataset, training: bool, count: int) -> Iterator[Image.Image]:
-    processor = ExampleProcessor(dataclasses.replace(config, dtype="uint8"), training, dataset.num_classes)
+    processor = ExampleProcessor(
+        dataclasses.replace(config, dtype="uint8"), training, dataset.num_classes
+    )
     result = np.empty((config.image_size, config.image_size, 3), np.uint8)
     for record in _sample(dataset, config.seed, count):
         try:
@@ -65,11 +73,15 @@ def _tiles(config: Config, dataset: Dataset, training: bool, count: int) -> Iter
         photo = Image.fromarray(decode_rgb(example.image, config.max_image_pixels))
         scale = _SIDE / max(photo.size)
         y, x, height, width = (edge * scale for edge in distortion.crop)
-        photo = photo.resize((max(1, round(photo.width * scale)), max(1, round(photo.height * scale))))
+        photo = photo.resize(
+            (max(1, round(photo.width * scale)), max(1, round(photo.height * scale)))
+        )
         draw = ImageDraw.Draw(photo)
         right, bottom = photo.width - 1, photo.height - 1
         for ymin, xmin, ymax, xmax in example.boxes:
-            draw.rectangle((xmin * right, ymin * bottom, xmax * right, ymax * bottom), None, _BOX_COLOR, 2)
+            draw.rectangle(
+                (xmin * right, ymin * bottom, xmax * right, ymax * bottom), None, _BOX_COLOR, 2
+            )
         draw.rectangle((x, y, max(x, x + width - 1), max(y, y + height - 1)), None, _CROP_COLOR, 2)
 
         tile = Image.new("RGB", (2 * _SIDE + _GAP // 2, _SIDE + _CAPTION), "white")

@@ -157,8 +157,9 @@ void convert_cmyk(uint8_t* pixels, size_t count, bool inverted) {
 
 // A file can also end between two scans, where the decoder misses nothing. Arithmetic coding
 // reads zeros past the end by design, so such a file's completeness cannot be told.
-bool saw_every_scan(const jpeg_decompress_struct& info) {
-  if (info.arith_code) return false;
+// Nor is the benefit of the doubt given to a progressive file that breaks off inside a marker.
+bool saw_every_scan(const jpeg_decompress_struct& info, Bytes file) {
+  if (info.arith_code || (info.progressive_mode && file.back() == 0xFF)) return false;
   for (int n = 0; n < info.num_components; ++n) {
     if (!info.comp_info[n].quant_table) return false;
     if (!info.progressive_mode) continue;
@@ -186,7 +187,7 @@ std::optional<Pixels> decode_from_start(const JpegHeader& header, Window window,
     }
     configure(info, options);
     jpeg_start_decompress(&info);
-    if (to_the_end) complete = saw_every_scan(info);
+    if (to_the_end) complete = saw_every_scan(info, header.file);
     jpeg_crop_scanline(&info, &left, &width);
     // jpeg_skip_scanlines would save little here, and is faulty in several 2.x releases.
     pixels = read_rows(info, to_the_end ? info.output_height : window.y + window.height);

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 Array = TypeVar("Array")
 Allocator = Callable[[tuple[int, ...], DTypeLike], NDArray[Any]]
 
-_ALIGNMENT = 64  # TensorFlow takes such an array without a copy.
+ALIGNMENT = 64  # TensorFlow takes such an array without a copy.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +46,16 @@ class RecyclingAllocator:
     def __init__(self, spares: int = 4) -> None:
         self._free: deque[memoryview] = deque(maxlen=spares)
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(self), ()  # Another process starts with no spares.
+
     def __call__(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
         try:
             memory = self._free.pop()
         except IndexError:
             size = math.prod(shape) * np.dtype(dtype).itemsize
-            block = np.empty(size + _ALIGNMENT, np.uint8)
-            start = -block.ctypes.data % _ALIGNMENT
+            block = np.empty(size + ALIGNMENT, np.uint8)
+            start = -block.ctypes.data % ALIGNMENT
             memory = block.data[start : start + size]
         # Every view and DLPack capsule keeps this very array alive, since its base is no array.
         lease = np.frombuffer(memory, dtype)

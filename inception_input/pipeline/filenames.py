@@ -44,7 +44,9 @@ def plan_reads(plan: Plan) -> Iterator[Work]:
         if plan.shuffle == "global":
             yield from _scattered_blocks(plan, epoch)
             continue
-        groups = _group(_spans(plan, epoch), plan.config.interleave_width if plan.shuffle == "queue" else 1)
+        groups = _group(
+            _spans(plan, epoch), plan.config.interleave_width if plan.shuffle == "queue" else 1
+        )
         if epoch == plan.first_epoch and plan.delivered_in_first_epoch:
             groups = _mark_delivered(plan, groups)
         for spans in groups:
@@ -54,13 +56,17 @@ def plan_reads(plan: Plan) -> Iterator[Work]:
 def make_shuffle_queue(plan: Plan, read_ahead: int) -> RandomShuffleQueue[Record]:
     seed = plan.config.seed + (plan.config.rank << 32)
     floor = plan.min_after_dequeue
-    return RandomShuffleQueue(floor + 1 + read_ahead, floor, seed=seed, first_epoch=plan.first_epoch)
+    return RandomShuffleQueue(
+        floor + 1 + read_ahead, floor, seed=seed, first_epoch=plan.first_epoch
+    )
 
 
 def _spans(plan: Plan, epoch: int) -> list[Span]:
     """Lays the epoch's shards end to end, and cuts out this rank's stretch."""
     config, shuffle = plan.config, plan.shuffle == "queue"
-    order = epoch_order(len(plan.dataset.shards), shuffle=shuffle, seed=config.seed, epoch=epoch).tolist()
+    order = epoch_order(
+        len(plan.dataset.shards), shuffle=shuffle, seed=config.seed, epoch=epoch
+    ).tolist()
     if plan.table is None:
         return [Span(shard, None) for shard in order]
     if config.world_size == 1:  # Empty shards keep their turn, as they do when streamed unseen.
@@ -101,7 +107,9 @@ def _mark_delivered(plan: Plan, groups: list[list[Span]]) -> list[list[Span]]:
         by_span = np.empty(len(turns), bool)
         by_span[np.argsort(turns, kind="stable")], pending = np.split(pending, [len(turns)])
         parts = np.split(by_span, np.cumsum(sizes)[:-1])
-        marked.append([replace(span, pending=part) for span, part in zip(spans, parts, strict=True)])
+        marked.append(
+            [replace(span, pending=part) for span, part in zip(spans, parts, strict=True)]
+        )
     return marked
 
 
@@ -119,7 +127,9 @@ def _scattered_blocks(plan: Plan, epoch: int) -> Iterator[list[Record]]:
         shards = np.searchsorted(firsts, picked, "right") - 1
         ids = map(record_id, shards.tolist(), (picked - firsts[shards]).tolist())
         places = picked + shards  # Each shard has one offset more than records.
-        records = list(map(Record, ids, repeat(epoch), offsets[places].tolist(), offsets[places + 1].tolist()))
+        records = list(
+            map(Record, ids, repeat(epoch), offsets[places].tolist(), offsets[places + 1].tolist())
+        )
         while records:  # No reference may stay here once a record has its bytes.
             yield records[:BLOCK]
             del records[:BLOCK]

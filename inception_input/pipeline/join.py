@@ -13,7 +13,13 @@ from inception_input.errors import DataError
 from inception_input.pipeline.batch import Batch
 from inception_input.pipeline.mixing import MixingMonitor
 from inception_input.pipeline.plan import Plan
-from inception_input.pipeline.preprocessing import Chunk, ExampleProcessor, Fault, Rows, allocate_rows
+from inception_input.pipeline.preprocessing import (
+    Chunk,
+    ExampleProcessor,
+    Fault,
+    Rows,
+    allocate_rows,
+)
 from inception_input.pipeline.state import Progress, StateCodec
 from inception_input.records.reading import record_error
 
@@ -82,7 +88,9 @@ class BatchJoin:
             problem += ". To skip such records, raise max_bad_records"
             problem += f" (this epoch has had {count}, and it is {limit})" if limit else ""
             problem += "; to list them all, run check_shards."
-        error = record_error(self._plan.dataset.shards, fault.id, fault.offset, problem, fault.filename)
+        error = record_error(
+            self._plan.dataset.shards, fault.id, fault.offset, problem, fault.filename
+        )
         if count > limit:
             raise error
         _log.warning("skipped %s (%d of at most %d in this epoch)", error, count, limit)

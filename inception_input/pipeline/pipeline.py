@@ -21,7 +21,8 @@ from inception_input.records.dataset import Dataset
 
 if TYPE_CHECKING:
     import tensorflow as tf
-    import torch
+
+    from inception_input.adapters.pytorch import TorchBatches
 
 
 class Pipeline:
@@ -43,11 +44,15 @@ class Pipeline:
         training: bool = True,
         state: Mapping[str, Any] | None = None,
     ) -> None:
+        if isinstance(state, Mapping) and state.get("world_size", 1) != config.world_size:
+            config = _with_torch_rank(config)  # As as_torch() gave it when the state was saved.
         self.config = config
         self.training = training
         self.subset = subset or (config.subset if training else "validation")
         self._dataset = Dataset(config, self.subset)
-        progress = Progress() if state is None else decode_state(state, config, self._dataset, training)
+        progress = (
+            Progress() if state is None else decode_state(state, config, self._dataset, training)
+        )
         self._tally = Tally(progress, MixingMonitor(shuffle_mode(config, training) == "queue"))
         self._num_epochs = config.num_epochs if training else 1
         self._allocator: Allocator | None = None
@@ -82,7 +87,9 @@ class Pipeline:
         if self._end is not None:
             raise self._end
         try:
-            return (self._run if self._run and not self._run.stopped else self._start()).next_batch()
+            return (
+                self._run if self._run and not self._run.stopped else self._start()
+            ).next_batch()
         except BaseException as error:
             self._pause()
             if isinstance(error, Exception):  # After Ctrl-C, it can go on.
@@ -112,7 +119,13 @@ class Pipeline:
     def stats(self) -> Stats:
         """The counts cover the pipeline's life; the times, the stretch since its threads started."""
         tally, stages = self._tally, self._run.stats() if self._run else ()
-        counts = (tally.batches, tally.examples, tally.bad_records, tally.boxes_repaired, tally.boxes_dropped)
+        counts = (
+            tally.batches,
+            tally.examples,
+            tally.bad_records,
+            tally.boxes_repaired,
+            tally.boxes_dropped,
+        )
         if not tally.batches or not stages:
             return Stats(stages, *counts, None, "Bottleneck: unknown until a batch has come.")
         return Stats(stages, *counts, *diagnose(self.config, *stages[-2:]))
@@ -123,11 +136,11 @@ class Pipeline:
 
         return as_tf_dataset(self)
 
-    def as_torch(self) -> "Iterator[Batch[torch.Tensor]]":
+    def as_torch(self) -> "TorchBatches":
         """Batches of tensors, with channels-last NCHW images. See docs/frameworks.md."""
-        from inception_input.adapters.pytorch import as_torch
+        from inception_input.adapters.pytorch import TorchBatches
 
-        return as_torch(self)
+        return TorchBatches(self)
 
     def _plan(self) -> Plan:
         position = self._tally.progress.position
@@ -140,10 +153,14 @@ class Pipeline:
         # The threads do not refer to this object, so dropping it can stop them.
         self._stop_threads = weakref.finalize(self, _close_in, self._process, coordinator)
         try:
-            self._run = Run(plan, codec, self._tally, self._allocator or RecyclingAllocator(), coordinator)
+            self._run = Run(
+                plan, codec, self._tally, self._allocator or RecyclingAllocator(), coordinator
+            )
         except BaseException:
             self._stop_threads()
             raise
+        if self._end is not None:  # Another thread closed it meanwhile.
+            self._pause()
         return self._run
 
     def _pause(self) -> None:
@@ -157,6 +174,12 @@ class Pipeline:
         self._tally.progress, self._num_epochs = progress, num_epochs
         if isinstance(self._end, StopIteration):
             self._end = None
+
+
+def _with_torch_rank(config: Config) -> Config:
+    from inception_input.adapters.pytorch import with_rank
+
+    return with_rank(config)
 
 
 def _close_in(process: int, coordinator: Coordinator) -> None:

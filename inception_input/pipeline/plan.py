@@ -59,14 +59,18 @@ class Plan:
         """How many batches every rank has to come, if known."""
         if self.end is None:
             return None
-        return count_batches(max(0, self.end - self.start), self.config.batch_size, self.drop_remainder)
+        return count_batches(
+            max(0, self.end - self.start), self.config.batch_size, self.drop_remainder
+        )
 
     def share(self, rank: int, start: int, stop: int) -> int:
         """How many of these positions fall to a rank, when they are dealt out in turn.
 
         Dealing goes on across epochs, so that no rank is ever more than one record ahead.
         """
-        return len(range(start + (rank - start) % self.config.world_size, stop, self.config.world_size))
+        return len(
+            range(start + (rank - start) % self.config.world_size, stop, self.config.world_size)
+        )
 
     @property
     def delivered_in_first_epoch(self) -> int:
@@ -99,7 +103,9 @@ def make_plan(
     if table is not None and not plan.epoch_size:
         raise no_records_error(dataset)
     if table is not None and plan.shuffle == "global":
-        compressed = [s.name for s, layout in zip(dataset.shards, table, strict=True) if layout.compressed]
+        compressed = [
+            s.name for s, layout in zip(dataset.shards, table, strict=True) if layout.compressed
+        ]
         if compressed:
             raise ConfigError(
                 f"shuffle: global needs seekable shards, but these are compressed: "

@@ -93,7 +93,9 @@ class ExampleProcessor:
                 example, _ = self.process_one(record, rows.images[row])
             except BadRecord as error:
                 filename = text_feature(record.payload)
-                outcome.faults.append(Fault(row, record.id, record.epoch, record.start, str(error), filename))
+                outcome.faults.append(
+                    Fault(row, record.id, record.epoch, record.start, str(error), filename)
+                )
                 continue
             rows.labels[row] = example.label - self._config.label_offset
             outcome.boxes_repaired += example.boxes_repaired
@@ -105,7 +107,9 @@ class ExampleProcessor:
         example = self.parse(record)
         key = (self._config.seed, record.epoch, record.id)
         try:
-            return example, render(self._recipe, key, example.image, out, example.boxes, example.seek_index)
+            return example, render(
+                self._recipe, key, example.image, out, example.boxes, example.seek_index
+            )
         except _native.BadImage as error:
             raise BadRecord(str(error)) from None
 
@@ -123,7 +127,11 @@ class ExampleProcessor:
 
     def _explain_label(self, label: int) -> str:
         offset, classes = self._config.label_offset, self._num_classes
-        known = f"num_classes is {classes} and label_offset {offset}" if classes else f"label_offset is {offset}"
+        known = (
+            f"num_classes is {classes} and label_offset {offset}"
+            if classes
+            else f"label_offset is {offset}"
+        )
         if label < self._labels[0]:
             cure = "Lower label_offset"
         elif label == self._labels[-1] + 1:
@@ -157,6 +165,9 @@ class Workers(Protocol):
     chunk_rows: int
     read_their_own_records: bool
 
+    def max_pending(self) -> int:
+        """How many chunks may be under way now."""
+
     def process(self, chunk: Chunk) -> Chunk:
         """Fills the chunk's rows, sets its outcome and lets go of its records."""
 
@@ -173,6 +184,9 @@ class ThreadWorkers:
         wanted = _BYTES_IN_WORK // (self.concurrency * row_bytes)
         chunks = -(-plan.rows // min(max(wanted, _FEWEST_CHUNK_ROWS), _MOST_CHUNK_ROWS))
         self.chunk_rows = -(-plan.rows // chunks)
+
+    def max_pending(self) -> int:
+        return 2 * self.concurrency
 
     def process(self, chunk: Chunk) -> Chunk:
         chunk.outcome = self._processor.process(chunk.records, chunk.rows)

@@ -62,7 +62,9 @@ class _Lane:
         shard = plan.dataset.shards[span.shard]
         layout = None if plan.table is None else plan.table[span.shard]
         self.path = shard.path
-        self.reader = ShardReader(shard, span.shard, retry, plan.config.max_record_bytes, layout, span.part, epoch)
+        self.reader = ShardReader(
+            shard, span.shard, retry, plan.config.max_record_bytes, layout, span.part, epoch
+        )
         self._pending = None if span.pending is None else span.pending.tolist()
         self._lock = threading.Lock()
         self._blocks: dict[int, list[Record]] = {}

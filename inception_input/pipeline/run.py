@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from inception_input.errors import PipelineError
 from inception_input.pipeline.batch import Allocator, Batch
 from inception_input.pipeline.join import BatchJoin, Tally
 from inception_input.pipeline.plan import Plan
@@ -17,15 +18,24 @@ from inception_input.queues.clock import Clock
 
 class Run:
     def __init__(
-        self, plan: Plan, codec: StateCodec, tally: Tally, allocate: Allocator, coordinator: Coordinator
+        self,
+        plan: Plan,
+        codec: StateCodec,
+        tally: Tally,
+        allocate: Allocator,
+        coordinator: Coordinator,
     ) -> None:
         self._rows = plan.rows
         self._coordinator = coordinator
-        self._consumer = Clock()  # It starts at the first batch: a queue must fill once in any case.
+        self._consumer = (
+            Clock()
+        )  # It starts at the first batch: a queue must fill once in any case.
         self._delivered = 0
         self._started = time.perf_counter()
         self._final_stats: tuple[StageStats, ...] = ()
-        self._stages: Stages | None = start_stages(plan, coordinator, BatchJoin(plan, codec, tally), allocate)
+        self._stages: Stages | None = start_stages(
+            plan, coordinator, BatchJoin(plan, codec, tally), allocate
+        )
 
     @property
     def stopped(self) -> bool:
@@ -33,10 +43,11 @@ class Run:
 
     def next_batch(self) -> Batch[NDArray[Any]]:
         """Raises StopIteration at the end of data."""
-        assert self._stages is not None
+        if (stages := self._stages) is None:
+            raise PipelineError("the pipeline was closed while a batch was awaited")
         if self._delivered:
             self._consumer.switch("starved")
-        batch = next(self._stages.batches)
+        batch = next(stages.batches)
         self._consumer.switch("busy")
         self._delivered += self._rows
         return batch

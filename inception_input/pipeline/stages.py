@@ -30,7 +30,9 @@ class Stages:
     batches: Iterator[Batch[NDArray[Any]]]
 
 
-def start_stages(plan: Plan, coordinator: Coordinator, join: BatchJoin, allocate: Allocator) -> Stages:
+def start_stages(
+    plan: Plan, coordinator: Coordinator, join: BatchJoin, allocate: Allocator
+) -> Stages:
     config = plan.config
     retry = Retrier(config.read_retries, coordinator.wait_for_stop)
     workers = _choose_workers(plan, coordinator)
@@ -42,14 +44,28 @@ def start_stages(plan: Plan, coordinator: Coordinator, join: BatchJoin, allocate
     records = make_shuffle_queue(plan, read_ahead=4 * BLOCK)
     tasks = read_tasks(plan, filenames.queue, retry, load=not workers.read_their_own_records)
     readers = run_stage(
-        coordinator, records, tasks, run_task, num_threads=config.num_readers, enqueue_many=True, name="reader"
+        coordinator,
+        records,
+        tasks,
+        run_task,
+        num_threads=config.num_readers,
+        enqueue_many=True,
+        name="reader",
     )
 
     # 4. M preprocessing threads fill fixed rows.
     chunks = assign_rows(plan, records, workers.chunk_rows, allocate)
-    done: FIFOQueue[Chunk] = FIFOQueue(config.prefetch_batches * -(-plan.rows // workers.chunk_rows))
+    done: FIFOQueue[Chunk] = FIFOQueue(
+        config.prefetch_batches * -(-plan.rows // workers.chunk_rows)
+    )
     preprocessors = run_stage(
-        coordinator, done, chunks, workers.process, num_threads=workers.concurrency, name="preprocess"
+        coordinator,
+        done,
+        chunks,
+        workers.process,
+        num_threads=workers.concurrency,
+        max_pending=workers.max_pending,
+        name="preprocess",
     )
 
     # 5. batch_join.
@@ -66,7 +82,10 @@ def _choose_workers(plan: Plan, coordinator: Coordinator) -> Workers:
 
 
 def _watch(
-    config: Config, coordinator: Coordinator, readers: QueueRunner[Any], preprocessors: QueueRunner[Chunk]
+    config: Config,
+    coordinator: Coordinator,
+    readers: QueueRunner[Any],
+    preprocessors: QueueRunner[Chunk],
 ) -> Iterator[Chunk]:
     """Yields finished chunks. It tells a failure from the end of data, and names a stall."""
     limit = config.stall_timeout_s or float("inf")
@@ -79,7 +98,9 @@ def _watch(
                 return preprocessors.queue.dequeue(min(config.stall_warning_s, left, 1e6))
             except TimeoutError:
                 waited = time.monotonic() - since
-                stall = f"no batch for {waited:.1f} s: {_name_stall(config, readers, preprocessors)}"
+                stall = (
+                    f"no batch for {waited:.1f} s: {_name_stall(config, readers, preprocessors)}"
+                )
             if waited >= limit:
                 raise PipelineError(f"{stall} If it is only slow, raise stall_timeout_s.")
             logging.getLogger(__name__).warning(stall)
@@ -94,9 +115,15 @@ def _watch(
         raise PipelineError("the pipeline was closed while a batch was awaited")
 
 
-def _name_stall(config: Config, readers: QueueRunner[Any], preprocessors: QueueRunner[Chunk]) -> str:
+def _name_stall(
+    config: Config, readers: QueueRunner[Any], preprocessors: QueueRunner[Chunk]
+) -> str:
     if any(clock.subject for clock in preprocessors.clocks):
-        cure = "Check that the Ray cluster has live workers." if config.ray_address else "Check the load on the CPU."
+        cure = (
+            "Check that the Ray cluster has live workers."
+            if config.ray_address
+            else "Check the load on the CPU."
+        )
         return f"the preprocessing stage is stalled. {cure}"
     subjects = sorted({str(clock.subject) for clock in readers.clocks if clock.subject})
     where = f" on {some_of(subjects, 3)}" if subjects else ""

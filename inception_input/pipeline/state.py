@@ -41,7 +41,9 @@ class StateCodec:
         }
 
 
-def decode_state(state: Mapping[str, Any], config: Config, dataset: Dataset, training: bool) -> Progress:
+def decode_state(
+    state: Mapping[str, Any], config: Config, dataset: Dataset, training: bool
+) -> Progress:
     """Raises ConfigError, naming the difference, unless the state fits these settings and shards."""
     try:
         if state["version"] != FORMAT_VERSION:
@@ -72,7 +74,9 @@ def _order_settings(config: Config, training: bool) -> dict[str, Any]:
     names += ["seed"] if training else []
     names += ["world_size", "rank"] if shuffle != "global" else []
     names += ["min_after_dequeue", "interleave_width"] if shuffle == "queue" else []
-    return {"training": training, "shuffle": shuffle} | {name: getattr(config, name) for name in names}
+    return {"training": training, "shuffle": shuffle} | {
+        name: getattr(config, name) for name in names
+    }
 
 
 def _measured(dataset: Dataset, measure: str) -> list[tuple[str, int]]:

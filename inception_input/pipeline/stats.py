@@ -40,7 +40,9 @@ class Stats:
     advice: str
 
     def __str__(self) -> str:
-        lines = [f"{'stage':14}{'threads':>8}{'items/s':>10}{'busy':>7}{'starved':>9}{'blocked':>9}{'queue fill':>12}"]
+        lines = [
+            f"{'stage':14}{'threads':>8}{'items/s':>10}{'busy':>7}{'starved':>9}{'blocked':>9}{'queue fill':>12}"
+        ]
         for stage in self.stages:
             fill = "" if stage.queue_fill is None else f"{stage.queue_fill:.0%}"
             lines.append(
@@ -54,27 +56,42 @@ class Stats:
         return "\n".join([*lines, self.advice])
 
 
-def measure(name: str, clocks: list[Clock], items: int, seconds: float, fill: float | None) -> StageStats:
+def measure(
+    name: str, clocks: list[Clock], items: int, seconds: float, fill: float | None
+) -> StageStats:
     busy, starved, blocked = (
-        sum(clock.seconds(activity) for clock in clocks) for activity in ("busy", "starved", "blocked")
+        sum(clock.seconds(activity) for clock in clocks)
+        for activity in ("busy", "starved", "blocked")
     )
     total = (busy + starved + blocked) or 1
-    return StageStats(name, len(clocks), items / seconds, busy / total, starved / total, blocked / total, fill)
+    return StageStats(
+        name, len(clocks), items / seconds, busy / total, starved / total, blocked / total, fill
+    )
 
 
 def measure_runner(name: str, runner: QueueRunner[Any], items: int, seconds: float) -> StageStats:
-    return measure(name, runner.clocks, items, seconds, min(1, runner.queue.size() / runner.queue.capacity))
+    return measure(
+        name, runner.clocks, items, seconds, min(1, runner.queue.size() / runner.queue.capacity)
+    )
 
 
-def diagnose(config: Config, preprocessing: StageStats, consumer: StageStats) -> tuple[Bottleneck, str]:
+def diagnose(
+    config: Config, preprocessing: StageStats, consumer: StageStats
+) -> tuple[Bottleneck, str]:
     if consumer.starved < _WAIT_THAT_MATTERS:
         return "consumer", (
             "Bottleneck: the consumer. Input keeps up; num_preprocess_threads can be lowered to free cores."
         )
     if preprocessing.starved > 0.5 * preprocessing.busy:
-        return "storage", f"Bottleneck: storage. Raise num_readers (now {config.num_readers}) or use faster disks."
+        return (
+            "storage",
+            f"Bottleneck: storage. Raise num_readers (now {config.num_readers}) or use faster disks.",
+        )
     if config.ray_address:
-        return "preprocessing", "Bottleneck: preprocessing. Add Ray workers, or raise ray_max_in_flight."
+        return (
+            "preprocessing",
+            "Bottleneck: preprocessing. Add Ray workers, or raise ray_max_in_flight.",
+        )
     return "preprocessing", (
         f"Bottleneck: preprocessing. Raise num_preprocess_threads (now {config.num_preprocess_threads}) "
         "if cores are free; otherwise set dtype: uint8 or ray_address."

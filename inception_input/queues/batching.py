@@ -1,1 +1,174 @@
-batch = batch_join = shuffle_batch = shuffle_batch_join = None
+"""Batches from any iterables, read ahead by threads.
+
+An example is an array, a number or text, or a tuple or dict of these. A batch has the same
+structure, with an array in each place. Threads start at the first batch, and end when the data
+does or the iterator is closed or dropped. A worker's error is raised in the consumer.
+
+Common arguments:
+    capacity: the examples that are held ready.
+    allow_smaller_final_batch: without it, a last incomplete batch is dropped.
+    function: applied to each example by `num_threads` threads, which keep the order.
+"""
+
+import abc
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from inception_input.errors import ConfigError
+from inception_input.queues.coordinator import Coordinator
+from inception_input.queues.queue import (
+    FIFOQueue,
+    OutOfRangeError,
+    RandomShuffleQueue,
+    require_positive,
+)
+from inception_input.queues.runner import run_stage
+from inception_input.queues.structure import recut, snapshot, stack
+
+Function = Callable[[Any], Any]
+Batches = Generator[Any, None, None]
+
+
+class BlockSource(abc.ABC):
+    """A source of tuples that can also give them in bulk, so that no Python runs for each."""
+
+    @abc.abstractmethod
+    def blocks(self) -> Iterator[tuple[NDArray[Any], ...]]:
+        """The remaining rows, as one array for each place in the tuple."""
+
+
+def batch(
+    source: Iterable[Any],
+    batch_size: int,
+    *,
+    capacity: int = 32,
+    allow_smaller_final_batch: bool = False,
+    function: Function | None = None,
+    num_threads: int = 1,
+) -> Batches:
+    """Batches in the source's order."""
+    return _start(
+        [source], batch_size, FIFOQueue(capacity), allow_smaller_final_batch, function, num_threads
+    )
+
+
+def batch_join(
+    sources: Sequence[Iterable[Any]],
+    batch_size: int,
+    *,
+    capacity: int = 32,
+    allow_smaller_final_batch: bool = False,
+    function: Function | None = None,
+    num_threads: int = 1,
+) -> Batches:
+    """Each source has a thread, and they give an example each in turn until all have ended."""
+    return _start(
+        sources, batch_size, FIFOQueue(capacity), allow_smaller_final_batch, function, num_threads
+    )
+
+
+def shuffle_batch(
+    source: Iterable[Any],
+    batch_size: int,
+    *,
+    min_after_dequeue: int | None = None,
+    capacity: int | None = None,
+    seed: int = 0,
+    allow_smaller_final_batch: bool = False,
+    function: Function | None = None,
+    num_threads: int = 1,
+) -> Batches:
+    """Batches drawn through a RandomShuffleQueue, by default of 1,000 or half the capacity."""
+    queue = _shuffle_queue(batch_size, min_after_dequeue, capacity, seed)
+    return _start([source], batch_size, queue, allow_smaller_final_batch, function, num_threads)
+
+
+def shuffle_batch_join(
+    sources: Sequence[Iterable[Any]],
+    batch_size: int,
+    *,
+    min_after_dequeue: int | None = None,
+    capacity: int | None = None,
+    seed: int = 0,
+    allow_smaller_final_batch: bool = False,
+    function: Function | None = None,
+    num_threads: int = 1,
+) -> Batches:
+    """`batch_join`, through the queue of `shuffle_batch`."""
+    queue = _shuffle_queue(batch_size, min_after_dequeue, capacity, seed)
+    return _start(sources, batch_size, queue, allow_smaller_final_batch, function, num_threads)
+
+
+def _shuffle_queue(
+    batch_size: int, floor: int | None, capacity: int | None, seed: int
+) -> FIFOQueue[Any]:
+    require_positive(batch_size=batch_size, capacity=capacity)
+    if floor is None:
+        floor = capacity // 2 if capacity else 1000
+    return RandomShuffleQueue(capacity or floor + 3 * batch_size, floor, seed=seed)
+
+
+def _start(
+    sources: Sequence[Iterable[Any]],
+    batch_size: int,
+    queue: FIFOQueue[Any],
+    keep_rest: bool,
+    function: Function | None,
+    num_threads: int,
+) -> Batches:
+    """Checks the arguments now, and leaves the rest until the first batch."""
+    require_positive(batch_size=batch_size, num_threads=num_threads)
+    sources = list(sources)
+    if not sources or not all(
+        isinstance(s, Iterable) or hasattr(s, "__getitem__") for s in sources
+    ):
+        raise ConfigError(
+            f"give at least one source, each an iterable (call a generator function), not {sources!r:.80}"
+        )
+    shuffled = isinstance(queue, RandomShuffleQueue)
+
+    def batches() -> Batches:
+        with Coordinator() as coordinator:
+            examples = _join(coordinator, sources, queue.capacity)
+            run_stage(coordinator, queue, examples, function, num_threads=num_threads, name="batch")
+            while True:
+                try:
+                    taken = queue.dequeue_up_to(batch_size)
+                except OutOfRangeError:
+                    taken = []
+                if shuffled or len(taken) < batch_size:  # A failure closes the queue, too.
+                    coordinator.raise_requested_exception()
+                if not taken or (len(taken) < batch_size and not keep_rest):
+                    return
+                yield stack(taken)
+
+    def batches_from_blocks(source: BlockSource) -> Batches:
+        yield from recut(source.blocks(), batch_size, keep_rest)
+
+    if len(sources) == 1 and isinstance(sources[0], BlockSource) and not (function or shuffled):
+        return batches_from_blocks(sources[0])
+    return batches()
+
+
+def _join(coordinator: Coordinator, sources: list[Iterable[Any]], capacity: int) -> Iterator[Any]:
+    if len(sources) == 1:
+        return map(snapshot, sources[0])
+    iterators = [iter(source) for source in sources]
+    queues: dict[int, FIFOQueue[Any]] = {}  # An iterator that is listed twice has one thread.
+    for iterator in iterators:
+        if id(iterator) not in queues:
+            queues[id(iterator)] = FIFOQueue(max(1, capacity // len(sources)))
+            run_stage(coordinator, queues[id(iterator)], map(snapshot, iterator), name="source")
+    return _in_turn(deque(queues[id(iterator)] for iterator in iterators))
+
+
+def _in_turn(queues: deque[FIFOQueue[Any]]) -> Iterator[Any]:
+    while queues:
+        try:
+            yield queues[0].dequeue()
+            queues.rotate(-1)
+        except OutOfRangeError:
+            queues.popleft()

@@ -52,5 +52,7 @@ def string_input_producer(
     if isinstance(names, str) or not len(names):
         raise ConfigError(f"names must be a list of at least one name, but is {names!r}")
     listed = [os.fspath(name) for name in names]
-    orders = (epoch_order(len(listed), shuffle=shuffle, seed=seed, epoch=n) for n in epochs(num_epochs))
+    orders = (
+        epoch_order(len(listed), shuffle=shuffle, seed=seed, epoch=n) for n in epochs(num_epochs)
+    )
     return _ProducerQueue(len(listed), (listed[place] for order in orders for place in order))

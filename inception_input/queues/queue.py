@@ -128,7 +128,9 @@ class FIFOQueue(Generic[T]):
                     taken, self._drawn = self._drawn[:wanted], self._drawn[wanted:]
                     return taken
                 if self.is_closed():
-                    raise OutOfRangeError(f"the queue is closed, with {len(self._drawn)} items left")
+                    raise OutOfRangeError(
+                        f"the queue is closed, with {len(self._drawn)} items left"
+                    )
                 left = None if deadline is None else deadline - time.monotonic()
                 if left is not None and left <= 0:
                     raise TimeoutError(f"nothing came within {timeout_s} s")

@@ -5,7 +5,7 @@ import contextlib
 import os
 import threading
 import weakref
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -42,7 +42,8 @@ class QueueRunner(Generic[T]):
     The threads take items one at a time and call `function` side by side. Results are enqueued
     in the source's order, so `num_threads` changes only the speed. With `enqueue_many`, each
     result is a list of things to enqueue. An error goes to the coordinator when its turn comes,
-    and a stop request closes the queue with cancellation.
+    and a stop request closes the queue with cancellation. `max_pending` tells how many items may
+    be taken but not yet enqueued; it is asked again and again.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class QueueRunner(Generic[T]):
         *,
         num_threads: int = 1,
         enqueue_many: bool = False,
+        max_pending: Callable[[], int] | None = None,
         name: str = "queue_runner",
     ) -> None:
         require_positive(num_threads=num_threads)
@@ -64,10 +66,11 @@ class QueueRunner(Generic[T]):
         self._function = function
         self._enqueue_many = enqueue_many
         # Spare places let threads go on while one slow item holds up the results behind it.
-        self._places = threading.Semaphore(2 * num_threads)
+        self._max_pending = max_pending or (lambda: 2 * num_threads)
         self._source_lock = threading.Lock()
         self._taken = 0
-        self._lock = threading.Lock()  # For all below.
+        self._lock = threading.Condition(threading.Lock())  # For all below.
+        self._pending = 0
         self._results: dict[int, Any] = {}
         self._delivered = 0
         self._delivering = False
@@ -76,7 +79,9 @@ class QueueRunner(Generic[T]):
     def create_threads(self, coord: Coordinator, start: bool = True) -> list[threading.Thread]:
         """Makes the daemon threads and registers them with `coord`. Call it once."""
         threads = [
-            threading.Thread(target=self._run, args=(coord, clock), name=f"{self.name}-{n}", daemon=True)
+            threading.Thread(
+                target=self._run, args=(coord, clock), name=f"{self.name}-{n}", daemon=True
+            )
             for n, clock in enumerate(self.clocks)
         ]
         _running.add(coord)
@@ -90,7 +95,8 @@ class QueueRunner(Generic[T]):
 
     def _cancel(self) -> None:
         self.queue.close(cancel_pending_enqueues=True)
-        self._places.release(len(self.clocks))
+        with self._lock:
+            self._lock.notify_all()
 
     def _run(self, coordinator: Coordinator, clock: Clock) -> None:
         try:
@@ -101,8 +107,8 @@ class QueueRunner(Generic[T]):
         except BaseException as error:
             coordinator.request_stop(error)
         clock.switch(None)
-        self._places.release()
         with self._lock:
+            self._lock.notify_all()
             self._alive -= 1
             last = not self._alive
         if last:
@@ -113,7 +119,14 @@ class QueueRunner(Generic[T]):
 
     def _step(self, coordinator: Coordinator, clock: Clock) -> bool:
         clock.switch("blocked")
-        self._places.acquire()
+        with self._lock:
+            while (
+                self._source is not None
+                and self._pending >= self._max_pending()
+                and not coordinator.should_stop()
+            ):
+                self._lock.wait()
+            self._pending += 1
         clock.switch("starved" if self._function else "busy")
         with self._source_lock:
             source = self._source
@@ -160,7 +173,9 @@ class QueueRunner(Generic[T]):
             items = result if self._enqueue_many else [result]
             self.queue.enqueue_many(items)
             self.items_enqueued += len(items)
-            self._places.release()
+            with self._lock:
+                self._pending -= 1
+                self._lock.notify(max(0, self._max_pending() - self._pending))
 
 
 def run_stage(
@@ -174,14 +189,3 @@ def run_stage(
     runner = QueueRunner(queue, source, function, **options)
     runner.create_threads(coordinator)
     return runner
-
-
-def map_in_order(
-    function: Callable[[Any], T], source: Iterable[Any], num_threads: int, name: str
-) -> Generator[T, None, None]:
-    """A parallel `map` with bounded read-ahead, whose threads end when the iterator is dropped."""
-    with Coordinator() as coordinator:
-        results: FIFOQueue[T] = FIFOQueue(num_threads)
-        run_stage(coordinator, results, source, function, num_threads=num_threads, name=name)
-        yield from results
-        coordinator.raise_requested_exception()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from inception_input.config import Config
 from inception_input.files import write_atomically
-from inception_input.queues.runner import map_in_order
+from inception_input.queues.prefetch import Prefetcher
 from inception_input.records import manifest, storage, table
 from inception_input.records.listing import Lister
 from inception_input.records.reading import ShardReader
@@ -65,7 +65,9 @@ class Dataset:
         entry = self._lister.entries(folder).get(name)
         if entry is None or entry.is_folder:
             return None
-        return Shard(storage.join(folder, name), name, entry.size, "").read(0, entry.size, self._lister.retry)
+        return Shard(storage.join(folder, name), name, entry.size, "").read(
+            0, entry.size, self._lister.retry
+        )
 
     def _read_manifest(self) -> manifest.Manifest | None:
         folder = posixpath.dirname(self.shards[0].path)
@@ -82,7 +84,11 @@ class Dataset:
                 found = _decode(data, storage.join(folder, table.FILE_NAME))
                 layouts |= {storage.join(folder, name): layout for name, layout in found.items()}
         listed = {shard: layouts[shard.path] for shard in self.shards if shard.path in layouts}
-        fitting = {s: layout for s, layout in listed.items() if table.describes(layout, s, self._lister.retry)}
+        fitting = {
+            s: layout
+            for s, layout in listed.items()
+            if table.describes(layout, s, self._lister.retry)
+        }
         if stale := [shard.path for shard in listed if shard not in fitting]:
             _log.warning(
                 "%d shards, such as %s, have changed since %s was written; it is ignored for them",
@@ -107,13 +113,15 @@ class Dataset:
         if missing := [shard for shard in shards if shard not in known]:
             _log.info("scanning %d shards for their record table", len(missing))
             scan = functools.partial(table.scan_shard, retry=self._lister.retry)
-            scanned = map_in_order(scan, missing, self._config.num_readers, "scanner")
-            known |= dict(zip(missing, scanned, strict=True))
+            with Prefetcher(missing, scan, self._config.num_readers, "scanner") as scanned:
+                known |= dict(zip(missing, scanned, strict=True))
             try:
                 cache.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(cache, table.encode_table({s.path: known[s] for s in shards}))
             except OSError as error:
-                _log.warning("cannot keep the record table (%s); set cache_dir to a writable folder", error)
+                _log.warning(
+                    "cannot keep the record table (%s); set cache_dir to a writable folder", error
+                )
         return known
 
     def _cache_path(self, shards: list[Shard]) -> Path:

@@ -56,7 +56,9 @@ def parse_image_example(payload: bytes, keys: _native.Keys) -> ImageExample:
     image, label, *rest = _native.parse_image_example(payload, keys)
     if image is not None and label is not None:
         return ImageExample(image, label, *rest)  # type: ignore[arg-type]
-    role, kind, tried = ("image", "bytes", keys.image) if image is None else ("label", "int64", keys.label)
+    role, kind, tried = (
+        ("image", "bytes", keys.image) if image is None else ("label", "int64", keys.label)
+    )
     present = [
         f"{key} ({('no', 'bytes', 'float', 'int64')[feature.kind]}{'' if feature.values else ', empty'})"
         for key, feature in sorted(parse_example(payload).items())
@@ -83,7 +85,9 @@ def text_feature(payload: bytes, keys: Sequence[str] = _FILENAME_KEYS) -> str | 
 def encode_example(features: Mapping[str, Feature]) -> bytes:
     """The same features always give the same bytes."""
     entries = [
-        _field(1, _field(1, key.encode(errors="surrogateescape")) + _field(2, _encode_feature(feature)))
+        _field(
+            1, _field(1, key.encode(errors="surrogateescape")) + _field(2, _encode_feature(feature))
+        )
         for key, feature in sorted(features.items())
     ]
     return _field(1, b"".join(entries))

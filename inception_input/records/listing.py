@@ -160,7 +160,9 @@ class Lister:
                 samples.setdefault(guess, shard)
                 counts[guess] += 1
             likely = [guess for guess, _ in counts.most_common(50)]
-            found = [g for g in likely if starts_as_shard(samples[g].read(0, SNIFFED_BYTES, self.retry))]
+            found = [
+                g for g in likely if starts_as_shard(samples[g].read(0, SNIFFED_BYTES, self.retry))
+            ]
             if found:
                 return found
         return []

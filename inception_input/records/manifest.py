@@ -48,7 +48,10 @@ def decode_manifest(data: bytes, path: str) -> Manifest | None:
                 f"{path} has version {content['version']}; upgrade inception-input to read it"
             )
         return Manifest(
-            {int(c["label"]): ClassName(str(c["name"]), str(c["text"])) for c in content["classes"]},
+            {
+                int(c["label"]): ClassName(str(c["name"]), str(c["text"]))
+                for c in content["classes"]
+            },
             {name: dict(subset["shards"]) for name, subset in content["subsets"].items()},
         )
     except ConfigError:

@@ -1,7 +1,7 @@
 """Reads records: a shard from front to back, or records here and there."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import repeat
 
@@ -66,31 +66,43 @@ class ShardReader:
     def _follow_headers(self, count: int) -> list[Record]:
         self._origin = self._origin or open_shard(self._shard, self._retry)
         where = (self._origin, self._offset, count, self._first_id + self.position, self._epoch)
-        records = self._retry(self._shard.path, lambda: _native.stream_records(*where, self._max_bytes))
+        records = self._retry(
+            self._shard.path, lambda: _native.stream_records(*where, self._max_bytes)
+        )
         self._offset = records[-1].stop if records else self._offset
         return records
 
-    def _follow_layout(self, layout: ShardLayout, count: int, wanted: Sequence[bool] | None) -> list[Record]:
+    def _follow_layout(
+        self, layout: ShardLayout, count: int, wanted: Sequence[bool] | None
+    ) -> list[Record]:
         first, stop = self.position, min(self.position + count, self._stop)
         offsets = layout.offsets[first : stop + 1].tolist()
         ids = range(self._first_id + first, self._first_id + stop)
         records = list(map(Record, ids, repeat(self._epoch), offsets, offsets[1:]))
-        to_load = records if wanted is None else [r for r, w in zip(records, wanted, strict=False) if w]
+        to_load = (
+            records if wanted is None else [r for r, w in zip(records, wanted, strict=False) if w]
+        )
         if to_load:
             if self._origin is None:
                 opener = open_shard if layout.compressed else open_plain
                 self._origin = opener(self._shard, self._retry, int(layout.offsets[self._stop]))
-            self._retry(self._shard.path, partial(_native.load_records, self._origin, to_load, self._max_bytes))
+            self._retry(
+                self._shard.path,
+                partial(_native.load_records, self._origin, to_load, self._max_bytes),
+            )
         return records
 
 
 def load_scattered(
-    shards: Sequence[Shard], records: Sequence[Record], retry: storage.Retrier, max_bytes: int
+    shards: Sequence[Shard] | Mapping[int, Shard],
+    records: Sequence[Record],
+    retry: storage.Retrier,
+    max_bytes: int,
 ) -> None:
     """Reads records of any uncompressed shards, fetching no other bytes."""
     local, paths = [], []
     for record in records:
-        shard = shards[record.id >> 32]
+        shard = shards[split_id(record.id)[0]]
         if storage.is_local(shard.path):
             local.append(record)
             paths.append(os.fsencode(shard.path))

@@ -157,7 +157,9 @@ class _GFile:
                 "gs:// or s3://."
             ) from None
         found = {name: self._gfile.stat(join(folder, name)) for name in names}
-        return {name: Entry(s.is_directory, s.length, str(s.mtime_nsec)) for name, s in found.items()}
+        return {
+            name: Entry(s.is_directory, s.length, str(s.mtime_nsec)) for name, s in found.items()
+        }
 
     @_raising_os_errors
     def read_range(self, path: str, offset: int, size: int) -> bytes:

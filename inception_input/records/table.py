@@ -31,7 +31,13 @@ class ShardLayout:
 
 def encode_table(layouts: dict[str, ShardLayout]) -> bytes:
     shards = [
-        {"name": name, "records": len(s), "bytes": s.size, "compressed": s.compressed, "stamp": s.stamp}
+        {
+            "name": name,
+            "records": len(s),
+            "bytes": s.size,
+            "compressed": s.compressed,
+            "stamp": s.stamp,
+        }
         for name, s in layouts.items()
     ]
     header = json.dumps({"format": _FORMAT, "version": FORMAT_VERSION, "shards": shards}).encode()
@@ -47,14 +53,18 @@ def decode_table(data: bytes) -> dict[str, ShardLayout]:
     try:
         header = json.loads(data[:start])
         if (header["format"], header["version"]) != (_FORMAT, FORMAT_VERSION):
-            raise ValueError(f"it has version {header['version']}, which this release does not know")
+            raise ValueError(
+                f"it has version {header['version']}, which this release does not know"
+            )
         layouts = {}
         for shard in header["shards"]:
             offsets = np.frombuffer(data, "<i8", shard["records"] + 1, start).copy()
             if offsets[0] != 0 or (np.diff(offsets) <= 0).any():
                 raise ValueError("its offsets are out of order")
             start += offsets.nbytes
-            layouts[shard["name"]] = ShardLayout(offsets, shard["bytes"], shard["compressed"], shard["stamp"])
+            layouts[shard["name"]] = ShardLayout(
+                offsets, shard["bytes"], shard["compressed"], shard["stamp"]
+            )
     except (KeyError, TypeError, IndexError) as error:
         raise ValueError(f"its header is malformed: {error!r}") from None
     return layouts
@@ -65,7 +75,8 @@ def scan_shard(shard: Shard, retry: storage.Retrier) -> ShardLayout:
     origin = open_shard(shard, retry)
     offsets = [0]
     while records := retry(
-        shard.path, lambda: _native.stream_records(origin, offsets[-1], _SCANNED_AT_ONCE, 0, 0, None)
+        shard.path,
+        lambda: _native.stream_records(origin, offsets[-1], _SCANNED_AT_ONCE, 0, 0, None),
     ):
         offsets += [record.stop for record in records]
     compressed = isinstance(origin, InflatedPieces)

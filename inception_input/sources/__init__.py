@@ -1,0 +1,20 @@
+"""Other ways to feed a model: arrays, CSV files, token streams, and image and mask files."""
+
+from typing import TYPE_CHECKING, Any
+
+from inception_input.sources.arrays import ArrayDataset
+from inception_input.sources.csv_rows import read_csv
+from inception_input.sources.tokens import ptb_iterator
+
+if TYPE_CHECKING:
+    from inception_input.sources.image_sequence import ImageSequence
+
+__all__ = ["ArrayDataset", "ImageSequence", "ptb_iterator", "read_csv"]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "ImageSequence":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from inception_input.sources.image_sequence import ImageSequence  # It imports Keras.
+
+    return ImageSequence

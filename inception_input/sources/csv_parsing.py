@@ -1,0 +1,248 @@
+"""Parses one CSV file into blocks of typed columns."""
+
+import contextlib
+import csv
+import itertools
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inception_input.delimited import declared_delimiter, sniff_delimiter
+from inception_input.errors import ConfigError, DataError
+from inception_input.files import file_encoding
+
+_log = logging.getLogger(__name__)
+
+_SNIFFED_CHARACTERS = 1 << 16
+_PREAMBLE_ROWS = 8
+# Small enough that a block's cells are still in the cache when they are converted.
+_BLOCK_ROWS = 512
+_CLEAR_DECIMAL_COMMA = re.compile(r"[-+]?(\d*,\d{1,2}|\d*,\d{4,}|0,\d+|\d{4,},\d+)([eE][-+]?\d+)?")
+
+
+class Column(NamedTuple):
+    dtype: np.dtype[Any]  # object for text.
+    default: Any  # None if a cell is required.
+
+    @classmethod
+    def from_default(cls, given: Any) -> "Column":
+        """Takes 0.0, [0.0] or an array of one; float, np.int32, or [] for a required float."""
+        if isinstance(given, type | np.dtype):
+            dtype, default = np.dtype(given), None
+        else:
+            values = np.asarray(given)
+            dtype, default = values.dtype, values.item() if values.size == 1 else None
+            if values.size > 1:
+                dtype = np.dtype(complex)
+        if isinstance(default, bytes):
+            default = default.decode()
+        if dtype.kind in "US" or isinstance(default, str):
+            return cls(np.dtype(object), default)
+        if dtype.kind not in "iuf":
+            raise ConfigError(
+                f"record_defaults has {given!r}. For each column give a number or text that fills "
+                "its empty cells, or int, float or str to require a value."
+            )
+        return cls(dtype, default)
+
+    @property
+    def numeric(self) -> bool:
+        return self.dtype.kind != "O"
+
+
+@dataclass(frozen=True)
+class CsvFormat:
+    """None leaves a choice to each file's content."""
+
+    columns: Sequence[Column]
+    header: bool | None
+    delimiter: str | None
+    decimal: str | None
+
+
+def parse_blocks(path: str, form: CsvFormat) -> Iterator[list[NDArray[Any]]]:
+    try:
+        with open(path, encoding=file_encoding(path), newline="") as file:
+            yield from _Parser(path, file, form).blocks()
+    except OSError as error:
+        raise DataError(f"cannot read {path}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        nearby = error.object[max(0, error.start - 20) : error.end + 20]
+        raise DataError(
+            f"{path}: the text near {nearby!r} is not {error.encoding}. Save the file as UTF-8."
+        ) from None
+
+
+class _Parser:
+    def __init__(self, path: str, file: TextIO, form: CsvFormat) -> None:
+        self._path, self._columns, self._header = path, form.columns, form.header
+        sample = file.read(_SNIFFED_CHARACTERS)
+        file.seek(0)
+        self._declares_delimiter = declared_delimiter(sample) is not None
+        delimiter = form.delimiter or sniff_delimiter(sample, len(form.columns))
+        if not delimiter:  # In a single column of numbers, a comma is a decimal one.
+            lone_number = len(form.columns) == 1 and form.columns[0].numeric
+            delimiter = "\x1f" if lone_number else sniff_delimiter(sample) or ","
+        self._reader = csv.reader(file, delimiter=delimiter, strict=True)
+        self._decimal = form.decimal or self._sniff_decimal(sample, delimiter)
+
+    def blocks(self) -> Iterator[list[NDArray[Any]]]:
+        line, rows = self._read(_PREAMBLE_ROWS)
+        skipped = self._count_preamble(line, rows)
+        line, rows = line + _count_lines(rows[:skipped]), rows[skipped:]
+        while True:
+            if block := self._convert_quickly(rows) or self._convert_with_care(line, rows):
+                yield block
+            line, rows = self._read(_BLOCK_ROWS)
+            if not rows:
+                return
+
+    def _read(self, count: int) -> tuple[int, list[list[str]]]:
+        """The next rows, and the line that the first stands on."""
+        line = self._reader.line_num + 1
+        rows: list[list[str]] = []
+        try:
+            rows.extend(itertools.islice(self._reader, count))
+        except csv.Error as error:
+            raise self._error(
+                line + _count_lines(rows), f"{error}. Look for an unclosed or stray quote"
+            ) from None
+        return line, rows
+
+    def _error(self, line: int, problem: str) -> DataError:
+        return DataError(f"{self._path}, line {line}: {problem}.")
+
+    def _sniff_decimal(self, sample: str, delimiter: str) -> str:
+        """A comma where the cells show one. Only beside semicolons is 1,234 taken to show it."""
+        for row in csv.reader(sample.splitlines(), delimiter=delimiter):
+            for cell, column in zip(row, self._columns, strict=False):
+                if column.dtype.kind == "f" and "," in cell:
+                    pattern = r"[-+]?\d+,\d+" if delimiter == ";" else _CLEAR_DECIMAL_COMMA
+                    if re.fullmatch(pattern, cell.strip()):
+                        return ","
+        return "."
+
+    def _count_preamble(self, line: int, rows: list[list[str]]) -> int:
+        """The rows before the data: Excel's sep= line, blank rows, titles, and the header."""
+        start = int(self._declares_delimiter)
+        if self._header is False:
+            return start
+        filled = [(n, row) for n, row in enumerate(rows) if n >= start and not _is_blank(row)]
+        for n, row in filled:
+            alone = len(self._columns) > 1 and _is_blank(row[1:])
+            if (
+                alone
+                and (self._header or len(row) < len(self._columns) or n != filled[-1][0])
+                and not _is_number(row[0])
+            ):
+                continue  # A title, if a header follows.
+            words = [
+                c
+                for c, column in zip(row, self._columns, strict=False)
+                if column.numeric and c.strip()
+            ]
+            if not self._header and all(map(_is_number, words)):
+                break
+            if not self._header and any(map(_is_number, words)):
+                where = line + _count_lines(rows[:n])
+                _log.warning(
+                    "%s, line %d: taking %s for a header; set header= to be sure",
+                    self._path,
+                    where,
+                    row,
+                )
+            return n + 1
+        return start
+
+    def _convert_quickly(self, rows: list[list[str]]) -> list[NDArray[Any]] | None:
+        """Column by column, in C for the most part. Returns None at anything unusual."""
+        if set(map(len, rows)) != {len(self._columns)}:
+            return None
+        cells = list(zip(*rows, strict=True))
+        if not all(map(str.strip, cells[0])) and any(map(_is_blank, rows)):
+            return None
+        with (
+            contextlib.suppress(ValueError, OverflowError, FloatingPointError),
+            np.errstate(over="raise"),
+        ):
+            return [
+                self._convert_column(texts, column)
+                for texts, column in zip(cells, self._columns, strict=True)
+            ]
+        return None
+
+    def _convert_column(self, cells: Sequence[str], column: Column) -> NDArray[Any]:
+        if column.numeric and self._decimal == ",":
+            if "." in "".join(cells):
+                raise ValueError
+            cells = [cell.replace(",", ".") for cell in cells]
+        parse = {"O": str, "f": float}.get(column.dtype.kind, int)
+        if all(cells):
+            return np.array(list(map(parse, cells)) if column.numeric else cells, column.dtype)
+        if column.default is None:
+            raise ValueError
+        return np.array([parse(cell) if cell else column.default for cell in cells], column.dtype)
+
+    def _convert_with_care(self, line: int, rows: list[list[str]]) -> list[NDArray[Any]] | None:
+        """Row by row: passes over blank ones, and names the line of a fault."""
+        width, values = len(self._columns), []
+        for row in rows:
+            if not _is_blank(row):
+                if len(row) < width or not _is_blank(row[width:]):
+                    raise self._error(
+                        line,
+                        f"the row has {len(row)} cells, but record_defaults has {width}: {row!r:.100}. "
+                        "Remove any title row, quote cells that hold the delimiter, or set delimiter=",
+                    )
+                values.append(
+                    [self._convert_cell(line, place, row[place]) for place in range(width)]
+                )
+            line += _count_lines([row])
+        if not values:
+            return None
+        return [
+            np.array(v, c.dtype)
+            for v, c in zip(zip(*values, strict=True), self._columns, strict=True)
+        ]
+
+    def _convert_cell(self, line: int, place: int, cell: str) -> Any:
+        column = self._columns[place]
+        text = cell.strip() if column.numeric else cell
+        if not text and column.default is None:
+            raise self._error(
+                line, f"column {place + 1} is empty and has no default. Give one in record_defaults"
+            )
+        if not text or not column.numeric:
+            return text or column.default
+        try:
+            with np.errstate(over="raise"):
+                return self._convert_column([text], column)[0]
+        except (ValueError, OverflowError, FloatingPointError):
+            raise self._error(
+                line,
+                f"column {place + 1} has {cell!r}, which is no {column.dtype} with the decimal mark "
+                f"{self._decimal!r}. Correct the cell, or set record_defaults, header= or decimal=",
+            ) from None
+
+
+def _is_blank(cells: Sequence[str]) -> bool:
+    return not "".join(cells).strip(" \t\xa0\x1a")
+
+
+def _is_number(cell: str) -> bool:
+    """Generous, so that a first row with an odd number is reported instead of dropped as a header."""
+    return (
+        re.fullmatch(
+            r"\W*(\d[\d\W]*([eE][-+]?\d+)?|nan|inf|infinity)\W*", cell.strip(), re.IGNORECASE
+        )
+        is not None
+    )
+
+
+def _count_lines(rows: Sequence[Sequence[str]]) -> int:
+    return sum(1 + len(re.findall(r"\r\n|\r|\n", ",".join(row))) for row in rows)

@@ -1,0 +1,175 @@
+"""Image files for Keras's `fit`, without shards."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import keras
+import numpy as np
+from numpy.typing import NDArray
+
+from inception_input._native import BadImage, Distortion
+from inception_input.config import load_config
+from inception_input.errors import ConfigError, DataError
+from inception_input.images.recipe import make_recipe, render
+from inception_input.pipeline.batch import RecyclingAllocator
+from inception_input.queues.producers import epoch_order
+from inception_input.sources.arrays import check_labels, to_one_hot
+from inception_input.sources.image_files import (
+    Files,
+    class_names_from_folders,
+    list_images,
+    match_label_maps,
+)
+from inception_input.sources.label_maps import crop_like, read_label_map
+
+_SPLIT_DRAW = 2**32 - 1  # An epoch that no run reaches, so the split is unrelated to any order.
+_recipe = functools.lru_cache(
+    make_recipe
+)  # Not an attribute: Keras may send a sequence to processes.
+
+
+class ImageSequence(keras.utils.PyDataset):
+    """Batches of (images, labels). A batch is a function of seed, epoch and index alone.
+
+    Args:
+        images: a folder, or a list of files.
+        labels: a class number or name for each image. By default, its folder's name.
+        label_maps: instead of labels, a folder or list of per-pixel maps, matched by file stem.
+        split, test_ratio: "train" or "test" takes that part of a seeded split.
+        training: shuffle and distort. By default it does, except for the test split.
+        one_hot: with label maps it needs num_classes; `ignore_label` then gives zeros.
+        workers, use_multiprocessing, max_queue_size: as in any PyDataset.
+        settings: batch_size, seed, num_classes and the image settings, as in `load_config`.
+    """
+
+    def __init__(
+        self,
+        images: Files,
+        labels: Sequence[int] | Sequence[str] | None = None,
+        *,
+        label_maps: Files | None = None,
+        split: Literal["train", "test"] | None = None,
+        test_ratio: float = 0.2,
+        training: bool | None = None,
+        one_hot: bool = False,
+        ignore_label: int | None = None,
+        workers: int = 1,
+        use_multiprocessing: bool = False,
+        max_queue_size: int = 10,
+        **settings: Any,
+    ) -> None:
+        super().__init__(
+            workers=workers, use_multiprocessing=use_multiprocessing, max_queue_size=max_queue_size
+        )
+        if label_maps is not None:  # On this grid, nearest neighbours stay centred on their pixels.
+            settings = {"resize_grid": "tf2", "central_fraction": 1.0} | settings
+        self._config = load_config(**settings)
+        self._training = split != "test" if training is None else training
+        self._one_hot, self._ignore_label = one_hot, ignore_label
+        self._paths = list_images(images)
+        self.num_classes = self._config.num_classes
+        self.class_names: list[str] | None = None
+        self._maps = None
+        if label_maps is None:
+            self._labels = self._number(
+                class_names_from_folders(images, self._paths) if labels is None else labels
+            )
+        elif labels is not None or (one_hot and not self.num_classes):
+            raise ConfigError(
+                "with label_maps, give no labels, and give num_classes if one_hot is set"
+            )
+        else:
+            self._maps = match_label_maps(self._paths, label_maps)
+        self._members = self._choose_members(split, test_ratio)
+        self._allocate = RecyclingAllocator()
+        self.set_epoch(0)
+
+    @property
+    def files(self) -> list[str]:
+        """The images of this split."""
+        return [str(self._paths[member]) for member in self._members]
+
+    def __len__(self) -> int:
+        return -(-len(self._members) // self._config.batch_size)
+
+    def __getitem__(self, index: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The last batch of an epoch may be short."""
+        config = self._config
+        start = range(0, len(self._members), config.batch_size)[index]
+        epoch, order = self._current
+        members = order[start : start + config.batch_size]
+        shape = (config.batch_size, config.image_size, config.image_size, 3)
+        images = self._allocate(shape, config.dtype)[: len(members)]
+        done = [
+            self._render(member, epoch, out)
+            for member, out in zip(members.tolist(), images, strict=True)
+        ]
+        if self._maps is None:
+            labels = self._labels[members]
+        else:
+            labels = np.stack(
+                [self._crop_map(*self._maps[m], d) for m, d in zip(members, done, strict=True)]
+            )
+        return images, to_one_hot(labels, self.num_classes or 0) if self._one_hot else labels
+
+    @property
+    def epoch(self) -> int:
+        return self._current[0]
+
+    def set_epoch(self, epoch: int) -> None:
+        """Keras moves on by itself. Call this to resume in a later epoch."""
+        shuffle = self._training and self._config.shuffle != "none"
+        order = epoch_order(
+            len(self._members), shuffle=shuffle, seed=self._config.seed, epoch=epoch
+        )
+        self._current = (epoch, self._members[order])
+
+    def on_epoch_end(self) -> None:
+        self.set_epoch(self.epoch + 1)
+
+    def _number(self, labels: Sequence[int] | Sequence[str]) -> NDArray[np.int32]:
+        values = np.asarray(labels)
+        if values.shape != (len(self._paths),):
+            raise ConfigError(
+                f"give one label for each of the {len(self._paths)} images, not {values.shape}"
+            )
+        if values.dtype.kind in "UO":
+            names, values = np.unique(values, return_inverse=True)
+            self.class_names = names.tolist()
+        self.num_classes = self.num_classes or int(values.max()) + 1
+        check_labels(values, self.num_classes, "labels")
+        return values.astype(np.int32)
+
+    def _choose_members(self, split: str | None, test_ratio: float) -> NDArray[np.int64]:
+        count = len(self._paths)
+        if split is None:
+            return np.arange(count)
+        held_out = round(count * test_ratio)
+        if split not in ("train", "test") or not 0 < held_out < count:
+            raise ConfigError(
+                f"split must be 'train' or 'test' (it is {split!r}), and test_ratio ({test_ratio}) "
+                f"must leave some of the {count} images on each side"
+            )
+        order = epoch_order(count, shuffle=True, seed=self._config.seed, epoch=_SPLIT_DRAW)
+        return np.sort(order[:held_out] if split == "test" else order[held_out:])
+
+    def _render(self, member: int, epoch: int, out: NDArray[Any]) -> Distortion:
+        path, recipe = self._paths[member], _recipe(self._config, self._training)
+        try:
+            return render(recipe, (self._config.seed, epoch, member), path.read_bytes(), out)
+        except (BadImage, OSError) as error:
+            raise DataError(
+                f"{path}: {error}. Repair or remove the file.", filename=path.name
+            ) from None
+
+    def _crop_map(
+        self, path: Any, shape: tuple[int, int], distortion: Distortion
+    ) -> NDArray[np.int32]:
+        config = self._config
+        labels = crop_like(
+            read_label_map(path, shape), distortion, config.image_size, config.resize_grid == "tf2"
+        )
+        if self.num_classes or labels.dtype.kind == "f":
+            check_labels(labels[labels != self._ignore_label], self.num_classes or 2**31, str(path))
+        return labels.astype(np.int32)

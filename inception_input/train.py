@@ -1,0 +1,95 @@
+"""Trains an image classifier from shards.
+
+  python -m inception_input.train --config=imagenet --data_dir=shards --train_dir=run
+
+If train_dir holds a checkpoint, the run goes on from there.
+"""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from inception_input.config import Config, dump_config, load_config
+from inception_input.errors import ConfigError, NoShardsError
+from inception_input.files import locked, remove_partial_files, write_atomically
+from inception_input.flags import config_flags, parse_flags, run_command
+from inception_input.pipeline import Pipeline
+from inception_input.training import setup
+from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
+
+
+def main(argv: Sequence[str]) -> int:
+    given = parse_flags(argv, config_flags(), __doc__)
+    config = setup.with_cluster_rank(load_config(given.pop("config", None), **given))
+    setup.check_model(config)
+    folder = setup.local_folder("train_dir", config.train_dir)
+    config = _fit_to_data(config)
+    with locked(folder) if config.rank == 0 else contextlib.nullcontext():
+        newest = newest_checkpoint(folder)
+        resumed = load_checkpoint(newest) if newest else None
+        pipeline = _resume_input(config, resumed, folder) if resumed else Pipeline(config)
+        pretrained = None if resumed else _find_pretrained(config)
+        if config.rank == 0:
+            remove_partial_files(folder)
+            write_atomically(
+                folder / setup.CONFIG_NAME, dump_config(dataclasses.replace(config, world_size=1))
+            )
+
+        with setup.quiet_start(config):
+            from inception_input.training.devices import Devices
+            from inception_input.training.loop import Trainer
+
+            devices = Devices(config)
+            print(devices.description)
+            trainer = Trainer(config, devices, pipeline, folder, resumed, pretrained)
+        return trainer.train()
+
+
+def _fit_to_data(config: Config) -> Config:
+    num_classes = Pipeline(config).num_classes
+    if not num_classes:
+        raise ConfigError(
+            "the shards have no manifest to tell the number of classes. Set --num_classes to the "
+            "highest label plus one; check_shards shows the labels."
+        )
+    config = dataclasses.replace(config, num_classes=num_classes)
+    if config.eval_every_steps:
+        try:
+            Pipeline(config, training=False)
+        except NoShardsError as error:
+            logging.getLogger("inception_input").warning("training without evaluation: %s", error)
+            config = dataclasses.replace(config, eval_every_steps=None)
+    return config
+
+
+def _resume_input(config: Config, checkpoint: Checkpoint, folder: Path) -> Pipeline:
+    try:
+        for name in ("model", "num_classes", "optimizer"):
+            if (then := getattr(checkpoint, name)) != getattr(config, name):
+                raise ConfigError(
+                    f"{name} is {getattr(config, name)!r}, but was {then!r}. Set it back."
+                )
+        return Pipeline(config, state=checkpoint.input_state(config.rank))
+    except ConfigError as error:
+        raise ConfigError(
+            f"{folder} holds a run with other data or settings: {error} For a new run, give "
+            "another --train_dir; --pretrained_model_checkpoint_path can take the weights along."
+        ) from None
+
+
+def _find_pretrained(config: Config) -> Path | None:
+    if not config.pretrained_model_checkpoint_path:
+        return None
+    path = newest_checkpoint(Path(config.pretrained_model_checkpoint_path).expanduser())
+    if path is None or path.suffix not in (".npz", ".keras", ".h5"):
+        raise ConfigError(
+            f"pretrained_model_checkpoint_path is {config.pretrained_model_checkpoint_path}, but must "
+            "be a train_dir with a checkpoint, a checkpoint's .npz, or a .keras or .h5 file"
+        )
+    return path
+
+
+if __name__ == "__main__":
+    run_command(main)

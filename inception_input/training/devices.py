@@ -1,0 +1,97 @@
+"""The devices and hosts that work together, and the way of a batch onto them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from inception_input.config import Config
+from inception_input.errors import ConfigError
+from inception_input.pipeline import Batch
+from inception_input.pipeline.batch import ALIGNMENT
+from inception_input.queues.prefetch import Prefetcher
+
+
+class DeviceBatch(NamedTuple):
+    host: Batch[NDArray[Any]]
+    tensors: Any  # Images, labels and mask, for each replica.
+
+
+def to_tensor(array: NDArray[Any]) -> tf.Tensor:
+    """Shares the array's memory. tf.convert_to_tensor would cost as much as decoding the images."""
+    if array.ctypes.data % ALIGNMENT:  # TensorFlow would abort. The small arrays come this way.
+        return tf.convert_to_tensor(array)
+    return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
+
+
+class Devices:
+    """Make it before anything else uses TensorFlow."""
+
+    def __init__(self, config: Config) -> None:
+        tf.get_logger().setLevel("INFO" if config.log_device_placement else "ERROR")
+        tf.debugging.set_log_device_placement(config.log_device_placement)
+        self.rank, self._hosts = config.rank, config.world_size
+        count = max(1, config.num_gpus)
+        gpus = tf.config.list_physical_devices("GPU") if config.num_gpus else []
+        if 0 < len(gpus) < count:
+            raise ConfigError(f"num_gpus is {count}, but this host has {len(gpus)}. Lower it.")
+        tf.config.set_visible_devices(gpus[:count], "GPU")
+        kind = "GPU" if gpus else "CPU"
+        self.description = f"Running on {count} GPU(s)"
+        if not gpus:
+            tf.config.experimental.enable_op_determinism()
+            self.description = "No GPU is in use: running on the CPU"
+            if count > 1:
+                if self._hosts > 1:
+                    raise ConfigError("with several hosts and no GPU, num_gpus must be 0 or 1")
+                logical = [tf.config.LogicalDeviceConfiguration()] * count
+                tf.config.set_logical_device_configuration(
+                    tf.config.list_physical_devices("CPU")[0], logical
+                )
+                self.description += f", as {count} logical devices"
+        self._names = [f"/{kind}:{number}" for number in range(count)]
+        if self._hosts > 1:
+            self.strategy = tf.distribute.MultiWorkerMirroredStrategy()
+            self._names = list(self.strategy.extended.worker_devices)
+            self.description += f", as host {self.rank} of {self._hosts}"
+        elif count > 1:
+            self.strategy = tf.distribute.MirroredStrategy(self._names)
+        else:
+            self.strategy = tf.distribute.get_strategy()
+
+    def prefetch(self, batches: Iterable[Batch[NDArray[Any]]]) -> Prefetcher[DeviceBatch]:
+        """A thread moves the next batches to the devices while they compute."""
+        return Prefetcher(batches, self._place, name="to_device")
+
+    def gather(self, values: Sequence[int]) -> list[list[int]]:
+        """Every host's values, by rank. All hosts must call it together."""
+        if self._hosts == 1:
+            return [list(values)]
+        mine = self._per_replica([tf.constant([values], tf.int64)] * len(self._names))
+        rows: list[list[int]] = self.strategy.gather(mine, axis=0).numpy().tolist()
+        return rows[:: len(self._names)]
+
+    def first(self, values: Any) -> Any:
+        """This host's first replica's part of what `strategy.run` returned."""
+        return self.strategy.experimental_local_results(values)[0]
+
+    def _place(self, batch: Batch[NDArray[Any]]) -> DeviceBatch:
+        def spread(array: NDArray[Any]) -> Any:
+            placed = []
+            for name, part in zip(self._names, np.split(array, len(self._names)), strict=True):
+                tensor = to_tensor(part)
+                with tf.device(name):
+                    placed.append(tf.identity(tensor))
+            return self._per_replica(placed)
+
+        return DeviceBatch(
+            batch, [spread(a) for a in (batch.images, batch.labels, batch.mask.astype(np.float32))]
+        )
+
+    def _per_replica(self, values: list[tf.Tensor]) -> Any:
+        # The ids count over all hosts.
+        return self.strategy.experimental_distribute_values_from_function(
+            lambda context: values[context.replica_id_in_sync_group % len(values)]
+        )

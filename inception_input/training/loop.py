@@ -1,0 +1,276 @@
+"""The training loop: one for a CPU, several GPUs and several hosts alike."""
+
+import contextlib
+import math
+import signal
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from inception_input.config import Config
+from inception_input.errors import ConfigError, InputError, PipelineError
+from inception_input.files import atomic_path
+from inception_input.inspection.contact_sheet import draw_contact_sheet
+from inception_input.pipeline import Batch, Pipeline
+from inception_input.queues.prefetch import Prefetcher
+from inception_input.records.dataset import Dataset
+from inception_input.training.checkpoints import Checkpoint, list_checkpoints, save_checkpoint
+from inception_input.training.devices import DeviceBatch, Devices
+from inception_input.training.evaluator import Evaluator
+from inception_input.training.learner import Learner, StepResult
+from inception_input.training.network import Network
+from inception_input.training.optimizers import learning_rate
+from inception_input.training.pretrained import load_pretrained
+from inception_input.training.reports import Records, Terminal, describe_evaluation
+
+MODEL_NAME = "model.keras"
+_PER_RANK = ("bad_epoch", "bad_records")
+
+
+@dataclass
+class _Window:
+    """Sums over a stretch of steps."""
+
+    steps: int = 0
+    loss: float = 0
+    correct: float = 0
+    examples: float = 0
+    seconds: float = 0
+    waited: float = 0
+
+    def add(self, result: StepResult, seconds: float, waited: float) -> None:
+        self.steps += 1
+        self.loss += result.loss
+        self.correct += result.correct
+        self.examples += result.examples
+        self.seconds += seconds
+        self.waited += waited
+
+    def metrics(self) -> dict[str, float]:
+        return {
+            "loss": self.loss / self.steps,
+            "accuracy": self.correct / max(1, self.examples),
+            "images_per_s": self.examples / self.seconds,
+            "input_wait": self.waited / self.seconds,
+        }
+
+
+class Trainer:
+    def __init__(
+        self,
+        config: Config,
+        devices: Devices,
+        pipeline: Pipeline,
+        folder: Path,
+        resumed: Checkpoint | None,
+        pretrained: Path | None,
+    ) -> None:
+        self._config, self._devices, self._pipeline, self._folder = (
+            config,
+            devices,
+            pipeline,
+            folder,
+        )
+        self._step = self._saved_step = resumed.step if resumed else 0
+        self._records_per_epoch = pipeline.num_records
+        self._last_step = config.max_steps
+        if config.num_epochs:
+            batches = config.num_epochs * self._records_per_epoch / config.batch_size
+            self._last_step = min(
+                self._last_step, (math.floor if config.drop_remainder else math.ceil)(batches)
+            )
+        if len({steps[0] for steps in devices.gather([self._step])}) > 1:
+            raise ConfigError(
+                f"the hosts found different checkpoints in {folder}. Give them one shared train_dir."
+            )
+        with devices.strategy.scope():
+            self._network = Network(config, config.num_classes or 0)
+        if pretrained and not resumed:
+            print(load_pretrained(self._network, config, pretrained))
+        self._learner = Learner(config, devices, self._network)
+        if resumed:
+            self._learner.restore(resumed.arrays, folder)
+            print(f"Resuming from step {self._step} in {folder}")
+        self._evaluator = Evaluator(
+            config, "validation", devices, self._network, self._learner.averages
+        )
+        self._records = Records(folder if devices.rank == 0 else None)
+        self._records.forget_after(self._step)
+        self._last_batch: Batch[Any] | None = None
+        self._signal: int | None = None
+        self._since_log, self._since_summary, self._whole_run = _Window(), _Window(), _Window()
+
+    def train(self) -> int:
+        """Returns the exit status."""
+        self._terminal = Terminal(self._step, self._last_step)
+        batches = self._devices.prefetch(self._pipeline)
+        with self._catching_signals(), contextlib.closing(self._terminal), batches, self._pipeline:
+            stopped = self._run_steps(batches)
+            self._save()
+        if stopped:
+            print(f"Stopped at step {self._step}. The same command resumes.")
+            return 128 + (self._signal or signal.SIGTERM)
+        if self._devices.rank == 0:
+            self._learner.adopt_averages()
+            with (
+                atomic_path(self._folder / MODEL_NAME) as partial,
+                warnings.catch_warnings(action="ignore"),
+            ):
+                self._network.model.save(partial)
+            print(
+                f"Finished at step {self._step}. The model, with averaged weights, is {self._folder / MODEL_NAME}"
+            )
+        self._devices.gather([0])  # A host that left early would look like a failure to the others.
+        print(self._verdict())
+        return 0
+
+    def _run_steps(self, batches: Prefetcher[DeviceBatch]) -> bool:
+        """Returns whether a signal ended them."""
+        config, first = self._config, self._step + 1
+        while self._step < self._last_step:
+            started = time.perf_counter()
+            if (batch := self._next_batch(batches)) is None:
+                return self._signal is not None
+            waited = time.perf_counter() - started
+            rate = learning_rate(config, self._step, self._records_per_epoch, self._last_step)
+            result = self._learner.step(batch, self._step, rate, self._signal is not None)
+            if not math.isfinite(result.loss):
+                raise self._diverged(f"the loss is NaN or infinite at step {self._step + 1}")
+            self._step, self._last_batch = self._step + 1, batch.host
+            self._terminal.advance()
+            # The first step fills the queue and builds the graph, which says nothing about the rest.
+            for window in (self._since_log, self._since_summary, self._whole_run)[
+                : 2 + (self._step > first)
+            ]:
+                window.add(result, time.perf_counter() - started, waited)
+            self._report(batch.host, rate, is_first=self._step == first)
+            if result.stop:
+                return True
+            if self._due(config.checkpoint_every_steps):
+                self._save()
+            if config.eval_every_steps and self._due(config.eval_every_steps):
+                evaluation = self._evaluator.run(self._step)
+                self._records.add_evaluation(evaluation)
+                self._terminal.say(describe_evaluation(evaluation, "validation"))
+        return False
+
+    def _next_batch(self, batches: Prefetcher[DeviceBatch]) -> DeviceBatch | None:
+        alone = self._config.world_size == 1  # Hosts can only stop or save together, after a step.
+        while not (alone and self._signal):
+            try:
+                return batches.get(0.2)
+            except TimeoutError:
+                continue
+            except StopIteration:
+                break
+            except InputError:
+                if alone:
+                    self._save()
+                raise
+        return None
+
+    def _due(self, interval: int) -> bool:
+        return self._step % interval == 0 or self._step == self._last_step
+
+    def _report(self, batch: Batch[Any], rate: float, is_first: bool) -> None:
+        config = self._config
+        log, summarise = (
+            is_first or self._due(n) for n in (config.log_every_steps, config.summary_every_steps)
+        )
+        if not (log or summarise):
+            return
+        stages = {stage.name: stage for stage in self._pipeline.stats().stages}
+        extra = {"learning_rate": rate, "queue_fill": stages["readers"].queue_fill or 0}
+        if log:
+            metrics = {"step": self._step, **self._since_log.metrics(), **extra}
+            self._records.add_metrics("training", metrics)
+            self._terminal.show(metrics)
+            self._since_log = _Window()
+        if summarise and self._devices.rank == 0:
+            pictures = {"images/batch": _strip(batch.images[:4])}
+            if is_first:
+                pictures["images/crops"] = draw_contact_sheet(
+                    config, Dataset(config, config.subset), True, 6
+                )
+            self._records.add_summary(
+                self._step, {**self._since_summary.metrics(), **extra, **pictures}
+            )
+            self._since_summary = _Window()
+
+    def _save(self) -> None:
+        if self._step == self._saved_step or self._last_batch is None:
+            return
+        config, state, arrays = self._config, self._last_batch.state, self._learner.arrays()
+        if not all(np.isfinite(array).all() for group in arrays.values() for array in group):
+            raise self._diverged(f"the weights are NaN or infinite after step {self._step}")
+        others = self._devices.gather([state[key] for key in _PER_RANK])[1:]
+        states = [
+            state,
+            *(
+                {"rank": rank, **dict(zip(_PER_RANK, values, strict=True))}
+                for rank, values in enumerate(others, 1)
+            ),
+        ]
+        if self._devices.rank == 0:
+            checkpoint = Checkpoint(
+                self._step,
+                config.model,
+                self._network.num_classes,
+                config.optimizer,
+                states,
+                arrays,
+            )
+            self._terminal.say(
+                f"Saved {save_checkpoint(self._folder, checkpoint, config.keep_checkpoints)}"
+            )
+        self._saved_step = self._step
+
+    def _diverged(self, what: str) -> PipelineError:
+        saved = list_checkpoints(self._folder)
+        kept = f"The last good checkpoint is {saved[-1]}" if saved else "No checkpoint was saved"
+        return PipelineError(
+            f"training diverged: {what}. {kept}. Lower initial_learning_rate, or set warmup_steps."
+        )
+
+    def _verdict(self) -> str:
+        if not self._whole_run.steps:
+            return "Too few steps ran to tell whether input or the model is the bottleneck."
+        wait = self._whole_run.metrics()["input_wait"]
+        if wait < 0.1:
+            return (
+                f"The model was the bottleneck: training waited for input {wait:.0%} of the time."
+            )
+        advice = self._pipeline.stats().advice.removeprefix("Bottleneck: ")
+        return f"Input was the bottleneck: training waited for it {wait:.0%} of the time. The slowest stage: {advice}"
+
+    @contextlib.contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        """The first signal stops training after this step. A second Ctrl-C ends it at once."""
+
+        def restore() -> None:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+        def note(number: int, _: object) -> None:
+            self._signal = number
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, note)
+        try:
+            yield
+        finally:
+            restore()
+
+
+def _strip(images: Any) -> Image.Image:
+    levels = (
+        images if images.dtype == np.uint8 else ((images.astype(np.float32) + 1) * 127.5).round()
+    )
+    return Image.fromarray(np.concatenate(levels.astype(np.uint8), axis=1))

@@ -1,0 +1,107 @@
+"""What a run shows and leaves: the terminal, metrics.jsonl and TensorBoard summaries."""
+
+import io
+import json
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+import tensorflow as tf
+from PIL import Image
+from tqdm import tqdm
+
+from inception_input.files import write_atomically
+
+METRICS_NAME = "metrics.jsonl"
+METRICS_VERSION = 1
+
+
+class Records:
+    """The files in a folder. With no folder, as on all hosts but the first, it writes nothing."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._metrics = folder / METRICS_NAME if folder else None
+        self._events = tf.summary.create_file_writer(str(folder)) if folder else None
+
+    def forget_after(self, step: int) -> None:
+        """Drops the lines of steps that will be run again, and one that a kill cut short."""
+        if self._metrics and self._metrics.exists():
+            kept = []
+            for line in self._metrics.read_text(errors="replace").splitlines():
+                try:
+                    kept += [line + "\n"] * (json.loads(line)["step"] <= step)
+                except (ValueError, KeyError, TypeError):
+                    continue
+            write_atomically(self._metrics, "".join(kept))
+
+    def add_metrics(self, kind: str, values: Mapping[str, float]) -> None:
+        if self._metrics:
+            with self._metrics.open("a") as file:
+                file.write(json.dumps({"version": METRICS_VERSION, "kind": kind, **values}) + "\n")
+
+    def add_summary(self, step: int, values: Mapping[str, float | Image.Image]) -> None:
+        """Writes the protocol buffers itself: tf.summary.scalar needs the tensorboard package."""
+        if not self._events:
+            return
+        summary = tf.compat.v1.Summary()
+        for tag, value in values.items():
+            entry = summary.value.add(tag=tag)
+            if isinstance(value, Image.Image):
+                value.save(file := io.BytesIO(), "JPEG", quality=90)
+                entry.image.encoded_image_string = file.getvalue()
+                entry.image.height, entry.image.width, entry.image.colorspace = (
+                    value.height,
+                    value.width,
+                    3,
+                )
+            else:
+                entry.simple_value = value
+        with self._events.as_default():
+            tf.summary.experimental.write_raw_pb(summary.SerializeToString(), step)
+        self._events.flush()
+
+    def add_evaluation(self, result: Mapping[str, float]) -> None:
+        self.add_metrics("evaluation", result)
+        self.add_summary(
+            int(result["step"]), {f"evaluation/{key}": result[key] for key in ("top1", "top5")}
+        )
+
+
+class Terminal:
+    """A progress bar, or plain lines when the output is piped."""
+
+    def __init__(self, step: int, last_step: int) -> None:
+        layout = "{percentage:3.0f}%|{bar}| {n}/{total} [{elapsed}<{remaining}]{postfix}"
+        self._bar = tqdm(
+            total=last_step,
+            initial=step,
+            file=sys.stdout,
+            disable=None,
+            bar_format=layout,
+            dynamic_ncols=True,
+        )
+        self._last_step = last_step
+
+    def advance(self) -> None:
+        self._bar.update()
+
+    def show(self, metrics: Mapping[str, float]) -> None:
+        text = "loss {loss:.3f}, accuracy {accuracy:.1%}, {images_per_s:.1f} images/s, input wait {input_wait:.0%}".format(
+            **metrics
+        )
+        if self._bar.disable:
+            print(f"step {metrics['step']}/{self._last_step}: {text}")
+        else:
+            self._bar.set_postfix_str(text)
+
+    def say(self, line: str) -> None:
+        self._bar.write(line, file=sys.stdout)
+
+    def close(self) -> None:
+        self._bar.close()
+
+
+def describe_evaluation(result: Mapping[str, float], subset: str) -> str:
+    return "step {step}: {subset} accuracy {top1:.1%} top-1, {top5:.1%} top-5, on {examples} examples".format(
+        subset=subset, **result
+    )

@@ -1,0 +1,111 @@
+"""What is settled before TensorFlow loads, so that mistakes show at once; and its quiet start."""
+
+import contextlib
+import dataclasses
+import importlib.util
+import json
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from inception_input.config import Config
+from inception_input.errors import ConfigError, nearest
+
+CONFIG_NAME = "config.yaml"  # In train_dir.
+OWN_MODELS = ("inception_v3", "small")
+_SMALLEST_INCEPTION_INPUT = 75
+
+
+def with_cluster_rank(config: Config) -> Config:
+    """Gives each host of TF_CONFIG its share of the data."""
+    rank, world_size = 0, 1
+    try:
+        cluster = json.loads(os.environ.get("TF_CONFIG") or "{}")
+        if cluster.get("cluster"):
+            hosts = [
+                (kind, n)
+                for kind in ("chief", "worker")
+                for n in range(len(cluster["cluster"].get(kind, ())))
+            ]
+            rank, world_size = (
+                hosts.index((cluster["task"]["type"], int(cluster["task"]["index"]))),
+                len(hosts),
+            )
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ConfigError(
+            f"TF_CONFIG cannot be used ({error!r}). Expected JSON such as "
+            '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}.'
+        ) from None
+    if config.world_size > 1 and (config.rank, config.world_size) != (rank, world_size):
+        raise ConfigError(
+            "train and evaluate take rank and world_size from TF_CONFIG: set that, and leave these out"
+        )
+    replicas = world_size * max(1, config.num_gpus)
+    if config.batch_size % replicas:
+        raise ConfigError(
+            f"batch_size ({config.batch_size}) must be a multiple of hosts times num_gpus ({replicas})"
+        )
+    return dataclasses.replace(config, rank=rank, world_size=world_size)
+
+
+def check_model(config: Config) -> None:
+    if config.model == "inception_v3" and config.image_size < _SMALLEST_INCEPTION_INPUT:
+        raise ConfigError(
+            f"inception_v3 needs an image_size of at least {_SMALLEST_INCEPTION_INPUT}; or set model: small"
+        )
+    if config.model in OWN_MODELS:
+        return
+    # Importing Keras to ask would take seconds. Its list of exports is read instead.
+    spec = importlib.util.find_spec("keras")
+    with contextlib.suppress(OSError):
+        exports = (
+            Path(spec.origin if spec and spec.origin else "").parent
+            / "applications"
+            / "__init__.py"
+        )
+        names = re.findall(r" as ([A-Z]\w+)", exports.read_text())
+        if names and config.model not in names:
+            raise unknown_model(config.model, names)
+
+
+def unknown_model(name: str, applications: list[str]) -> ConfigError:
+    by_lower = {known.lower(): known for known in (*applications, *OWN_MODELS)}
+    return ConfigError(
+        f"model is {name!r}, but must be inception_v3, small or a name in keras.applications; did "
+        f"you mean {by_lower[nearest(name.lower(), by_lower)]!r}?"
+    )
+
+
+def local_folder(name: str, path: str) -> Path:
+    if "://" in path:
+        raise ConfigError(
+            f"{name} is {path}, but must be a local or mounted folder, where files can be renamed"
+        )
+    return Path(path).expanduser()
+
+
+@contextlib.contextmanager
+def quiet_start(config: Config) -> Iterator[None]:
+    """Holds back what TensorFlow's C++ writes while it starts, and shows it only after a failure."""
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    if config.log_device_placement or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
+        yield
+        return
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    terminal = os.dup(2)
+    with tempfile.TemporaryFile() as held:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, ConfigError):
+                held.seek(0)
+                os.write(terminal, held.read())
+            raise
+        finally:
+            sys.stderr.flush()
+            os.dup2(terminal, 2)
+            os.close(terminal)
