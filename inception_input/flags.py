@@ -88,7 +88,8 @@ def run_command(main: Callable[[Sequence[str]], int | None]) -> NoReturn:
     try:
         status = main(sys.argv[1:]) or 0
     except InputError as error:
-        sys.exit(f"{type(error).__name__}: {error}")
+        kind = ConfigError if isinstance(error, ConfigError) else type(error)
+        sys.exit(f"{kind.__name__}: {error}")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141

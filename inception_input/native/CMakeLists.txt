@@ -1,6 +1,5 @@
 # inception_core has no Python in it. The extension, the fuzzer and the Arm check all link to it.
 option(II_WERROR "Treat warnings as errors" OFF)
-option(II_USE_LIBJPEG "Use libjpeg-turbo where it is found" ON)
 
 add_library(inception_warnings INTERFACE)
 target_compile_options(inception_warnings INTERFACE
@@ -31,9 +30,7 @@ if(II_X86_64)
     -mavx512f -mavx512bw $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
 endif()
 
-if(II_USE_LIBJPEG)
-  find_package(JPEG)
-endif()
+find_package(JPEG)
 unset(II_TURBO CACHE)  # So that a rebuild notices headers that were installed since.
 if(JPEG_FOUND)
   set(CMAKE_REQUIRED_INCLUDES ${JPEG_INCLUDE_DIRS})

@@ -14,9 +14,9 @@ constexpr int kCropAttempts = 100;
 class Random {
  public:
   Random(ExampleKey example, uint32_t stream) {
-    const Block mixed = encrypt({low(example.epoch), low(example.seed), low(example.id),
-                                 low(example.id >> 32)},
-                                {0x3EC8F720, 0x02461E29});
+    const Block mixed =
+        encrypt({low(example.epoch), low(example.seed), low(example.id), low(example.id >> 32)},
+                {0x3EC8F720, 0x02461E29});
     key_ = {mixed[0], mixed[1]};
     counter_ = {0, stream, mixed[2], mixed[3]};
   }
@@ -72,7 +72,9 @@ std::optional<Window> propose_crop(const Recipe& recipe, Random& random, int row
   const float least_area = recipe.area_range[0] * columns * rows;
   const float most_area = recipe.area_range[1] * columns * rows;
   const auto width_of = [aspect](int64_t height) { return nearest(height * aspect); };
-  const auto area_of = [&](int64_t height) { return static_cast<float>(height * width_of(height)); };
+  const auto area_of = [&](int64_t height) {
+    return static_cast<float>(height * width_of(height));
+  };
 
   int64_t tallest = nearest(std::sqrt(most_area / aspect));
   if (width_of(tallest) > columns) {

@@ -103,7 +103,8 @@ void AcTable::build_runs() {
         const Run* const start = out;
         for (const Run rest : std::span(&narrower[count], count)) {
           const bool fits = (rest.advance & 127) < 48;  // Lest the sum pass for an end.
-          *out++ = {sum(first.bits, fits ? rest.bits : 0), sum(first.advance, fits ? rest.advance : 0)};
+          *out++ = {sum(first.bits, fits ? rest.bits : 0),
+                    sum(first.advance, fits ? rest.advance : 0)};
         }
         for (unsigned n = 0; n < first.mask; ++n) out = std::copy_n(start, count, out);
       } else {

@@ -146,7 +146,8 @@ II_INLINE int16_t peek_value(const BitReader& reader, const Symbol& symbol) {
   return kValues[mask + (reader.peek(symbol.bits) & mask)];
 }
 
-// Adds the block's DC difference to `dc`. Returns the step of the zigzag, which is 0 if all is well.
+// Adds the block's DC difference to `dc`. Returns the step of the zigzag, which is 0 if all is
+// well.
 II_INLINE unsigned take_dc(BitReader& reader, const HuffmanTable& table, int16_t& dc) {
   reader.refill();
   const Symbol symbol = table.symbol(reader);
@@ -159,8 +160,8 @@ II_INLINE bool ended_well(size_t step) { return (step == 63) | (step >= Symbol::
 
 // Both return false if the block is invalid. They look a symbol up before they refill, which keeps
 // the refill off the critical path. `block` must hold zeros.
-II_INLINE bool decode_block(BitReader& reader, const HuffmanTable& dc_table, const AcTable& ac_table,
-                            int16_t& dc, int16_t* block) {
+II_INLINE bool decode_block(BitReader& reader, const HuffmanTable& dc_table,
+                            const AcTable& ac_table, int16_t& dc, int16_t* block) {
   if (take_dc(reader, dc_table, dc)) return false;
   AcTable::Pair spare;
   for (size_t step = 0;;) {

@@ -58,7 +58,10 @@ class WindowSession : public LibjpegSession {
  public:
   WindowSession(Bytes resized, const JpegHeader& header, ScanDecoder& scan, SeekIndex index,
                 Range rows, Range columns)
-      : LibjpegSession(resized), header_(header), scan_(scan), index_(index),
+      : LibjpegSession(resized),
+        header_(header),
+        scan_(scan),
+        index_(index),
         first_mcu_(rows.start / header.mcu_height * header.mcu_columns() +
                    columns.start / header.mcu_width),
         mcus_across_(ceil_div(columns.size(), header.mcu_width)) {
@@ -137,7 +140,8 @@ std::optional<Pixels> decode_touched_blocks(const JpegHeader& header, Window win
   const Range rows = widen(window.y, window.height, header.mcu_height, header.height, shrink);
   const Range columns = widen(window.x, window.width, header.mcu_width, header.width, shrink);
   const std::vector<uint8_t> resized = resized_header(header, rows.size(), columns.size());
-  WindowSession session(resized, header, scan, SeekIndex(options.seek_index, header), rows, columns);
+  WindowSession session(resized, header, scan, SeekIndex(options.seek_index, header), rows,
+                        columns);
   const int top = window.y - rows.start / shrink, left = window.x - columns.start / shrink;
   const uint8_t* pixels = session.decode(options, top + window.height);
   if (!pixels) return std::nullopt;

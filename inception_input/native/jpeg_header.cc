@@ -50,7 +50,8 @@ Bytes next_segment(Bytes file, size_t& at) {
 }
 
 bool read_frame(Bytes body, JpegHeader& header) {
-  if (body.size() < 6 || body[5] < 1 || body[5] > 4 || body.size() != 6u + 3 * body[5]) return false;
+  if (body.size() < 6 || body[5] < 1 || body[5] > 4 || body.size() != 6u + 3 * body[5])
+    return false;
   header.precision = body[0];
   header.height = load_big_endian16(&body[1]);
   header.width = load_big_endian16(&body[3]);

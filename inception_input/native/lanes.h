@@ -69,7 +69,8 @@ inline void interleave(Floats r, Floats g, Floats b, float* out) {
 }
 
 inline void store_halves(Floats values, void* out) {
-  _mm256_storeu_si256(static_cast<__m256i_u*>(out), _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+  _mm256_storeu_si256(static_cast<__m256i_u*>(out),
+                      _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }
 
 inline void stream(const void* from, void* to) {
@@ -103,7 +104,8 @@ inline void interleave(Floats red, Floats green, Floats blue, float* out) {
 }
 
 inline void store_halves(Floats values, void* out) {
-  _mm_storeu_si128(static_cast<__m128i_u*>(out), _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+  _mm_storeu_si128(static_cast<__m128i_u*>(out),
+                   _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }
 
 inline void stream(const void* from, void* to) {

@@ -86,7 +86,8 @@ void blend(const float* const* rows, const float* weights, int size, float* out)
 // Yields the resized rows from the top down. Each input row is resized across once, into a ring.
 class Resizer {
  public:
-  explicit Resizer(const PixelJob& job) : job_(job), across_(choose_resize_across(job.across, job.padded)) {}
+  explicit Resizer(const PixelJob& job)
+      : job_(job), across_(choose_resize_across(job.across, job.padded)) {}
 
   void write_row(int y, float* out) {
     using Blend = void (*)(const float* const*, const float*, int, float*);
@@ -187,7 +188,8 @@ void keep_row(const float* row, int size, int padded, int16_t* kept, int64_t* su
   }
 }
 
-void restore_row_with_contrast(int16_t* kept, int padded, float factor, const float* means, float* row) {
+void restore_row_with_contrast(int16_t* kept, int padded, float factor, const float* means,
+                               float* row) {
   for (int channel = 0; channel < 3; ++channel, row += padded, kept += padded) {
     const float scale = factor / kFixedOne, shift = means[channel] * (1 - factor);
     for (int x = 0; x < padded; x += kLanes) {

@@ -14,7 +14,7 @@ class Scratch {
   T* reserve(size_t count) {
     // One huge photo must not hold its memory for the rest of the run.
     const bool wasteful = capacity_ * sizeof(T) > kKeptBytes && count < capacity_ / 4;
-    if (count > capacity_ || wasteful) {
+    if (count > capacity_ || wasteful || kExact) {
       data_.reset();
       capacity_ = 0;
       data_.reset(static_cast<T*>(::operator new(count * sizeof(T), kAlignment)));
@@ -24,6 +24,11 @@ class Scratch {
   }
 
  private:
+#ifdef __SANITIZE_ADDRESS__
+  static constexpr bool kExact = true;  // Spare room would hide an overrun.
+#else
+  static constexpr bool kExact = false;
+#endif
   static constexpr size_t kKeptBytes = 16 << 20;
   static constexpr std::align_val_t kAlignment{64};
   struct Free {

@@ -15,7 +15,9 @@ constexpr size_t kPointBytes = 10;
 constexpr size_t kBudgetPercent = 3;
 constexpr size_t kKeyBytes = 40;
 
-uint32_t checksum(Bytes index, Bytes jpeg) { return crc32c(index.subspan(kSpacingAt), crc32c(jpeg)); }
+uint32_t checksum(Bytes index, Bytes jpeg) {
+  return crc32c(index.subspan(kSpacingAt), crc32c(jpeg));
+}
 
 }  // namespace
 

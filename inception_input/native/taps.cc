@@ -24,7 +24,8 @@ float cubic(float distance, float a) {
 }
 
 int count_taps(Resize method, const Axis& axis, int output_size) {
-  if (method != Resize::kArea) return method == Resize::kNearest ? 1 : method == Resize::kBilinear ? 2 : 4;
+  if (method != Resize::kArea)
+    return method == Resize::kNearest ? 1 : method == Resize::kBilinear ? 2 : 4;
   int most = 1;
   for (int i = 0; i < output_size; ++i) {
     const int stop = static_cast<int>(std::ceil((i + 1) * axis.scale));
@@ -39,9 +40,7 @@ int weigh(Resize method, const Axis& axis, int i, int count, float* weights, siz
   const int whole = floor_of(axis.position(i));
   const float fraction = axis.position(i) - whole;
   switch (method) {
-    case Resize::kNearest:
-      weights[0] = 1;
-      return floor_of(axis.center(i));
+    case Resize::kNearest: weights[0] = 1; return floor_of(axis.center(i));
     case Resize::kBilinear:
       weights[0] = 1 - fraction;
       weights[stride] = fraction;
@@ -60,8 +59,7 @@ int weigh(Resize method, const Axis& axis, int i, int count, float* weights, siz
       for (int n = 0; n < 4; ++n) weights[n * stride] /= sum;
       return whole - 1;
     }
-    case Resize::kArea:
-      break;
+    case Resize::kArea: break;
   }
   const float start = i * axis.scale, stop = (i + 1) * axis.scale;
   const int first = floor_of(start);
@@ -83,7 +81,8 @@ Taps TapTable::build(Resize method, bool half_pixel_centers, int input_size, int
   float* const weight = weight_.reserve(count * stride);
   for (int place = 0; place < padded; ++place) {
     const int i = std::min(place, output_size - 1);
-    const int first = weigh(method, axis, reverse ? output_size - 1 - i : i, count, weight + place, stride);
+    const int first =
+        weigh(method, axis, reverse ? output_size - 1 - i : i, count, weight + place, stride);
     for (int n = 0; n < count; ++n) {
       index[n * stride + place] = std::clamp(first + n, 0, input_size - 1);
     }

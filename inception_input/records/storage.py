@@ -147,15 +147,15 @@ class _GFile:
 
     @_raising_os_errors
     def list_folder(self, folder: str) -> dict[str, Entry]:
+        if folder.partition("://")[0] not in self._gfile.get_registered_schemes():
+            raise ConfigError(
+                f"{folder}: tf.io.gfile has no file system for this scheme. Use a local path, "
+                "gs:// or s3://."
+            )
         try:
             names = [name.rstrip("/") for name in self._gfile.listdir(folder)]
         except self._errors.NotFoundError:
             return {}
-        except self._errors.UnimplementedError:
-            raise ConfigError(
-                f"{folder}: tf.io.gfile has no file system for this scheme. Use a local path, "
-                "gs:// or s3://."
-            ) from None
         found = {name: self._gfile.stat(join(folder, name)) for name in names}
         return {
             name: Entry(s.is_directory, s.length, str(s.mtime_nsec)) for name, s in found.items()

@@ -15,7 +15,7 @@ from inception_input.errors import ConfigError, DataError
 from inception_input.queues.batching import BlockSource
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.queues.producers import epoch_order, string_input_producer
-from inception_input.queues.queue import require_positive
+from inception_input.queues.queue import FIFOQueue, require_positive
 from inception_input.queues.structure import recut
 from inception_input.sources.csv_parsing import Column, CsvFormat, parse_blocks
 
@@ -43,7 +43,7 @@ def read_csv(
     """An iterator with one tuple for each row. `num_readers` changes the speed, not the order.
 
     Args:
-        files: a path, a glob, or a list of paths.
+        files: a path, a glob, a list of paths, or a queue of them, which then decides the epochs.
         record_defaults: for each column, a value that gives its type and fills its empty cells
             (0, [0.0], "", np.float32(0)), or a type alone (int, float, str) to require a value.
         shuffle: gives the files a new order each epoch, and mixes each 8,192 rows.
@@ -61,7 +61,7 @@ def read_csv(
     columns = [Column.from_default(default) for default in record_defaults]
     groups = _choose_groups(len(columns), features, labels)
     form = CsvFormat(columns, header, delimiter, decimal)
-    paths = _list_files(files)
+    paths = [] if isinstance(files, FIFOQueue) else _list_files(files)
 
     def read_file(number: int, path: str) -> Iterator[Block]:
         parsed = map(tuple, parse_blocks(path, form))
@@ -74,7 +74,8 @@ def read_csv(
             yield tuple(_gather(block, group) for group in groups) if groups else block
 
     def read_all() -> Generator[Block, None, None]:
-        names = enumerate(string_input_producer(paths, shuffle, num_epochs, seed))
+        queue = string_input_producer(paths, shuffle, num_epochs, seed) if paths else files
+        names = enumerate(map(os.fspath, queue))  # type: ignore[arg-type]
         readers = (Prefetcher[Block](read_file(*name), name="csv_reader") for name in names)
         running: deque[Prefetcher[Block]] = deque()
         any_rows = False
@@ -83,7 +84,7 @@ def read_csv(
                 running.extend(itertools.islice(readers, num_readers - len(running)))
                 if not running:
                     return
-                if num_epochs is None and files_read == len(paths) and not any_rows:
+                if num_epochs is None and 0 < files_read == len(paths) and not any_rows:
                     raise DataError(f"there are no rows to repeat in {paths[0]} or the other files")
                 for block in running[0]:
                     any_rows = True

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import keras
 import numpy as np
+import tensorflow as tf
 from numpy.typing import NDArray
 
 from inception_input._native import BadImage, Distortion
@@ -82,6 +83,7 @@ class ImageSequence(keras.utils.PyDataset):
         else:
             self._maps = match_label_maps(self._paths, label_maps)
         self._members = self._choose_members(split, test_ratio)
+        self._edges = _batch_edges(len(self._members), self._config.batch_size)
         self._allocate = RecyclingAllocator()
         self.set_epoch(0)
 
@@ -91,14 +93,14 @@ class ImageSequence(keras.utils.PyDataset):
         return [str(self._paths[member]) for member in self._members]
 
     def __len__(self) -> int:
-        return -(-len(self._members) // self._config.batch_size)
+        return len(self._edges) - 1
 
     def __getitem__(self, index: int) -> tuple[NDArray[Any], NDArray[Any]]:
         """The last batch of an epoch may be short."""
         config = self._config
-        start = range(0, len(self._members), config.batch_size)[index]
+        batch = range(len(self))[index]
         epoch, order = self._current
-        members = order[start : start + config.batch_size]
+        members = order[self._edges[batch] : self._edges[batch + 1]]
         shape = (config.batch_size, config.image_size, config.image_size, 3)
         images = self._allocate(shape, config.dtype)[: len(members)]
         done = [
@@ -173,3 +175,14 @@ class ImageSequence(keras.utils.PyDataset):
         if self.num_classes or labels.dtype.kind == "f":
             check_labels(labels[labels != self._ignore_label], self.num_classes or 2**31, str(path))
         return labels.astype(np.int32)
+
+
+def _batch_edges(count: int, batch_size: int) -> list[int]:
+    """TensorFlow's CPU convolutions fail on an empty batch, which a logical device would get from
+    a last batch with too few rows. That batch then takes some from the one before."""
+    edges = [*range(0, count, batch_size), count]
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    devices = len(tf.config.get_logical_device_configuration(cpu) or ())
+    if len(edges) > 2 and batch_size > devices:
+        edges[-2] = min(edges[-2], count - devices)
+    return edges

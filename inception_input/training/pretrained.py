@@ -49,7 +49,9 @@ def _read_keras_file(network: Network, config: Config, path: Path) -> Groups:
             failure = error
             continue
         weights = model.get_weights()
-        return {"backbone": weights[:count], "logits": weights[count:]}
+        # Some models end in a 1x1 convolution, which is a dense layer with two more axes.
+        head = [array[0, 0] if array.shape[:-2] == (1, 1) else array for array in weights[count:]]
+        return {"backbone": weights[:count], "logits": head}
     raise ConfigError(
         f"{path} holds no weights for {config.model}: {str(failure).strip().splitlines()[0][:300]} "
         "Check model and pretrained_model_checkpoint_path."

@@ -90,8 +90,9 @@ void with_source(nb::handle origin, Work work) {
   }
 }
 
-std::vector<Record> stream_records(nb::handle origin, uint64_t start, size_t count, int64_t first_id,
-                                   int64_t epoch, std::optional<uint64_t> max_bytes) {
+std::vector<Record> stream_records(nb::handle origin, uint64_t start, size_t count,
+                                   int64_t first_id, int64_t epoch,
+                                   std::optional<uint64_t> max_bytes) {
   std::vector<Record> records;
   with_source(origin, [&](Source& source) {
     while (records.size() < count) {

@@ -1,0 +1,176 @@
+"""What test_ray.py runs, each in namespaces of its own that have no route out."""
+
+import itertools
+import logging
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import inception_input as ii
+from tests.support import (
+    assert_same_batches,
+    class_folders,
+    command,
+    config_for,
+    execute,
+    flip_byte,
+    run,
+    wait_until,
+    write_shards,
+)
+
+HEAD = "10.77.0.1"
+ADDRESS = f"{HEAD}:6379"
+RAY = f"{sys.executable} -m ray.scripts.scripts"
+START = "--disable-usage-stats --object-store-memory=200000000"
+
+
+def shell(line):
+    subprocess.run(["sh", "-ec", line], check=True, stdout=subprocess.DEVNULL)
+
+
+def start_head():
+    shell(
+        "mkdir -p /run/netns; mount -t tmpfs none /run/netns; ip link add hub type bridge;"
+        f"ip address add {HEAD}/24 dev hub; ip link set hub up;"
+        f"{RAY} start --head --node-ip-address={HEAD} --num-cpus=0 --include-dashboard=false {START}"
+    )
+
+
+def start_worker(number, setup="true"):
+    name, address = f"node{number}", f"10.77.0.{number + 1}"
+    shell(
+        f"ip netns add {name}; ip link add {name} type veth peer name eth0 netns {name};"
+        f"ip link set {name} master hub up; ip -n {name} address add {address}/24 dev eth0;"
+        f"ip -n {name} link set eth0 up; ip -n {name} link set lo up;"
+        f"ip netns exec {name} sh -ec '{setup}; {RAY} start --address={ADDRESS} --node-ip-address={address} --num-cpus=1 {START}'"
+    )
+
+
+def kill_worker(number):
+    shell(f"ip netns pids node{number} | xargs kill -9 || true")
+
+
+def loaded_by_workers(number):
+    """The files that the node's task workers have mapped."""
+    pids = execute(["ip", "netns", "pids", f"node{number}"]).split()
+    workers = [
+        pid for pid in pids if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(b"ray::")
+    ]
+    return "".join(Path(f"/proc/{pid}/maps").read_text() for pid in workers)
+
+
+def local(folder):
+    path = write_shards(folder / "shards", [40, 9, 30])[0]
+    flip_byte(path, 5000)
+    for shuffle, training in [("queue", True), ("global", True), ("none", False)]:
+        settings = {
+            "shuffle": shuffle,
+            "training": training,
+            "max_bad_records": 1,
+            "num_epochs": 2,
+            "batch_size": 12,
+        }
+        here, there = (
+            run(path.parent, **settings),
+            run(path.parent, ray_address="local", **settings),
+        )
+        assert_same_batches(here, there)
+        assert [batch.state for batch in here] == [batch.state for batch in there]
+        assert_same_batches(
+            run(path.parent, ray_address="local", state=here[2].state, **settings), here[3:]
+        )
+        errors = [
+            pytest.raises(ii.DataError, run, path.parent, shuffle=shuffle, ray_address=address)
+            for address in (None, "local")
+        ]
+        assert str(errors[0].value) == str(errors[1].value)
+
+
+def sharding(folder):
+    photos = class_folders(folder / "photos", 30)
+    (photos / "cat" / "bad.jpg").write_bytes(b"no image")
+    for name, flags in [("here", []), ("there", ["--ray_address=local"])]:
+        execute(
+            command(
+                "make_shards",
+                f"--train_directory={photos}",
+                f"--output_directory={folder / name}",
+                "--train_shards=3",
+                *flags,
+            )
+        )
+    here, there = (
+        {path.name: path.read_bytes() for path in (folder / name).iterdir()}
+        for name in ("here", "there")
+    )
+    assert here == there
+
+
+def cluster(folder):
+    shards = write_shards(folder / "shards", [300, 200, 100])[0].parent
+    settings = {"shuffle": "global", "dtype": "uint8", "image_size": 299, "num_epochs": None}
+    start_head()
+    start_worker(1)
+    with (
+        ii.Pipeline(config_for(shards, **settings)) as here,
+        ii.Pipeline(config_for(shards, ray_address=ADDRESS, **settings)) as there,
+    ):
+
+        def compare(count):
+            assert_same_batches(
+                [next(there) for _ in range(count)], [next(here) for _ in range(count)]
+            )
+
+        compare(10)
+        start_worker(2)
+        wait_until(lambda: compare(5) or "inception_input/_native" in loaded_by_workers(2), 60)
+        assert "tensorflow" not in loaded_by_workers(1) + loaded_by_workers(2)
+        if there.stats().batches % len(there) > len(there) - 20:
+            compare(30)
+        kill_worker(1)  # In the middle of an epoch, with batches in flight.
+        compare(len(there))
+
+    kill_worker(2)
+    start_worker(3, f"mount -t tmpfs none {shards}")  # This one cannot see the shards.
+    warnings = []
+    logging.getLogger("inception_input.adapters.ray_workers").addFilter(warnings.append)
+    assert_same_batches(
+        run(shards, shuffle="global", ray_address=ADDRESS), run(shards, shuffle="global")
+    )
+    assert "cannot read the shards" in warnings[0].getMessage()
+
+
+def mismatch(folder):
+    write_shards(folder, [9])
+    start_head()
+    with pytest.raises(ii.PipelineError, match="has had no CPU"):
+        run(folder, ray_address=ADDRESS, ray_timeout_s=8)
+    (folder / "version.py").write_text('__version__ = "0.0.1"')
+    start_worker(1, f"mount --bind {folder}/version.py {ii.version.__file__}")
+    with pytest.raises(
+        ii.PipelineError, match=r"worker at 10.77.0.2 has inception-input version 0\.0\.1"
+    ):
+        run(folder, ray_address=ADDRESS)
+
+
+def unreachable(folder):
+    write_shards(folder, [9])
+    with socket.create_server(("127.0.0.1", 7001)):  # It accepts, and says nothing.
+        for port, cause in zip(itertools.count(7000), ["refused", "no answer within 3 s"]):
+            started = time.monotonic()
+            with pytest.raises(ii.PipelineError, match=f"cannot reach the Ray cluster.*{cause}"):
+                run(folder, ray_address=f"127.0.0.1:{port}", ray_timeout_s=3)
+            assert time.monotonic() - started < 30
+
+
+if __name__ == "__main__":
+    assert not execute(["ip", "route"]), "Ray must run where there is no route out"
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    globals()[sys.argv[1]](Path(sys.argv[2]))
+    print("scenario passed")

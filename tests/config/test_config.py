@@ -1,0 +1,155 @@
+import dataclasses
+
+import pytest
+
+import inception_input as ii
+from inception_input.config import dump_config
+from inception_input.config.loading import bundled_configs
+from inception_input.cores import cgroup_quotas
+from inception_input.flags import config_flags, parse_flags
+from tests.support import command, execute, python, write_shards
+
+
+def load(tmp_path, text, encoding="utf-8", **settings):
+    (tmp_path / "my.yaml").write_bytes(text.encode(encoding))
+    return ii.load_config(tmp_path / "my.yaml", **settings)
+
+
+def test_keyword_outranks_yaml_which_outranks_the_default(tmp_path):
+    config = load(tmp_path, "order:\n  batch_size: 64\n  seed: 3\nimage_size: 100\n", seed=4)
+    assert (config.batch_size, config.seed, config.image_size, config.shuffle) == (
+        64,
+        4,
+        100,
+        "queue",
+    )
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        config.seed = 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_yaml_as_editors_save_it(tmp_path, encoding):
+    text = "\r\ndata:  \r\n  data_dir: /données \r\n\r\noptimization:\r\n  initial_learning_rate: 1e-3\r\n"
+    config = load(tmp_path, text, encoding)
+    assert (config.data_dir, config.initial_learning_rate) == ("/données", 0.001)
+
+
+def test_the_schema_not_yaml_decides_types(tmp_path):
+    config = load(
+        tmp_path, "seed: 010\nsubset: 2024-01-01\nflip: no\nshuffle: none\nnum_epochs: null"
+    )
+    assert (config.seed, config.subset, config.flip) == (10, "2024-01-01", False)
+    assert (config.shuffle, config.num_epochs) == ("none", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "workers:\n  num_reader: 2",
+            "line 2: unknown setting 'num_reader'; did you mean 'num_readers'",
+        ),
+        ("imag:\n  flip: true", "unknown section 'imag'; did you mean 'image'"),
+        ("shuffle: globl", "did you mean 'global'"),
+        ("batch_size: 0", "batch_size is '0', but must be at least 1"),
+        ("batch_size: 2.5", "whole number"),
+        ("area_range: [0.9, 0.1]", "the smaller first"),
+        ("seed: 1\norder:\n  seed: 2", "line 3: seed is set twice"),
+        ("order:\n\tseed: 1", "line 2: malformed YAML.*use spaces"),
+        ("area_range: [0.1, 1", "malformed YAML"),
+        ("seed:1", "a space after the colon"),
+        ("seed: !!python/object/apply:os.getpid []", "malformed YAML"),
+        ("batch_size: 10\nworld_size: 4", "multiple of world_size.*try 12"),
+        ("rank: 1", "below world_size"),
+        ("config_version: 2", "upgrade"),
+    ],
+)
+def test_mistakes_name_the_file_and_the_cure(tmp_path, text, expected):
+    with pytest.raises(ii.ConfigError, match=f"my.yaml.*{expected}"):
+        load(tmp_path, text)
+
+
+def test_memory_factor_stands_for_min_after_dequeue(tmp_path):
+    assert (
+        load(tmp_path, "min_after_dequeue: 5", input_queue_memory_factor=2).min_after_dequeue
+        == 2048
+    )
+    with pytest.raises(ii.ConfigError, match="not both"):
+        ii.load_config(min_after_dequeue=5, input_queue_memory_factor=2)
+
+
+@pytest.mark.parametrize("name", bundled_configs())
+def test_bundled_configs_survive_a_dump(tmp_path, name):
+    config = ii.load_config(name, file_pattern=["a*", "{subset}*"], data_dir="yes")
+    assert load(tmp_path, dump_config(config)) == config
+
+
+def test_flags_are_typed_and_only_the_given_ones_count():
+    argv = [
+        "--noflip",
+        "--area_range=0.2,0.8",
+        "--seed",
+        "7",
+        "--fine_tune=True",
+        "--num_epochs=none",
+    ]
+    expected = {
+        "flip": False,
+        "area_range": (0.2, 0.8),
+        "seed": 7,
+        "fine_tune": True,
+        "num_epochs": None,
+    }
+    assert parse_flags(argv, config_flags(), "") == expected
+
+
+def test_help_lists_our_flags_by_section():
+    text = execute(command("train", "--help"))
+    assert text.index("\norder:") < text.index("--min_after_dequeue") < text.index("\nimage:")
+    assert "--logtostderr" not in text
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (["--batch_sise=2"], "did you mean --batch_size"),
+        (["--config=imagnet"], "bundled names: demo, imagenet, small"),
+        (["--data_dir=/no/such/folder"], "no shards match 'train-*'"),
+        (["--model=Resnet50"], "did you mean 'ResNet50'"),
+        (["--data_dir={shards}"], "Set --num_classes"),
+    ],
+)
+def test_config_errors_are_one_message_before_tensorflow_loads(tmp_path, flags, expected):
+    write_shards(tmp_path / "shards", [2])
+    (tmp_path / "tensorflow.py").write_text("raise SystemExit('TensorFlow was imported')")
+    flags = [flag.format(shards=tmp_path / "shards") for flag in flags]
+    text = execute(command("train", *flags), status=1, env={"PYTHONPATH": str(tmp_path)})
+    assert text.startswith("ConfigError: ")
+    assert expected in text
+    assert text.count("\n") == 1
+
+
+def test_a_local_pipeline_imports_no_tensorflow_and_defines_no_flags(tmp_path):
+    write_shards(tmp_path, [3])
+    code = (
+        "import sys, inception_input as ii, inception_input.sources, inception_input.queues\n"
+        "list(ii.Pipeline(ii.load_config(data_dir=sys.argv[1], num_epochs=1)))\n"
+        "print({'tensorflow', 'keras', 'absl', 'torch', 'ray'} & set(sys.modules))"
+    )
+    assert python(code, tmp_path) == "set()\n"
+
+
+def test_cgroup_quotas_of_both_versions(tmp_path):
+    files = {
+        "membership": "0::/pod/box\n3:cpu,cpuacct:/job\n2:memory:/job",
+        "pod/cpu.max": "250000 100000",
+        "pod/box/cpu.max": "max 100000",
+        "cpu/job/cpu.cfs_quota_us": "500000\n",
+        "cpu/job/cpu.cfs_period_us": "100000\n",
+        "cpu/cpu.cfs_quota_us": "-1\n",
+        "cpu/cpu.cfs_period_us": "100000\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert cgroup_quotas(tmp_path / "membership", tmp_path) == [3, 5]

@@ -1,0 +1,41 @@
+import gc
+import os
+import re
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.support import wait_until
+
+OUR_THREADS = re.compile(
+    r"(filenames|reader|preprocess|batch|source|csv_reader|scanner|encoder|checker)-\d+"
+)
+
+
+def our_threads():
+    return [thread.name for thread in threading.enumerate() if OUR_THREADS.fullmatch(thread.name)]
+
+
+@pytest.fixture(autouse=True)
+def _private_cache_and_no_thread_left(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    yield
+    if our_threads():
+        gc.collect()
+        wait_until(lambda: not our_threads(), 5)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Real photos, annotations and other tools' shards, which cannot be kept in this repository."""
+    if not (folder := os.environ.get("INCEPTION_INPUT_TEST_DATA")):
+        pytest.skip("INCEPTION_INPUT_TEST_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def tf():
+    import tensorflow
+
+    return tensorflow

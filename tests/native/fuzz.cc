@@ -1,0 +1,158 @@
+// A seeded mutation fuzzer for every parser of ours. Build it with the sanitizers.
+//
+//   fuzz SEED ROUNDS FILE...      the files are JPEGs and shards to start from
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
+#include <random>
+
+#include "preprocess.h"
+#include "seek_index.h"
+
+namespace {
+
+using namespace ii;
+using Data = std::vector<uint8_t>;
+
+std::mt19937_64 generator;
+long decoded = 0, records = 0, examples = 0;
+
+size_t below(size_t count) { return count ? generator() % count : 0; }
+
+void require(bool holds, const char* what) {
+  if (holds) return;
+  std::fprintf(stderr, "violated: %s\n", what);
+  std::abort();
+}
+
+Data mutate(Data data) {
+  static constexpr uint8_t kTelling[] = {0,    1,    0x11, 0x22, 0x7F, 0x80,
+                                         0xC2, 0xD0, 0xD9, 0xDA, 0xFF};
+  for (size_t changes = below(5); changes && !data.empty(); --changes) {
+    // Half of the changes fall among the headers.
+    const size_t at = below(below(2) ? data.size() : std::min<size_t>(data.size(), 700));
+    const size_t length = std::min(1 + below(40), data.size() - at);
+    switch (below(8)) {
+      case 0: data.resize(at); break;
+      case 1: data.erase(data.begin() + at, data.begin() + at + length); break;
+      case 2: data.insert(data.begin() + at, length, kTelling[below(sizeof kTelling)]); break;
+      case 3: data[at] = kTelling[below(sizeof kTelling)]; break;
+      case 4: data[at] = static_cast<uint8_t>(generator()); break;
+      default: data[at] ^= static_cast<uint8_t>(1 << below(8));
+    }
+  }
+  return Data(data.begin(), data.end());  // Of the exact size, so that an overrun is seen.
+}
+
+Recipe random_recipe() {
+  Recipe recipe;
+  recipe.training = below(4) > 0;
+  recipe.resize_methods = {Resize::kBilinear, Resize::kNearest, Resize::kBicubic, Resize::kArea};
+  recipe.color_orders = {"", "BSHC", "CHBS", "SB"};
+  recipe.half_pixel_centers = below(2);
+  recipe.scaled_decode = below(2);
+  recipe.max_image_pixels = 1 << 20;
+  return recipe;
+}
+
+Data render(const Recipe& recipe, const JpegHeader& header, Bytes index,
+            const Distortion& distortion, DType dtype, int size) {
+  Data out(3 * size * size * (dtype == DType::kFloat32 ? 4 : dtype == DType::kFloat16 ? 2 : 1));
+  try {
+    if (render_jpeg(recipe, header, index, distortion, {out.data(), dtype, size})) return out;
+  } catch (const BadImage&) {
+  }
+  return {};
+}
+
+void fuzz_jpeg(const Data& original) {
+  const Data file = mutate(original);
+  const std::optional<JpegHeader> header = parse_jpeg_header(file);
+  if (!header) return;
+  const Recipe recipe = random_recipe();
+  const Distortion distortion =
+      draw_distortion(recipe, {0, 0, generator()}, header->height, header->width, {});
+  const auto dtype = static_cast<DType>(below(3));
+  const int size = 1 + static_cast<int>(below(below(8) ? 40 : 200));
+  const Data plain = render(recipe, *header, {}, distortion, dtype, size);
+  decoded += !plain.empty();
+
+  Data index = build_seek_index(*header).value_or(Data());
+  require(render(recipe, *header, index, distortion, dtype, size) == plain,
+          "an index changes no pixel");
+  if (const auto pristine = parse_jpeg_header(original))
+    index = build_seek_index(*pristine).value_or(Data());
+  index = mutate(index);
+  require(render(recipe, *header, index, distortion, dtype, size) == plain,
+          "a stale index is ignored");
+  seal_seek_index(index, file);  // Now it is believed, and may give any pixels, but no overrun.
+  render(recipe, *header, index, distortion, dtype, size);
+}
+
+struct MemorySource : Source {
+  Bytes bytes;
+  uint64_t furthest = 0;
+  size_t read(uint64_t offset, uint8_t* out, size_t size) override {
+    require(offset + kMaxStepBack > furthest, "reads go back only a little");
+    furthest = std::max(furthest, offset);
+    if (offset >= bytes.size()) return 0;
+    size = std::min<size_t>(size, bytes.size() - offset);
+    std::memcpy(out, &bytes[offset], size);
+    return size;
+  }
+};
+
+// Checksums would keep damage from the Example parser, so this goes round them.
+void fuzz_example(Bytes original) {
+  const Data payload = mutate(Data(original.begin(), original.end()));
+  const Keys keys{{"image/encoded"}, {"image/class/label"}, "image/seek_index"};
+  try {
+    for (const Entry& entry : parse_entries(payload)) parse_feature(entry.feature);
+    parse_image_example(payload, keys);
+  } catch (const MalformedExample&) {
+  }
+  Record record{1, 0, 0, payload.size() + kFramingBytes, RecordStatus::kGood, nullptr};
+  record.frame.reset(new uint8_t[record.stop]);
+  std::copy(payload.begin(), payload.end(), record.frame.get() + kHeaderBytes);
+  Data out(3 * 9 * 9);
+  int32_t label = 0;
+  BoxCounts counts;
+  const Preprocessor preprocessor{keys, random_recipe(), 0, 0, 1000, 0};
+  examples += preprocessor.run(record, {out.data(), DType::kUint8, 9}, label, counts);
+}
+
+void fuzz_shard(const Data& original) {
+  const Data file = mutate(original);
+  MemorySource source;
+  source.bytes = file;
+  uint64_t offset = 0;
+  while (std::optional<Record> record = locate_record(source, offset)) {
+    require(record->stop > offset, "the reader advances");
+    offset = record->stop;
+    load_record(source, *record, below(8) ? 1 << 20 : below(2000));
+    if (record->status != RecordStatus::kGood) continue;
+    ++records;
+    fuzz_example(record->payload());
+  }
+  require(offset >= file.size(), "every byte belongs to a record or a damaged span");
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  require(count > 3, "usage: fuzz SEED ROUNDS FILE...");
+  generator.seed(std::strtoull(arguments[1], nullptr, 10));
+  std::vector<Data> files;
+  for (int n = 3; n < count; ++n) {
+    std::ifstream stream(arguments[n], std::ios::binary);
+    files.emplace_back(std::istreambuf_iterator<char>(stream), std::istreambuf_iterator<char>());
+  }
+  for (long rounds = std::atol(arguments[2]); rounds > 0; --rounds) {
+    const Data& file = files[below(files.size())];
+    parse_jpeg_header(file) ? fuzz_jpeg(file) : fuzz_shard(file);
+  }
+  std::printf("{\"decoded\": %ld, \"records\": %ld, \"examples\": %ld}\n", decoded, records,
+              examples);
+}

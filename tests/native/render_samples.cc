@@ -1,0 +1,40 @@
+// Runs the core without Python, so that a build for another processor can be checked.
+//
+//   render_samples JPEG < RGB > OUTPUT
+//
+// RGB is a 97x131 image. The output is the JPEG's checksum, its seek index, and then 24 renderings
+// of the image, as float32, float16 and uint8.
+#include <cstdio>
+#include <fstream>
+#include <iterator>
+
+#include "crc32c.h"
+#include "render.h"
+#include "seek_index.h"
+
+int main(int count, char** arguments) {
+  using namespace ii;
+  constexpr int kHeight = 97, kWidth = 131, kSize = 53;
+  std::vector<uint8_t> rgb(3 * kHeight * kWidth);
+  if (count != 2 || std::fread(rgb.data(), 1, rgb.size(), stdin) != rgb.size()) return 2;
+  std::ifstream stream(arguments[1], std::ios::binary);
+  const std::vector<uint8_t> jpeg(std::istreambuf_iterator<char>(stream), {});
+  const uint32_t checksum = masked_crc32c(jpeg);
+  std::fwrite(&checksum, 4, 1, stdout);
+  const JpegHeader header = parse_jpeg_header(jpeg).value();
+  const std::vector<uint8_t> index = build_seek_index(header).value();
+  std::fwrite(index.data(), 1, index.size(), stdout);
+
+  Recipe recipe;
+  recipe.resize_methods = {Resize::kBilinear, Resize::kNearest, Resize::kBicubic, Resize::kArea};
+  recipe.color_orders = {"BSHC", "SBCH", "CHBS", "HSCB"};
+  for (int type = 0; type < 3; ++type) {
+    std::vector<uint8_t> out(3 * kSize * kSize * (4 >> type));
+    for (uint64_t id = 0; id < 24; ++id) {
+      const Distortion distortion = draw_distortion(recipe, {0, 0, id}, kHeight, kWidth, {});
+      render_rgb(recipe, rgb.data(), kWidth, distortion,
+                 {out.data(), static_cast<DType>(type), kSize});
+      std::fwrite(out.data(), 1, out.size(), stdout);
+    }
+  }
+}

@@ -1,0 +1,111 @@
+"""The C++ core under the sanitizers, and on Arm."""
+
+import json
+import os
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from inception_input import _native
+from tests.support import ROOT, encode, example, execute, photo, write_shard
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(0)]
+
+
+def build(name, target, *options):
+    folder = ROOT / "build" / name
+    execute(["cmake", "-S", ROOT, "-B", folder, "-DII_WERROR=ON", *options])
+    execute(["cmake", "--build", folder, "--target", target, "-j", os.cpu_count()])
+    return folder / "tests" / "native" / target
+
+
+@pytest.fixture(scope="module")
+def fuzzer():
+    flags = "-O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
+    return build("sanitized", "fuzz", f"-DCMAKE_CXX_FLAGS={flags}")
+
+
+@pytest.mark.parametrize("simd", ["portable", "avx2", "avx512"])
+def test_fuzz(fuzzer, tmp_path, simd):
+    """FUZZ_ROUNDS and FUZZ_SEED make it longer, or other."""
+    kinds = [
+        {"subsampling": 0},
+        {"subsampling": 1, "restart_marker_blocks": 2},
+        {"optimize": True},
+        {"mode": "L"},
+        {"progressive": True},
+        {"mode": "CMYK"},
+    ]
+    images = [encode(photo(75, 101, n), quality=93, **kind) for n, kind in enumerate(kinds)]
+    for number, image in enumerate(images):
+        (tmp_path / f"{number}.jpg").write_bytes(image)
+    indexed = example(
+        1,
+        images[0],
+        [(0.1, 0.2, 0.7, 0.9)],
+        **{"image/seek_index": _native.build_seek_index(images[0])},
+    )
+    for number, payloads in enumerate(
+        [[indexed, example(2), b""], [example(n, b"", [(0, 0, 1, 1)] * n) for n in range(6)]]
+    ):
+        write_shard(tmp_path / f"shard{number}", payloads)
+    seeds = sorted(tmp_path.iterdir())
+    if real := os.environ.get("INCEPTION_INPUT_TEST_DATA"):
+        seeds += sorted(Path(real).glob("images/jpegn/test.4[14][01].jpg"))
+    rounds, seed = (
+        int(os.environ.get("FUZZ_ROUNDS", 6000)),
+        int(os.environ.get("FUZZ_SEED", 0)) + len(simd),
+    )
+    reached = json.loads(
+        execute(
+            [fuzzer, seed, rounds, *seeds],
+            env={"INCEPTION_INPUT_SIMD": simd},
+            timeout=60 + rounds / 20,
+        )
+    )
+    assert min(reached.values()) > rounds / 100
+
+
+def test_the_portable_path_on_arm_gives_the_same_results(tmp_path):
+    if platform.machine() != "x86_64" or not all(
+        map(shutil.which, ["aarch64-linux-gnu-g++", "qemu-aarch64"])
+    ):
+        pytest.skip("needs g++-aarch64-linux-gnu and qemu-user on x86-64")
+    common = [
+        "render_samples",
+        "-DCMAKE_BUILD_TYPE=Release",
+        "-DCMAKE_DISABLE_FIND_PACKAGE_JPEG=ON",
+    ]
+    cross = [
+        "-DCMAKE_SYSTEM_NAME=Linux",
+        "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++",
+        "-DCMAKE_EXE_LINKER_FLAGS=-static",
+    ]
+    arm = build("arm", *common, *cross)
+    (tmp_path / "a.jpg").write_bytes(jpeg := encode(photo(200, 300), quality=90))
+    start = _native.masked_crc32c(jpeg).to_bytes(4, "little") + _native.build_seek_index(jpeg)
+    images = []
+    for program in ([build("host", *common)], ["qemu-aarch64", arm]):
+        output = subprocess.run(
+            [*program, tmp_path / "a.jpg"],
+            input=photo(97, 131).tobytes(),
+            capture_output=True,
+            check=True,
+        ).stdout
+        assert output.startswith(start)
+        images.append(
+            np.frombuffer(
+                output[len(start) :],
+                [(kind, kind, 24 * 53 * 53 * 3) for kind in ("f4", "f2", "u1")],
+            )
+        )
+    for kind, tolerance in [("f4", 1e-3), ("f2", 2e-3), ("u1", 1)]:
+        np.testing.assert_allclose(
+            *(image[kind].astype(float) for image in images), atol=tolerance, rtol=0
+        )
+    pixels = next(arm.parents[2].rglob("pixels.cc.o"))
+    assert execute(["aarch64-linux-gnu-objdump", "-d", pixels]).count(".4s") > 500  # It is NEON.

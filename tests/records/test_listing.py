@@ -1,0 +1,129 @@
+import gzip
+import os
+
+import pytest
+
+import inception_input as ii
+from inception_input.records import table
+from inception_input.records.dataset import Dataset
+from tests.support import config_for, example, labels_of, run, write_shard, write_shards
+
+
+def names(folder, subset="train", **settings):
+    return [shard.name for shard in Dataset(config_for(folder, **settings), subset).shards]
+
+
+def test_patterns_lists_and_subfolders(tmp_path):
+    folder = tmp_path / "data [v2]*"  # Never a pattern.
+    for name in ("train-a", "x/train-b", "x/y/train-c", "other"):
+        write_shard(folder / name, [example(0)])
+    assert names(folder) == ["train-a"]
+    assert names(folder, file_pattern=["x/{subset}-*", "oth*", "other"]) == ["other", "x/train-b"]
+    assert names(folder, file_pattern="**/train-*") == ["train-a", "x/train-b", "x/y/train-c"]
+
+
+def test_side_files_are_left_out_with_a_note(tmp_path, caplog):
+    (shard,) = write_shards(tmp_path, [2])
+    (tmp_path / f"{shard.name}.idx").write_text("0 120\n120 130\n")
+    (tmp_path / f"{shard.name}.index").write_bytes(bytes(range(40)))
+    (tmp_path / "train-notes").write_text("made on a Tuesday")
+    assert names(tmp_path) == [shard.name]
+    assert "left out 3 files" in caplog.text
+
+
+def test_text_under_a_shards_name_is_damage_not_a_side_file(tmp_path):
+    write_shards(tmp_path, [2, 2])[1].write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(ii.DataError, match="train-00001-of-00002, record 0"):
+        run(tmp_path)
+
+
+def test_a_gap_in_the_numbers_is_a_warning(tmp_path, caplog):
+    write_shards(tmp_path, [1, 1, 1])[1].unlink()
+    assert len(names(tmp_path)) == 2
+    assert "1 shards are missing (00001)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "suggestion"),
+    [
+        ("flowers_train_00000-of-00001.tfrecord", "flowers_train_*"),
+        ("train/train-00000-of-00001", "train/train-*"),
+        ("box.tfrecord", "box.tfrecord"),
+    ],
+)
+def test_the_suggested_pattern_works(tmp_path, name, suggestion):
+    write_shard(tmp_path / name, [example(0)])
+    (tmp_path / "labels.txt").write_text("0:daisy")
+    with pytest.raises(ii.ConfigError) as caught:
+        names(tmp_path)
+    assert f"--file_pattern='{suggestion}'" in str(caught.value)
+    assert names(tmp_path, file_pattern=suggestion) == [name]
+
+
+def test_validation_never_reads_training_files(tmp_path):
+    write_shards(tmp_path, [1])
+    write_shards(tmp_path, [1], "held")
+    with pytest.raises(ii.ConfigError, match="validation_file_pattern"):
+        names(tmp_path, "validation", file_pattern="train-*")
+    assert names(tmp_path, "validation", validation_file_pattern="held-*") == [
+        "held-00000-of-00001"
+    ]
+
+
+def test_a_scan_is_made_only_on_need_and_kept_outside_the_data(tmp_path, monkeypatch):
+    paths = write_shards(tmp_path / "data", [5, 6])
+    settings = {"cache_dir": tmp_path / "cache"}
+    assert run(tmp_path / "data", **settings)[0].state["position"] == 4
+    assert not (tmp_path / "cache").exists()
+    config = config_for(tmp_path / "data", **settings)
+    assert len(ii.Pipeline(config)) == 3
+    assert sorted((tmp_path / "data").iterdir()) == paths
+    with monkeypatch.context() as patch:
+        patch.setattr(table, "scan_shard", None)
+        assert ii.Pipeline(config).num_records == 11
+    write_shard(paths[0], map(example, range(2)))
+    assert ii.Pipeline(config).num_records == 8
+    next((tmp_path / "cache").iterdir()).write_bytes(b"damaged")
+    assert ii.Pipeline(config).num_records == 8
+
+
+def test_an_unwritable_cache_is_only_a_warning(tmp_path, caplog):
+    write_shards(tmp_path, [5])
+    assert len(ii.Pipeline(config_for(tmp_path, cache_dir=f"{os.devnull}/cache"))) == 2
+    assert "cache_dir" in caplog.text
+
+
+def test_several_gzip_members_are_all_read_and_global_is_refused(tmp_path):
+    first, second = write_shards(tmp_path / "plain", [3, 4])
+    (tmp_path / "train-a").write_bytes(
+        gzip.compress(first.read_bytes()) + gzip.compress(second.read_bytes())
+    )
+    assert labels_of(run(tmp_path, shuffle="none")) == list(range(7))
+    with pytest.raises(ii.ConfigError, match="seekable.*train-a"):
+        run(tmp_path, shuffle="global")
+
+
+@pytest.mark.parametrize(
+    ("folder", "pattern", "count"),
+    [
+        ("inception-build-image-data", "train-*", 50),
+        ("tf-cnn-benchmarks", "*", 128),
+        ("slim-flowers", "*", 70),
+        ("tfds-mnist", "*", 10_000),
+        ("roboflow", "*", 100),
+    ],
+)
+def test_other_producers_shards(real_data, tf, folder, pattern, count):
+    folder = real_data / "tfrecords" / folder
+    expected = []
+    for name in names(folder, file_pattern=pattern):
+        for record in tf.data.TFRecordDataset(str(folder / name)).as_numpy_iterator():
+            features = tf.train.Example.FromString(record).features.feature
+            key = next(
+                k
+                for k in ("image/class/label", "label", "image/object/class/label")
+                if k in features
+            )
+            expected.append(features[key].int64_list.value[0])
+    assert len(expected) == count
+    assert labels_of(run(folder, file_pattern=pattern, shuffle="none", batch_size=64)) == expected

@@ -1,0 +1,28 @@
+#!/usr/bin/env python3
+"""Builds a Linux wheel with libjpeg-turbo inside it: tools/build_wheel.py [FOLDER]."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def main(folder: Path) -> None:
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # For patchelf.
+    with tempfile.TemporaryDirectory() as scratch:
+        required = "-Ccmake.define.CMAKE_REQUIRE_FIND_PACKAGE_JPEG=ON"
+        subprocess.run(
+            [sys.executable, "-m", "pip", "wheel", "--no-deps", required, "-w", scratch, ROOT],
+            check=True,
+        )
+        repair = [sys.executable, "-m", "auditwheel", "repair", "-w", str(folder)]
+        subprocess.run(
+            [*repair, *Path(scratch).glob("*.whl")], check=True, env=os.environ | {"PATH": path}
+        )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if sys.argv[1:] else "dist"))
