@@ -10,12 +10,9 @@ import numbers
 import os
 import types
 import typing
-from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from inception_input.errors import ConfigError, nearest
-
-T = TypeVar("T")
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
@@ -23,15 +20,15 @@ _UNSET = ("", "none", "null", "endless")
 
 
 def setting(
-    default: T | Callable[[], T],
+    default: Any,
     help: str,
     *,
     at_least: float | None = None,
     above: float | None = None,
     at_most: float | None = None,
     unset: str = "none",
-) -> T:
-    """Declares a field. `unset` words a default that is None or computed."""
+) -> Any:
+    """Declares a field. `unset` words a default that is None, or a function that computes it."""
     metadata = {"help": help, "bounds": (at_least, above, at_most), "unset": unset}
     if callable(default):
         return dataclasses.field(default_factory=default, metadata=metadata)
@@ -135,7 +132,8 @@ class Settings:
     SECTION: typing.ClassVar[str] = "options"
 
     def __post_init__(self) -> None:
-        for name, declared in settings_of(type(self)).items():
+        schema: type = type(self)
+        for name, declared in settings_of(schema).items():
             object.__setattr__(self, name, declared.convert(getattr(self, name)))
 
 

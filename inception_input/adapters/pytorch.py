@@ -44,7 +44,8 @@ class TorchBatches:
         ):
             raise ConfigError(
                 "this pipeline has a position as a single process, but torch.distributed has "
-                f"{config.world_size}. Call as_torch() before the first batch; only shuffle: global "
+                f"{config.world_size}. Call as_torch() before the first batch; only "
+                "shuffle: global "
                 "resumes at another world_size."
             )
         self._pipeline = pipeline

@@ -61,7 +61,8 @@ class Cluster:
                     idle_since = time.monotonic()
                 elif time.monotonic() - idle_since > self._timeout_s:
                     raise PipelineError(
-                        f"the Ray cluster at {self._address} has had no CPU for {self._timeout_s:g} s. "
+                        f"the Ray cluster at {self._address} has had no CPU for "
+                        f"{self._timeout_s:g} s. "
                         "Start a worker with ray start --address, or raise ray_timeout_s."
                     ) from None
             except errors.RayError as error:
@@ -100,7 +101,8 @@ class Cluster:
                 connected.set_exception(error)
                 return
             connected.set_result(None)
-            threading.Event().wait()  # A private cluster's processes die with the thread that started them.
+            # A private cluster's processes die with the thread that started them.
+            threading.Event().wait()
 
         # ray.init has no time limit of its own.
         threading.Thread(target=connect_and_stay, name="ray_connection", daemon=True).start()
@@ -125,7 +127,8 @@ class Cluster:
 
     def _unreachable(self, cause: str) -> PipelineError:
         return PipelineError(
-            f"cannot reach the Ray cluster at {self._address}: {cause.rstrip('.')}. Check ray_address "
+            f"cannot reach the Ray cluster at {self._address}: {cause.rstrip('.')}. Check "
+            "ray_address "
             "and any token, and that this machine has joined with ray start --address "
             "--num-cpus=0; or raise ray_timeout_s."
         )
@@ -148,7 +151,8 @@ class Cluster:
             if found != __version__:
                 raise PipelineError(
                     f"the Ray worker at {node['NodeManagerAddress']} has inception-input version "
-                    f"{found}, but this process has {__version__}. Install the same version on every node."
+                    f"{found}, but this process has {__version__}. Install the same version "
+                    "on every node."
                 )
 
 

@@ -59,7 +59,8 @@ class RayWorkers:
             ):
                 self.read_their_own_records = False
                 logging.getLogger(__name__).warning(
-                    "a Ray worker cannot read the shards in %s, so this process reads and sends them",
+                    "a Ray worker cannot read the shards in %s, so this process reads "
+                    "and sends them",
                     config.data_dir,
                 )
             result = self._send(chunk.records)

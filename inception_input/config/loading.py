@@ -81,8 +81,9 @@ def _convert(name: str, value: object) -> Any:
 
 def _converted(settings: dict[str, Any]) -> dict[str, Any]:
     values = {name: _convert(name, value) for name, value in settings.items()}
-    if (factor := values.pop(MEMORY_FACTOR.name, None)) is not None:
-        if values.setdefault("min_after_dequeue", 1024 * factor) != 1024 * factor:
+    if MEMORY_FACTOR.name in values:
+        records = 1024 * values.pop(MEMORY_FACTOR.name)
+        if values.setdefault("min_after_dequeue", records) != records:
             raise ConfigError(f"give min_after_dequeue or {MEMORY_FACTOR.name}, not both")
     return values
 

@@ -225,7 +225,7 @@ class _Evaluation(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Config(_Data, _Order, _Image, _Workers, _Faults, _Model, _Optimizer, _Training, _Evaluation):
-    """All settings, checked and frozen. `load_config` makes one; `dataclasses.replace` varies it."""
+    """Checked, frozen settings. `load_config` makes one; `dataclasses.replace` varies it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -236,6 +236,8 @@ class Config(_Data, _Order, _Image, _Workers, _Faults, _Model, _Optimizer, _Trai
             )
         if extra := self.batch_size % self.world_size:
             raise ConfigError(
-                f"batch_size ({self.batch_size}) is shared among the ranks, so it must be a multiple "
-                f"of world_size ({self.world_size}); try {self.batch_size - extra + self.world_size}"
+                f"batch_size ({self.batch_size}) is shared among the ranks, so it must "
+                "be a multiple "
+                f"of world_size ({self.world_size}); try "
+                f"{self.batch_size - extra + self.world_size}"
             )

@@ -52,7 +52,7 @@ def decode_rgb(data: bytes, max_pixels: int) -> NDArray[np.uint8]:
 
 
 def decode_with_pillow(data: bytes, max_pixels: int) -> NDArray[np.uint8]:
-    """As `decode_rgb`. Alpha is dropped, as in TensorFlow, and an animation gives its first frame."""
+    """As `decode_rgb`. Alpha is dropped, as in TensorFlow, and so are all frames but one."""
     info = jpeg_info(data)
     if info and not info.has_end_marker and _native.build_seek_index(data) is not None:
         data += END_MARKER  # The scan is complete.

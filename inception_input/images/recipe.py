@@ -65,5 +65,6 @@ def _warn_once_without_libjpeg() -> None:
         logging.getLogger(__name__).warning(
             "inception-input was built without libjpeg-turbo, so Pillow decodes every image, which "
             "is much slower. Install its headers (apt install libjpeg-dev, dnf install "
-            "libjpeg-turbo-devel or conda install libjpeg-turbo), then install inception-input again."
+            "libjpeg-turbo-devel or conda install libjpeg-turbo), then install "
+            "inception-input again."
         )

@@ -22,7 +22,7 @@ def attach_boxes(
 ) -> dict[FoundFile, list[RawBox]]:
     """Reads the comma-separated `sources`. Names need to be unique only within a group of files."""
     indexes = [NameIndex(files) for files in groups]
-    attached = defaultdict(list)
+    attached: dict[FoundFile, list[RawBox]] = defaultdict(list)
     for source in [sources] if os.path.exists(sources) else sources.split(","):
         matched, unmatched, ambiguous = 0, [], []
         for references, boxes in read_annotations(Path(source.strip()).expanduser()):

@@ -81,10 +81,11 @@ def _compare(path: str, listed: list[str], found: Collection[str]) -> None:
     unlisted, unused = sorted(set(found) - set(listed)), [n for n in listed if n not in found]
     if unlisted and unused:
         raise ConfigError(
-            f"{path} lists {unused[0]!r}, which has no images, and lacks {nearest(unused[0], unlisted)!r}, "
+            f"{path} lists {unused[0]!r}, which has no images, and lacks "
+            f"{nearest(unused[0], unlisted)!r}, "
             "which has. Write one class a line, spelled as its folder or label is."
         )
-    # A stray line shifts every label after it. Whole synset lists are often used with a few classes.
+    # A stray line shifts every label after it. Unused synsets, though, are common.
     if unused and not all(map(is_synset, unused)):
         _log.warning(
             "%s: these classes have no images, but keep their labels: %s", path, some_of(unused)

@@ -75,7 +75,8 @@ def find_images(root: Path, leave_out: Path) -> list[FoundFile]:
 
 def class_folders(root: Path, files: Sequence[FoundFile]) -> set[str]:
     """The top folders that hold images. Raises ConfigError if `root` is a level too high."""
-    direct, deeper = defaultdict(list), defaultdict(list)
+    direct: dict[str, list[FoundFile]] = defaultdict(list)
+    deeper: dict[str, list[FoundFile]] = defaultdict(list)
     for file in files:
         if file.folder is not None:
             # Some sets keep each class's files in a folder named images.

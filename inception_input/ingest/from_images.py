@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inception_input.errors import ConfigError, nearest, some_of
-from inception_input.ingest.boxes import attach_boxes
 from inception_input.ingest.box_files import RawBox
+from inception_input.ingest.boxes import attach_boxes
 from inception_input.ingest.classes import choose_classes
 from inception_input.ingest.conversion import Conversion
 from inception_input.ingest.encoding import ImageEncoder, Item, read_items
@@ -141,7 +141,7 @@ def _make_items(
             left_out.rejections.append(Rejection(f"{source.root}/{file.name}", reason))
             continue
         given = boxes.get(file, [])
-        # ImageNet's files also box objects of other classes. A name that is no class is a word for this one.
+        # ImageNet's files also box objects of other classes. Any other name means this one.
         own = tuple(
             b for b in given if b.name == name or not (is_synset(b.name) and b.name in labels)
         )
@@ -149,7 +149,8 @@ def _make_items(
         items.append(Item(str(source.root), file, labels[name], classes[labels[name]], own))
     if not items:
         raise ConfigError(
-            f"no image in {source.root} has one of the classes {some_of(labels)}. Check the label files."
+            f"no image in {source.root} has one of the classes {some_of(labels)}. Check the "
+            "label files."
         )
     return items
 

@@ -29,7 +29,7 @@ def plan_from_shards(options: ShardOptions, output: Path) -> Job:
     config = Config(data_dir=options.index_shards, file_pattern=options.file_pattern)
     dataset = Dataset(config, "train")
     subsets = dataset.manifest.subsets if dataset.manifest else {}
-    plans = []
+    plans: list[ShardPlan] = []
     for number, shard in enumerate(dataset.shards):
         folder, name = posixpath.split(shard.path)
         if Path(folder).resolve() == output.resolve():

@@ -49,7 +49,8 @@ def read_image_labels(path: str, files: Sequence[FoundFile], mapping_file: str |
         mapping = _mapping(path, mapping_file)
         if unknown := sorted({int(label) for label in by_file.values()} - mapping.keys()):
             raise ConfigError(
-                f"{path} has ids that the mapping lacks: {some_of(unknown)}. Check --label_mapping_file."
+                f"{path} has ids that the mapping lacks: {some_of(unknown)}. Check "
+                "--label_mapping_file."
             )
         by_file = {file: mapping[int(label)] for file, label in by_file.items()}
         listed = [mapping.get(int(label), "") for label in listed if label.isdecimal()]
@@ -91,7 +92,8 @@ def _by_position(
             ]  # Past any header.
             if odd := next((row for row in rows if not kind(row.cells[0])), None):
                 raise ConfigError(
-                    f"{path}, line {odd.line}: {odd.cells[0]!r} is not like the other labels. Correct it."
+                    f"{path}, line {odd.line}: {odd.cells[0]!r} is not like the other "
+                    "labels. Correct it."
                 )
     labels = [row.cells[0] for row in rows[column_key(rows[0].cells[0]) in LABEL_TITLES :]]
     numbered = {
@@ -113,7 +115,8 @@ def _by_position(
         file.filename for file, number in numbered.items() if not 1 <= number <= len(labels)
     ]:
         raise ConfigError(
-            f"{path} has only {len(labels)} labels, and none for {some_of(beyond, 3)}. Give the whole file."
+            f"{path} has only {len(labels)} labels, and none for {some_of(beyond, 3)}. Give "
+            "the whole file."
         )
     return {file: labels[number - 1] for file, number in numbered.items()}, labels
 
@@ -145,7 +148,8 @@ def _by_name(
             unmatched.append(name)
         elif len(found) > 1:
             raise ConfigError(
-                f"{path}, line {row.line}: {name!r} could be {some_of(f.name for f in found)}. Give "
+                f"{path}, line {row.line}: {name!r} could be "
+                f"{some_of(f.name for f in found)}. Give "
                 "its folder and extension too."
             )
         elif label and by_file.setdefault(found[0], label) != label:

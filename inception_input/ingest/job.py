@@ -47,7 +47,8 @@ class Summary:
             lines.append(f"{self.folder / REJECTED_NAME} lists every rejected file")
         classes = f" in {self.classes:,} classes" if self.classes else ""
         lines.append(
-            f"Found {total.written + rejected:,}{classes}: {total.written:,} written to {self.folder}, "
+            f"Found {total.written + rejected:,}{classes}: {total.written:,} written to "
+            f"{self.folder}, "
             f"{rejected:,} rejected."
         )
         return "\n".join(lines)

@@ -58,7 +58,8 @@ class _Conversion(Settings):
     max_side: int | None = setting(None, "Shrink images with a longer side.", at_least=1)
     quality: int | None = setting(
         None,
-        "For images that are encoded anew. Without max_side, also for any JPEG that it makes smaller.",
+        "For images that are encoded anew. Without max_side, also for any JPEG that it "
+        "makes smaller.",
         at_least=1,
         at_most=100,
         unset="95",

@@ -22,7 +22,7 @@ REJECTED_NAME = "rejected.csv"
 
 
 class OutputFolder:
-    """A journal names each shard just before it appears, with a fingerprint of what went into it."""
+    """A journal names each shard just before it appears, with a fingerprint of its input."""
 
     def __init__(self, path: Path, job: Job, overwrite: bool) -> None:
         self.path, self._job = path, job
@@ -40,7 +40,8 @@ class OutputFolder:
         if foreign and not overwrite:
             raise ConfigError(
                 f"{path} already holds files that other images or settings made: "
-                f"{some_of((file.name for file in foreign), 3)}. Choose another --output_directory, "
+                f"{some_of((file.name for file in foreign), 3)}. Choose another "
+                "--output_directory, "
                 "or give --overwrite to remove them."
             )
         if foreign or self.pending():

@@ -109,7 +109,8 @@ def _check_shard(
             found.notes.append(
                 describe(
                     record,
-                    f"{example.boxes_repaired} boxes are reversed or overshoot, and training repairs them",
+                    f"{example.boxes_repaired} boxes are reversed or overshoot, and training "
+                    "repairs them",
                 )
             )
         if example.seek_index and example.seek_index != image.seek_index:
@@ -128,7 +129,9 @@ def _missing_shards(dataset: Dataset) -> list[dict[str, Any]]:
             "record": None,
             "offset": None,
             "filename": None,
-            "message": f"{name}: the manifest lists this shard, with {count} records, but it is missing",
+            "message": (
+                f"{name}: the manifest lists this shard, with {count} records, but it is missing"
+            ),
         }
         for shards in subsets
         if present & shards.keys()
@@ -147,7 +150,8 @@ def _spread(sizes: Counter[tuple[int, int]], axis: int) -> dict[str, int] | None
 def format_report(subset: str, report: dict[str, Any]) -> str:
     good, boxes, mixing = report["good_records"], report["boxes"], report["mixing"]
     lines = [
-        f"{subset}: {report['records']:,} records in {report['shards']:,} shards, {good:,} of them good"
+        f"{subset}: {report['records']:,} records in {report['shards']:,} shards, {good:,} "
+        "of them good"
     ]
     if good:
         by_size = sorted(report["classes"], key=lambda entry: entry["records"])
@@ -160,10 +164,13 @@ def format_report(subset: str, report: dict[str, Any]) -> str:
         ]
         verdict = "poorly mixed; use shuffle: global" if mixing["poor"] else "well mixed"
         lines += [
-            f"  classes  {len(by_size):,}, labels {report['classes'][0]['label']} to {report['classes'][-1]['label']}; from {smallest} to {largest} records each",
-            f"  boxes    {boxes['usable']:,}, on {boxes['images_with_boxes'] / good:.1%} of images; {boxes['repaired']:,} repaired, {boxes['dropped']:,} dropped",
+            f"  classes  {len(by_size):,}, labels {report['classes'][0]['label']} to "
+            f"{report['classes'][-1]['label']}; from {smallest} to {largest} records each",
+            f"  boxes    {boxes['usable']:,}, on {boxes['images_with_boxes'] / good:.1%} of "
+            f"images; {boxes['repaired']:,} repaired, {boxes['dropped']:,} dropped",
             f"  sizes    {'; '.join(sides)}",
-            f"  mixing   {mixing['observed']:.1%} of nearby pairs share a class, {mixing['chance']:.1%} by chance: {verdict}",
+            f"  mixing   {mixing['observed']:.1%} of nearby pairs share a class, "
+            f"{mixing['chance']:.1%} by chance: {verdict}",
             f"  indexed  {report['indexed'] / good:.1%} of images have a seek index",
         ]
     lines += [f"  note     {entry['message']}" for entry in report["notes"]]

@@ -115,5 +115,6 @@ class BatchJoin:
                 if not processor.process([record], row).faults:
                     return row
         raise DataError(
-            f"no record in {config.data_dir} is good. The warnings above say why; so does check_shards."
+            f"no record in {config.data_dir} is good. The warnings above say why; so does "
+            "check_shards."
         )

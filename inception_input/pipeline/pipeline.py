@@ -117,7 +117,7 @@ class Pipeline:
         self.close()
 
     def stats(self) -> Stats:
-        """The counts cover the pipeline's life; the times, the stretch since its threads started."""
+        """The counts cover the pipeline's life; the times, that of its latest threads."""
         tally, stages = self._tally, self._run.stats() if self._run else ()
         counts = (
             tally.batches,

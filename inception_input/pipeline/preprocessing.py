@@ -135,7 +135,10 @@ class ExampleProcessor:
         if label < self._labels[0]:
             cure = "Lower label_offset"
         elif label == self._labels[-1] + 1:
-            cure = f"If the labels count from {offset + 1}, set label_offset to {offset + 1}; or raise num_classes"
+            cure = (
+                f"If the labels count from {offset + 1}, set label_offset to {offset + 1}; or "
+                "raise num_classes"
+            )
         else:
             cure = "Raise num_classes, or check label_offset"
         allowed = f"{self._labels[0]} to {self._labels[-1]}"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from inception_input.config import Config
 from inception_input.errors import PipelineError, some_of
 from inception_input.pipeline.batch import Allocator, Batch
-from inception_input.pipeline.filenames import BLOCK, make_shuffle_queue, plan_reads
+from inception_input.pipeline.filenames import BLOCK, Work, make_shuffle_queue, plan_reads
 from inception_input.pipeline.join import BatchJoin
 from inception_input.pipeline.plan import Plan
 from inception_input.pipeline.preprocessing import Chunk, ThreadWorkers, Workers, assign_rows
@@ -38,7 +38,7 @@ def start_stages(
     workers = _choose_workers(plan, coordinator)
 
     # 1. The filename queue: a new order each epoch.
-    filenames = run_stage(coordinator, FIFOQueue(4), plan_reads(plan), name="filenames")
+    filenames = run_stage(coordinator, FIFOQueue[Work](4), plan_reads(plan), name="filenames")
 
     # 2. N readers verify records, and 3. the RandomShuffleQueue mixes them.
     records = make_shuffle_queue(plan, read_ahead=4 * BLOCK)

@@ -44,7 +44,7 @@ class StateCodec:
 def decode_state(
     state: Mapping[str, Any], config: Config, dataset: Dataset, training: bool
 ) -> Progress:
-    """Raises ConfigError, naming the difference, unless the state fits these settings and shards."""
+    """Raises ConfigError, naming the difference, unless the state fits settings and shards."""
     try:
         if state["version"] != FORMAT_VERSION:
             raise ConfigError(
@@ -90,7 +90,10 @@ def _compare_settings(state: Mapping[str, Any], settings: dict[str, Any]) -> Non
         if state[name] != value:
             hint = {
                 "world_size": " Only shuffle: global resumes at another world_size.",
-                "rank": f" All ranks stand at the same position, so {{**state, 'rank': {value}}} serves this one.",
+                "rank": (
+                    f" All ranks stand at the same position, so {{**state, 'rank': {value}}} "
+                    "serves this one."
+                ),
             }.get(name, "")
             raise ConfigError(
                 f"cannot resume: {name} is {value!r}, but was {state[name]!r} when the state was "
@@ -111,5 +114,6 @@ def _compare_shards(saved: list[tuple[str, int]], dataset: Dataset, measure: str
         if then != amount:
             raise ConfigError(
                 f"cannot resume: the shard {name} has {amount} {measure}, but had {then} when the "
-                f"state was saved, so its record count cannot be relied on. Restore it, {_START_AFRESH}."
+                "state was saved, so its record count cannot be relied on. Restore it, "
+                f"{_START_AFRESH}."
             )

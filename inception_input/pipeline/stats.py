@@ -41,7 +41,8 @@ class Stats:
 
     def __str__(self) -> str:
         lines = [
-            f"{'stage':14}{'threads':>8}{'items/s':>10}{'busy':>7}{'starved':>9}{'blocked':>9}{'queue fill':>12}"
+            f"{'stage':14}{'threads':>8}{'items/s':>10}{'busy':>7}"
+            f"{'starved':>9}{'blocked':>9}{'queue fill':>12}"
         ]
         for stage in self.stages:
             fill = "" if stage.queue_fill is None else f"{stage.queue_fill:.0%}"
@@ -50,7 +51,8 @@ class Stats:
                 f"{stage.starved:9.0%}{stage.blocked:9.0%}{fill:>12}".rstrip()
             )
         lines.append(
-            f"{self.examples:,} examples in {self.batches:,} batches; {self.bad_records:,} bad records "
+            f"{self.examples:,} examples in {self.batches:,} batches; {self.bad_records:,} "
+            "bad records "
             f"skipped; boxes: {self.boxes_repaired:,} repaired, {self.boxes_dropped:,} dropped"
         )
         return "\n".join([*lines, self.advice])
@@ -80,12 +82,14 @@ def diagnose(
 ) -> tuple[Bottleneck, str]:
     if consumer.starved < _WAIT_THAT_MATTERS:
         return "consumer", (
-            "Bottleneck: the consumer. Input keeps up; num_preprocess_threads can be lowered to free cores."
+            "Bottleneck: the consumer. Input keeps up; num_preprocess_threads can be lowered "
+            "to free cores."
         )
     if preprocessing.starved > 0.5 * preprocessing.busy:
         return (
             "storage",
-            f"Bottleneck: storage. Raise num_readers (now {config.num_readers}) or use faster disks.",
+            f"Bottleneck: storage. Raise num_readers (now {config.num_readers}) or use "
+            "faster disks.",
         )
     if config.ray_address:
         return (
@@ -93,6 +97,7 @@ def diagnose(
             "Bottleneck: preprocessing. Add Ray workers, or raise ray_max_in_flight.",
         )
     return "preprocessing", (
-        f"Bottleneck: preprocessing. Raise num_preprocess_threads (now {config.num_preprocess_threads}) "
+        "Bottleneck: preprocessing. Raise num_preprocess_threads (now "
+        f"{config.num_preprocess_threads}) "
         "if cores are free; otherwise set dtype: uint8 or ray_address."
     )

@@ -126,7 +126,8 @@ def _start(
         isinstance(s, Iterable) or hasattr(s, "__getitem__") for s in sources
     ):
         raise ConfigError(
-            f"give at least one source, each an iterable (call a generator function), not {sources!r:.80}"
+            "give at least one source, each an iterable (call a generator function), not "
+            f"{sources!r:.80}"
         )
     shuffled = isinstance(queue, RandomShuffleQueue)
 

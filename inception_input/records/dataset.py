@@ -78,7 +78,7 @@ class Dataset:
 
     @functools.cached_property
     def _stored(self) -> dict[Shard, ShardLayout]:
-        layouts = {}
+        layouts: dict[str, ShardLayout] = {}
         for folder in sorted({posixpath.dirname(shard.path) for shard in self.shards}):
             if (data := self._read_beside(folder, table.FILE_NAME)) is not None:
                 found = _decode(data, storage.join(folder, table.FILE_NAME))

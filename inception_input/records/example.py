@@ -60,7 +60,8 @@ def parse_image_example(payload: bytes, keys: _native.Keys) -> ImageExample:
         ("image", "bytes", keys.image) if image is None else ("label", "int64", keys.label)
     )
     present = [
-        f"{key} ({('no', 'bytes', 'float', 'int64')[feature.kind]}{'' if feature.values else ', empty'})"
+        f"{key} "
+        f"({('no', 'bytes', 'float', 'int64')[feature.kind]}{'' if feature.values else ', empty'})"
         for key, feature in sorted(parse_example(payload).items())
     ]
     raise MissingFeature(

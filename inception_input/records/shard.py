@@ -40,7 +40,7 @@ def split_id(identifier: int) -> tuple[int, int]:
 
 
 def is_compressed(start: bytes) -> bool:
-    """Whether a file that begins so is GZIP or ZLIB. A plain record's length can look like either."""
+    """Whether a file that begins so is GZIP or ZLIB. A plain header can look like either."""
     if _native.payload_length(start) is not None:
         return False
     if start.startswith(b"\x1f\x8b\x08"):

@@ -74,10 +74,11 @@ def scan_shard(shard: Shard, retry: storage.Retrier) -> ShardLayout:
     """Hops from header to header, exactly as a reader without a table does."""
     origin = open_shard(shard, retry)
     offsets = [0]
-    while records := retry(
-        shard.path,
-        lambda: _native.stream_records(origin, offsets[-1], _SCANNED_AT_ONCE, 0, 0, None),
-    ):
+
+    def next_records() -> list[_native.Record]:
+        return _native.stream_records(origin, offsets[-1], _SCANNED_AT_ONCE, 0, 0, None)
+
+    while records := retry(shard.path, next_records):
         offsets += [record.stop for record in records]
     compressed = isinstance(origin, InflatedPieces)
     return ShardLayout(np.array(offsets, np.int64), shard.size, compressed, shard.stamp)

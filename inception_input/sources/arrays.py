@@ -24,7 +24,8 @@ def check_labels(labels: NDArray[Any], num_classes: int, where: str) -> None:
     )
     if wrong.size:
         raise DataError(
-            f"{where}: the label {wrong.flat[0]} is not a whole number from 0 to {num_classes - 1}. "
+            f"{where}: the label {wrong.flat[0]} is not a whole number from 0 to "
+            f"{num_classes - 1}. "
             "Correct it, or raise num_classes."
         )
 
@@ -89,7 +90,7 @@ class ArrayDataset:
     def batches(
         self, batch_size: int, num_epochs: int | None = 1
     ) -> Iterator[tuple[NDArray[Any], ...]]:
-        """Whole epochs, each in a new order, also from call to call. An epoch's last batch may be short."""
+        """Whole epochs, each in a new order, also across calls. Each may end in a short batch."""
         require_positive(batch_size=batch_size, num_epochs=num_epochs)
 
         def generate() -> Iterator[tuple[NDArray[Any], ...]]:
@@ -121,7 +122,8 @@ class _Sequences:
         shapes = {sequence.shape[1:] for sequence in filled}
         if len(shapes) > 1:
             raise ConfigError(
-                f"sequences may differ only in their first axis, but their steps have the shapes {shapes}"
+                "sequences may differ only in their first axis, but their steps have the "
+                f"shapes {shapes}"
             )
         self._step_shape = shapes.pop()
         self._dtype = np.result_type(*{sequence.dtype for sequence in filled})

@@ -196,8 +196,10 @@ class _Parser:
                 if len(row) < width or not _is_blank(row[width:]):
                     raise self._error(
                         line,
-                        f"the row has {len(row)} cells, but record_defaults has {width}: {row!r:.100}. "
-                        "Remove any title row, quote cells that hold the delimiter, or set delimiter=",
+                        f"the row has {len(row)} cells, but record_defaults has {width}: "
+                        f"{row!r:.100}. "
+                        "Remove any title row, quote cells that hold the delimiter, or "
+                        "set delimiter=",
                     )
                 values.append(
                     [self._convert_cell(line, place, row[place]) for place in range(width)]
@@ -225,7 +227,8 @@ class _Parser:
         except (ValueError, OverflowError, FloatingPointError):
             raise self._error(
                 line,
-                f"column {place + 1} has {cell!r}, which is no {column.dtype} with the decimal mark "
+                f"column {place + 1} has {cell!r}, which is no {column.dtype} with the "
+                "decimal mark "
                 f"{self._decimal!r}. Correct the cell, or set record_defaults, header= or decimal=",
             ) from None
 
@@ -235,7 +238,7 @@ def _is_blank(cells: Sequence[str]) -> bool:
 
 
 def _is_number(cell: str) -> bool:
-    """Generous, so that a first row with an odd number is reported instead of dropped as a header."""
+    """Generous, so that a first row with an odd number is reported and not taken for a header."""
     return (
         re.fullmatch(
             r"\W*(\d[\d\W]*([eE][-+]?\d+)?|nan|inf|infinity)\W*", cell.strip(), re.IGNORECASE

@@ -129,7 +129,7 @@ class CsvRows(BlockSource):
 def _values(column: NDArray[Any]) -> Iterable[Any]:
     """Python's own numbers, unless that would lose a narrower type that was asked for."""
     plain = column.ndim == 1 and column.dtype in (np.int64, np.float64, object)
-    return column.tolist() if plain else column  # type: ignore[no-any-return]
+    return column.tolist() if plain else column
 
 
 def _list_files(files: PathLike | Iterable[PathLike]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import keras
@@ -71,7 +72,7 @@ class ImageSequence(keras.utils.PyDataset):
         self._paths = list_images(images)
         self.num_classes = self._config.num_classes
         self.class_names: list[str] | None = None
-        self._maps = None
+        self._maps: list[tuple[Path, tuple[int, int]]] | None = None
         if label_maps is None:
             self._labels = self._number(
                 class_names_from_folders(images, self._paths) if labels is None else labels
@@ -111,7 +112,10 @@ class ImageSequence(keras.utils.PyDataset):
             labels = self._labels[members]
         else:
             labels = np.stack(
-                [self._crop_map(*self._maps[m], d) for m, d in zip(members, done, strict=True)]
+                [
+                    self._crop_map(self._maps[m], d)
+                    for m, d in zip(members.tolist(), done, strict=True)
+                ]
             )
         return images, to_one_hot(labels, self.num_classes or 0) if self._one_hot else labels
 
@@ -166,8 +170,9 @@ class ImageSequence(keras.utils.PyDataset):
             ) from None
 
     def _crop_map(
-        self, path: Any, shape: tuple[int, int], distortion: Distortion
+        self, pair: tuple[Path, tuple[int, int]], distortion: Distortion
     ) -> NDArray[np.int32]:
+        path, shape = pair
         config = self._config
         labels = crop_like(
             read_label_map(path, shape), distortion, config.image_size, config.resize_grid == "tf2"

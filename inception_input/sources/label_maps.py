@@ -55,7 +55,8 @@ def read_label_map(path: Path, image_shape: tuple[int, int]) -> NDArray[Any]:
         values = values[..., 0]
     if values.ndim == 3 or values.dtype.kind not in "iubf":
         raise DataError(
-            f"{path} holds colours or text, not class numbers. Save it with one number for each pixel."
+            f"{path} holds colours or text, not class numbers. Save it with one number "
+            "for each pixel."
         )
     flat = values.size == image_shape[0] * image_shape[1] == max(values.shape, default=0)
     return values.reshape(image_shape) if flat else values

@@ -86,6 +86,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
         raise
     except (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError) as error:
         raise DataError(
-            f"{path} is damaged, or no checkpoint ({type(error).__name__}). Remove it to go on from "
+            f"{path} is damaged, or no checkpoint ({type(error).__name__}). Remove it "
+            "to go on from "
             "the one before."
         ) from error

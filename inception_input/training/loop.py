@@ -87,7 +87,8 @@ class Trainer:
             )
         if len({steps[0] for steps in devices.gather([self._step])}) > 1:
             raise ConfigError(
-                f"the hosts found different checkpoints in {folder}. Give them one shared train_dir."
+                f"the hosts found different checkpoints in {folder}. Give them one "
+                "shared train_dir."
             )
         with devices.strategy.scope():
             self._network = Network(config, config.num_classes or 0)
@@ -124,7 +125,8 @@ class Trainer:
             ):
                 self._network.model.save(partial)
             print(
-                f"Finished at step {self._step}. The model, with averaged weights, is {self._folder / MODEL_NAME}"
+                f"Finished at step {self._step}. The model, with averaged weights, is "
+                f"{self._folder / MODEL_NAME}"
             )
         self._devices.gather([0])  # A host that left early would look like a failure to the others.
         print(self._verdict())
@@ -144,7 +146,7 @@ class Trainer:
                 raise self._diverged(f"the loss is NaN or infinite at step {self._step + 1}")
             self._step, self._last_batch = self._step + 1, batch.host
             self._terminal.advance()
-            # The first step fills the queue and builds the graph, which says nothing about the rest.
+            # The first step fills the queue and builds the graph, unlike all the rest.
             for window in (self._since_log, self._since_summary, self._whole_run)[
                 : 2 + (self._step > first)
             ]:
@@ -247,7 +249,10 @@ class Trainer:
                 f"The model was the bottleneck: training waited for input {wait:.0%} of the time."
             )
         advice = self._pipeline.stats().advice.removeprefix("Bottleneck: ")
-        return f"Input was the bottleneck: training waited for it {wait:.0%} of the time. The slowest stage: {advice}"
+        return (
+            f"Input was the bottleneck: training waited for it {wait:.0%} of the time. The "
+            f"slowest stage: {advice}"
+        )
 
     @contextlib.contextmanager
     def _catching_signals(self) -> Iterator[None]:

@@ -86,8 +86,9 @@ class Terminal:
         self._bar.update()
 
     def show(self, metrics: Mapping[str, float]) -> None:
-        text = "loss {loss:.3f}, accuracy {accuracy:.1%}, {images_per_s:.1f} images/s, input wait {input_wait:.0%}".format(
-            **metrics
+        text = (
+            f"loss {metrics['loss']:.3f}, accuracy {metrics['accuracy']:.1%}, "
+            f"{metrics['images_per_s']:.1f} images/s, input wait {metrics['input_wait']:.0%}"
         )
         if self._bar.disable:
             print(f"step {metrics['step']}/{self._last_step}: {text}")
@@ -102,6 +103,7 @@ class Terminal:
 
 
 def describe_evaluation(result: Mapping[str, float], subset: str) -> str:
-    return "step {step}: {subset} accuracy {top1:.1%} top-1, {top5:.1%} top-5, on {examples} examples".format(
-        subset=subset, **result
+    return (
+        f"step {result['step']}: {subset} accuracy {result['top1']:.1%} top-1, "
+        f"{result['top5']:.1%} top-5, on {result['examples']} examples"
     )

@@ -41,12 +41,14 @@ def with_cluster_rank(config: Config) -> Config:
         ) from None
     if config.world_size > 1 and (config.rank, config.world_size) != (rank, world_size):
         raise ConfigError(
-            "train and evaluate take rank and world_size from TF_CONFIG: set that, and leave these out"
+            "train and evaluate take rank and world_size from TF_CONFIG: set that, and "
+            "leave these out"
         )
     replicas = world_size * max(1, config.num_gpus)
     if config.batch_size % replicas:
         raise ConfigError(
-            f"batch_size ({config.batch_size}) must be a multiple of hosts times num_gpus ({replicas})"
+            f"batch_size ({config.batch_size}) must be a multiple of hosts times num_gpus "
+            f"({replicas})"
         )
     return dataclasses.replace(config, rank=rank, world_size=world_size)
 
@@ -54,7 +56,8 @@ def with_cluster_rank(config: Config) -> Config:
 def check_model(config: Config) -> None:
     if config.model == "inception_v3" and config.image_size < _SMALLEST_INCEPTION_INPUT:
         raise ConfigError(
-            f"inception_v3 needs an image_size of at least {_SMALLEST_INCEPTION_INPUT}; or set model: small"
+            f"inception_v3 needs an image_size of at least {_SMALLEST_INCEPTION_INPUT}; or set "
+            "model: small"
         )
     if config.model in OWN_MODELS:
         return
@@ -89,7 +92,7 @@ def local_folder(name: str, path: str) -> Path:
 
 @contextlib.contextmanager
 def quiet_start(config: Config) -> Iterator[None]:
-    """Holds back what TensorFlow's C++ writes while it starts, and shows it only after a failure."""
+    """Holds back what TensorFlow's C++ writes as it starts, and shows it only after a failure."""
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if config.log_device_placement or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
         yield

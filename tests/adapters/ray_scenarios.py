@@ -3,6 +3,7 @@
 import itertools
 import logging
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -38,7 +39,8 @@ def start_head():
     shell(
         "mkdir -p /run/netns; mount -t tmpfs none /run/netns; ip link add hub type bridge;"
         f"ip address add {HEAD}/24 dev hub; ip link set hub up;"
-        f"{RAY} start --head --node-ip-address={HEAD} --num-cpus=0 --include-dashboard=false {START}"
+        f"{RAY} start --head --node-ip-address={HEAD} --num-cpus=0 "
+        f"--include-dashboard=false {START}"
     )
 
 
@@ -48,7 +50,8 @@ def start_worker(number, setup="true"):
         f"ip netns add {name}; ip link add {name} type veth peer name eth0 netns {name};"
         f"ip link set {name} master hub up; ip -n {name} address add {address}/24 dev eth0;"
         f"ip -n {name} link set eth0 up; ip -n {name} link set lo up;"
-        f"ip netns exec {name} sh -ec '{setup}; {RAY} start --address={ADDRESS} --node-ip-address={address} --num-cpus=1 {START}'"
+        f"ip netns exec {name} sh -ec '{setup}; {RAY} start --address={ADDRESS} "
+        f"--node-ip-address={address} --num-cpus=1 {START}'"
     )
 
 
@@ -85,11 +88,12 @@ def local(folder):
         assert_same_batches(
             run(path.parent, ray_address="local", state=here[2].state, **settings), here[3:]
         )
-        errors = [
-            pytest.raises(ii.DataError, run, path.parent, shuffle=shuffle, ray_address=address)
-            for address in (None, "local")
-        ]
-        assert str(errors[0].value) == str(errors[1].value)
+        errors = set()
+        for address in (None, "local"):
+            with pytest.raises(ii.DataError) as caught:
+                run(path.parent, shuffle=shuffle, ray_address=address)
+            errors.add(str(caught.value))
+        assert len(errors) == 1
 
 
 def sharding(folder):
@@ -171,6 +175,9 @@ def unreachable(folder):
 
 if __name__ == "__main__":
     assert not execute(["ip", "route"]), "Ray must run where there is no route out"
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    (token := Path(sys.argv[2], "token")).write_text(secrets.token_hex(32))
+    os.environ.update(
+        RAY_USAGE_STATS_ENABLED="0", RAY_AUTH_MODE="token", RAY_AUTH_TOKEN_PATH=str(token)
+    )
     globals()[sys.argv[1]](Path(sys.argv[2]))
     print("scenario passed")

@@ -29,7 +29,10 @@ def test_keyword_outranks_yaml_which_outranks_the_default(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
 def test_yaml_as_editors_save_it(tmp_path, encoding):
-    text = "\r\ndata:  \r\n  data_dir: /données \r\n\r\noptimization:\r\n  initial_learning_rate: 1e-3\r\n"
+    text = (
+        "\r\ndata:  \r\n  data_dir: /données \r\n\r\noptimization:\r\n  "
+        "initial_learning_rate: 1e-3\r\n"
+    )
     config = load(tmp_path, text, encoding)
     assert (config.data_dir, config.initial_learning_rate) == ("/données", 0.001)
 

@@ -148,7 +148,10 @@ def test_the_slower_instruction_sets_pass_too(ceiling):
         "-k",
         "not instruction_sets and not real and not crops",
     ]
-    code = f"from inception_input import _native; assert _native.SIMD == {ceiling!r}; import pytest, sys; sys.exit(pytest.main())"
+    code = (
+        f"from inception_input import _native; assert _native.SIMD == {ceiling!r}; import "
+        "pytest, sys; sys.exit(pytest.main())"
+    )
     assert " passed" in execute(
         [sys.executable, "-c", code, "-q", *tests], env={"INCEPTION_INPUT_SIMD": ceiling}
     )

@@ -9,8 +9,10 @@ import inception_input as ii
 from tests.support import encode, photo, pillow_rgb
 
 VOC = (
-    '<?xml version="1.0" encoding="utf-8"?>\n<annotation><filename>a.jpg</filename><size><width>{}</width><height>{}</height></size>'
-    "<object><name>chat é</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object></annotation>"
+    '<?xml version="1.0" encoding="utf-8"?>\n<annotation><filename>a.jpg</filename>'
+    "<size><width>{}</width><height>{}</height></size>"
+    "<object><name>chat "
+    "é</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object></annotation>"
 )
 COCO = {
     "images": [{"id": 7, "file_name": "x/a.jpg", "width": 100, "height": 50}],

@@ -40,21 +40,18 @@ def test_class_folders_give_inceptions_features_and_a_manifest(shard, tmp_path):
     summary, records = shard(train_directory=root, validation_fraction=0.2, train_shards=5)
     assert records["dog3.jpg"] | {"shard": ""} == {
         "encoded": [(root / "dog" / "dog3.jpg").read_bytes()],
-        **{
-            "format": [b"JPEG"],
-            "colorspace": [b"RGB"],
-            "channels": [3],
-            "height": [40],
-            "width": [48],
-        },
-        **{
-            "filename": [b"dog3.jpg"],
-            "class/label": [2],
-            "class/synset": [b"dog"],
-            "class/text": [b"dog"],
-        },
+        "format": [b"JPEG"],
+        "colorspace": [b"RGB"],
+        "channels": [3],
+        "height": [40],
+        "width": [48],
+        "filename": [b"dog3.jpg"],
+        "class/label": [2],
+        "class/synset": [b"dog"],
+        "class/text": [b"dog"],
         **{f"object/bbox/{key}": [] for key in ("xmin", "ymin", "xmax", "ymax", "label")},
-        **{"boxes": [], "shard": ""},
+        "boxes": [],
+        "shard": "",
     }
     held_out = [
         f["class/label"][0] for f in records.values() if f["shard"] == "validation-00000-of-00001"
@@ -198,7 +195,8 @@ def test_imagenet_as_downloaded(shard, tmp_path):
         for s in reversed(SYNSETS)
     }
     validation = {f"ILSVRC2012_val_0000000{n}.JPEG": small_jpeg(n) for n in (3, 1, 2)}
-    box = "<object><name>{}</name><bndbox><xmin>1</xmin><ymin>2</ymin><xmax>5.9</xmax><ymax>8</ymax></bndbox></object>"
+    box = "<object><name>{}</name><bndbox><xmin>1</xmin><ymin>2</ymin><xmax>5.9</xmax>"
+    box += "<ymax>8</ymax></bndbox></object>"
     xml = "<annotation><filename>%s</filename><size><width>10</width><height>20</height></size>"
     xml += box.format("a_word") + box.format(SYNSETS[1]) + "</annotation>"
     rows = np.array(
@@ -239,7 +237,7 @@ def test_imagenet_as_downloaded(shard, tmp_path):
     assert [labels(records)[name] for name in sorted(records)] == [2, 1, 3, 1, 1, 2, 2, 3, 3]
     assert records[f"{SYNSETS[2]}_1.JPEG"]["encoded"] == [small_jpeg(1)]
     assert records[f"{SYNSETS[0]}_1.JPEG"]["boxes"] == [(0.1, 0.1, 0.5, 0.4)]
-    with pytest.raises(ii.ConfigError, match="not in sorted-synset order.*--label_mapping_file"):
+    with pytest.raises(ii.ConfigError, match=r"not in sorted-synset order.*--label_mapping_file"):
         shard(**sources, validation_labels_file=tmp_path / "truth.txt")
     for size in (10752, 10752 + 100, 13000):  # Between members, in a header, in an inner tar.
         (tmp_path / "train.tar").write_bytes(files["train.tar"][:size])

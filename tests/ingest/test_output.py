@@ -55,9 +55,11 @@ def test_the_bytes_are_the_same_at_any_thread_count(photos, tmp_path):
 
 def test_after_a_kill_the_same_command_finishes_the_job(photos, tmp_path):
     code = (
-        "import os, sys; from inception_input.ingest.output import OutputFolder as O; from inception_input.make_shards import main\n"
+        "import os, sys; from inception_input.ingest.output import OutputFolder as O; from "
+        "inception_input.make_shards import main\n"
         "announce = O.announce\n"
-        "O.announce = lambda self, shard, *rest: (announce(self, shard, *rest), '00002' in shard.name and os.kill(os.getpid(), 9))\n"
+        "O.announce = lambda self, shard, *rest: (announce(self, shard, *rest), '00002' in "
+        "shard.name and os.kill(os.getpid(), 9))\n"
         "main(sys.argv[1:])"
     )
     output = tmp_path / "out"

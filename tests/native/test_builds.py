@@ -25,7 +25,10 @@ def build(name, target, *options):
 
 @pytest.fixture(scope="module")
 def fuzzer():
-    flags = "-O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
+    flags = (
+        "-O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all "
+        "-D_GLIBCXX_ASSERTIONS"
+    )
     return build("sanitized", "fuzz", f"-DCMAKE_CXX_FLAGS={flags}")
 
 

@@ -151,7 +151,7 @@ def test_the_allowance_is_for_each_epoch_and_survives_a_resume(tmp_path):
         state = next(pipeline).state
         assert len(list(pipeline)) == 8
         assert pipeline.stats().bad_records == 6
-    with pytest.raises(ii.DataError, match="record 9.*has had 2"):
+    with pytest.raises(ii.DataError, match=r"record 9.*has had 2"):
         run(tmp_path, state=state, max_bad_records=1, shuffle="none")
 
 
@@ -160,7 +160,7 @@ def test_a_batch_with_no_good_row_repeats_the_first_good_record(tmp_path):
     last = run(tmp_path, max_bad_records=9, training=False)[1]
     assert (last.labels.tolist(), last.ids.tolist(), last.mask.any()) == ([2] * 4, [2] * 4, False)
     write_shard(tmp_path / "train-a", [example(0, b"")])
-    with pytest.raises(ii.DataError, match="no record .* is good"):
+    with pytest.raises(ii.DataError, match=r"no record .* is good"):
         run(tmp_path, max_bad_records=9, num_epochs=None)
 
 

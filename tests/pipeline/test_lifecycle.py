@@ -16,7 +16,10 @@ from tests.conftest import our_threads
 from tests.support import ROOT, assert_same_batches, config_for, python, run, write_shards
 
 STAGES = {"reader": (ShardReader, "read"), "preprocessing": (ExampleProcessor, "process")}
-START = "import os, sys; from tests.support import *; p = ii.Pipeline(config_for(sys.argv[1], num_epochs=None, image_size=299))\n"
+START = (
+    "import os, sys; from tests.support import *; p = ii.Pipeline(config_for(sys.argv[1], "
+    "num_epochs=None, image_size=299))\n"
+)
 
 
 @pytest.fixture

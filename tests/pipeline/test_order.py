@@ -160,7 +160,8 @@ def test_resume_in_a_new_process_and_folder_with_other_image_settings(shards, tm
     shutil.copytree(shards, tmp_path / "moved")
     code = (
         "import json, sys; from tests.support import *\n"
-        "print(labels_of(run(sys.argv[1], state=json.loads(sys.argv[2]), num_epochs=2, image_size=5, dtype='uint8', max_bad_records=3)))"
+        "print(labels_of(run(sys.argv[1], state=json.loads(sys.argv[2]), num_epochs=2, "
+        "image_size=5, dtype='uint8', max_bad_records=3)))"
     )
     assert json.loads(python(code, tmp_path / "moved", json.dumps(batches[30].state))) == labels_of(
         batches[31:]
@@ -223,7 +224,7 @@ def test_a_state_is_refused_for_other_shards(tmp_path, shuffle):
         with pytest.raises(ii.ConfigError, match=expected):
             run(tmp_path, shuffle=shuffle, state=broken)
     write_shard(paths[1], map(example, range(4)))
-    with pytest.raises(ii.ConfigError, match="train-00001-of-00002 has .* count"):
+    with pytest.raises(ii.ConfigError, match=r"train-00001-of-00002 has .* count"):
         run(tmp_path, shuffle=shuffle, state=state)
     paths[1].unlink()
     with pytest.raises(ii.ConfigError, match="missing: train-00001-of-00002"):

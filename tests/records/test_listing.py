@@ -99,7 +99,7 @@ def test_several_gzip_members_are_all_read_and_global_is_refused(tmp_path):
         gzip.compress(first.read_bytes()) + gzip.compress(second.read_bytes())
     )
     assert labels_of(run(tmp_path, shuffle="none")) == list(range(7))
-    with pytest.raises(ii.ConfigError, match="seekable.*train-a"):
+    with pytest.raises(ii.ConfigError, match=r"seekable.*train-a"):
         run(tmp_path, shuffle="global")
 
 

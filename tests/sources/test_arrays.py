@@ -41,5 +41,5 @@ def test_ptb_rows_are_contiguous_with_targets_one_ahead():
     assert np.hstack([x for x, _ in steps]).tolist() == [list(range(n, n + 6)) for n in (0, 7, 14)]
     assert all((y == x + 1).all() for x, y in steps)
     assert len(list(ptb_iterator(range(9), 3, 2))) == 1
-    with pytest.raises(ConfigError, match="too short.*needs 9"):
+    with pytest.raises(ConfigError, match=r"too short.*needs 9"):
         ptb_iterator(range(8), 3, 2)

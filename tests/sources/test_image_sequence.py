@@ -1,4 +1,5 @@
 import json
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -6,30 +7,7 @@ import pytest
 from PIL import Image
 
 from inception_input import DataError, sources
-from tests.support import class_folders, python
-
-FIT = """
-import json, sys, collections, tensorflow as tf
-devices = int(sys.argv[2])
-tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * devices)
-import keras
-from inception_input.sources import ImageSequence
-seen = collections.Counter()
-class Counting(ImageSequence):
-    def _render(self, member, epoch, out):
-        seen[epoch, member] += 1
-        return super()._render(member, epoch, out)
-options = dict(label_maps=sys.argv[1] + "/maps", image_size=24, batch_size=8, color_distortion="none", workers=devices)
-train, test = Counting(sys.argv[1] + "/images", split="train", **options), ImageSequence(sys.argv[1] + "/images", split="test", **options)
-keras.utils.set_random_seed(0)
-with tf.distribute.MirroredStrategy([f"CPU:{n}" for n in range(devices)]).scope() if devices > 1 else tf.distribute.get_strategy().scope():
-    model = keras.Sequential([keras.Input((None, None, 3)), keras.layers.Conv2D(8, 3, padding="same", activation="relu"), keras.layers.Conv2D(3, 1)])
-    model.compile(keras.optimizers.Adam(0.03), keras.losses.SparseCategoricalCrossentropy(from_logits=True), metrics=["accuracy"])
-model.fit(train, epochs=10, verbose=0)
-epochs = sorted({epoch for epoch, _ in seen})
-counts = [sorted(count for (e, _), count in seen.items() if e == epoch) for epoch in epochs[-8:-1]]
-print(json.dumps([model.evaluate(test, verbose=0)[1], counts]))
-"""
+from tests.support import class_folders, execute
 
 
 def write_scenes(root, count):
@@ -113,6 +91,10 @@ def test_a_batch_depends_on_epoch_and_index_alone(tmp_path):
 @pytest.mark.parametrize("devices", [1, 2])
 def test_a_network_learns_masks_through_fit(tmp_path, devices):
     write_scenes(tmp_path, 45)
-    accuracy, counts = json.loads(python(FIT, tmp_path, devices).splitlines()[-1])
+    accuracy, counts = json.loads(
+        execute([sys.executable, "-m", "tests.sources.fit_masks", tmp_path, devices]).splitlines()[
+            -1
+        ]
+    )
     assert accuracy > 0.9
     assert counts == [[1] * 36] * 7

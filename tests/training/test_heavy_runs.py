@@ -22,7 +22,7 @@ def start(config):
     step = Learner.step
     def step_and_save(self, *arguments):
         result = step(self, *arguments)
-        np.savez(os.environ["DUMP"], *(array for group in self.arrays().values() for array in group))
+        np.savez(os.environ["DUMP"], *sum(self.arrays().values(), []))
         return result
     Learner.step = step_and_save
     return quiet_start(config)

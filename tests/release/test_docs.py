@@ -1,0 +1,95 @@
+import ast
+import importlib.util
+import re
+import sys
+
+import pytest
+
+from inception_input.config.loading import SETTINGS
+from inception_input.ingest.job import make_shards
+from inception_input.ingest.options import ShardOptions
+from inception_input.schema import settings_of
+from tests.sources.test_image_sequence import write_scenes
+from tests.support import ROOT, class_folders, execute
+from tools import write_settings_doc
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+LAYERS = [
+    {"config", "schema", "flags", "errors", "files", "delimited", "cores", "version", "_native"},
+    {"records", "images", "queues"},
+    {"pipeline"},
+    {"adapters", "sources", "ingest", "inspection"},
+    {"training"},
+    {"train", "evaluate", "make_shards", "check_shards", "preview", "__init__"},
+]
+
+
+def examples():
+    for page in PAGES:
+        for number, code in enumerate(
+            re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+        ):
+            extra = re.search(r"^import (torch|jax)", code, re.MULTILINE)
+            yield pytest.param(
+                code,
+                extra and extra[1],
+                id=f"{page.name}-{number}",
+                marks=[pytest.mark.slow] * bool(extra),
+            )
+
+
+@pytest.mark.parametrize(("code", "extra"), list(examples()))
+def test_example_runs(code, extra, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    make_shards(
+        ShardOptions(
+            train_directory=class_folders(tmp_path / "photos", 20),
+            validation_fraction=0.2,
+            output_directory="shards",
+        )
+    )
+    write_scenes(tmp_path, 4)
+    if not extra:
+        exec(code, {})
+    elif importlib.util.find_spec(extra):
+        execute([sys.executable, "-c", code], cwd=tmp_path)
+    else:
+        pytest.skip(f"{extra} is not installed")
+
+
+def test_the_settings_page_is_current():
+    assert write_settings_doc.PATH.read_text() == write_settings_doc.page()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_commands_use_real_flags(page):
+    text = page.read_text()
+    for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", text):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if anchor:
+            assert anchor in [
+                title.lower().replace(" ", "-")
+                for title in re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            ]
+    for tool, flags in re.findall(
+        r"python -m inception_input\.(\w+)(.*)", text.replace("\\\n", "")
+    ):
+        known = (
+            settings_of(ShardOptions)
+            if tool == "make_shards"
+            else [*SETTINGS, "config", "output", "json"]
+        )
+        assert set(re.findall(r"--(\w+)", flags)) <= set(known)
+
+
+def test_imports_point_one_way():
+    layer = {name: number for number, names in enumerate(LAYERS) for name in names}
+    upward = set()
+    for path in (ROOT / "inception_input").rglob("*.py"):
+        own = path.relative_to(ROOT / "inception_input").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("inception_input"):
+                others = node.module.split(".")[1:2] or [alias.name for alias in node.names]
+                upward |= {(own, other) for other in others if layer[other] > layer[own]}
+    assert upward == {("pipeline", "adapters")}

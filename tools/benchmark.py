@@ -1,0 +1,81 @@
+#!/usr/bin/env python3
+"""Measures inception-input, and races it against other pipelines. Run nothing else meanwhile.
+
+  tools/benchmark.py race                        on generated photos
+  tools/benchmark.py race --data_dir=SHARDS      on your own shards
+  tools/benchmark.py kernel threads --photos=FOLDER
+
+docs/performance.md explains each benchmark, and has the current figures.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from inception_input import InputError, _native
+from inception_input.cores import usable_cores
+from tools.benchmarks import cluster, gpu, kernel, race, scale, sharding, sources, threads
+from tools.benchmarks.workspace import Workspace
+
+BENCHMARKS = {
+    "race": race.run,
+    "kernel": kernel.run,
+    "large": kernel.run_large_photos,
+    "threads": threads.run,
+    "cores": threads.run_scaling,
+    "scale": scale.run,
+    "memory": scale.run_memory,
+    "sharding": sharding.run,
+    "sources": sources.run,
+    "ray": cluster.run,
+    "gpu": gpu.run,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "benchmarks", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; race by default"
+    )
+    parser.add_argument("--data_dir", help="local shards to race on, and to take photos from")
+    parser.add_argument("--file_pattern", default="train-*")
+    parser.add_argument("--photos", type=Path, help="a folder of JPEGs to use instead")
+    parser.add_argument(
+        "--work",
+        choices=race.WORK,
+        nargs="+",
+        default=["inception"],
+        help="what the race does to an image",
+    )
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--chart", type=Path, help="a PNG or SVG file for the race's chart")
+    options = parser.parse_args()
+    if unknown := set(options.benchmarks) - BENCHMARKS.keys():
+        parser.error(
+            f"there is no benchmark {unknown.pop()!r}; choose from {', '.join(BENCHMARKS)}"
+        )
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    print(
+        f"{usable_cores()} cores, {_native.SIMD}, libjpeg-turbo "
+        f"{_native.LIBJPEG_VERSION or 'missing'}"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_CACHE_HOME"] = folder
+        workspace = Workspace(Path(folder), options)
+        for name in options.benchmarks or ["race"]:
+            print(f"\n== {name}")
+            try:
+                BENCHMARKS[name](workspace)
+            except InputError as error:
+                sys.exit(f"{type(error).__name__}: {error}")
+
+
+if __name__ == "__main__":
+    main()

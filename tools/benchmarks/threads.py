@@ -1,0 +1,61 @@
+"""Python's share of the work, and how speed grows with threads."""
+
+import threading
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from inception_input.cores import usable_cores
+from tools.benchmarks import peers
+from tools.benchmarks.turns import compare
+from tools.benchmarks.workspace import Workspace, our_batches, write_plain_shards
+
+
+def _beside_busy_python(data_dir: str) -> Iterator[int]:
+    def spin() -> None:
+        while True:
+            sum(number * number for number in range(1000))
+
+    threading.Thread(target=spin, daemon=True).start()
+    return our_batches(data_dir=data_dir)
+
+
+def run(workspace: Workspace) -> None:
+    tiny = write_plain_shards(workspace.folder / "tiny", workspace.tiny, 100_000, 8)
+    task = peers.Task(sorted(map(str, Path(tiny).iterdir())), "image/encoded", 16, True, True)
+    print("16x16 JPEGs")
+    compare(
+        {
+            "inception-input": partial(our_batches, data_dir=tiny, image_size=16),
+            "tf.data": partial(peers.tf_data, task),
+        },
+        workspace.rounds,
+    )
+    ours = partial(our_batches, data_dir=workspace.plain)
+    compare(
+        {
+            "two threads": partial(ours, num_preprocess_threads=2),
+            "one thread": partial(ours, num_preprocess_threads=1),
+        },
+        workspace.rounds,
+    )
+    compare(
+        {
+            "beside a busy Python thread": partial(_beside_busy_python, workspace.plain),
+            "alone": ours,
+        },
+        workspace.rounds,
+    )
+
+
+def run_scaling(workspace: Workspace) -> None:
+    counts = sorted(
+        {usable_cores(), *(2**n for n in range(usable_cores().bit_length()))}, reverse=True
+    )
+    for dtype in ("float32", "uint8"):
+        print(f"{dtype}, indexed shards, batches of 256")
+        ours = partial(our_batches, data_dir=workspace.indexed, dtype=dtype, batch_size=256)
+        compare(
+            {f"{n} thread(s)": partial(ours, num_preprocess_threads=n) for n in counts},
+            workspace.rounds,
+        )
