@@ -104,7 +104,7 @@ def _read(path: Path) -> dict[str, Any]:
             value = _value(loader, name, node)
             if name != _VERSION_KEY:
                 values[name] = _convert(name, value)
-            elif value != FORMAT_VERSION:
+            elif str(value) != str(FORMAT_VERSION):
                 raise ConfigError(f"{name} is {value!r}; upgrade inception-input to read this file")
         where = str(path)
         return _converted(values)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -85,6 +86,8 @@ def _by_position(
     path: str, rows: list[Row], files: Sequence[FoundFile]
 ) -> tuple[dict[FoundFile, str], list[str]]:
     """Line N labels image N."""
+    if has_image_suffix(rows[-1].cells[0]):
+        raise ConfigError(f"{path} has file names but no labels. Add the label as a second column.")
     for kind in (is_synset, str.isdecimal):
         if 2 * sum(kind(row.cells[0]) for row in rows) > len(rows):
             rows = rows[
@@ -169,10 +172,12 @@ def _by_name(
 
 
 def _refuse_twins(path: str, classes: set[str]) -> None:
-    spellings = Counter(name.casefold() for name in classes)
-    if twins := sorted(name for name in classes if spellings[name.casefold()] > 1):
+    plain = {name: unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in classes}
+    spellings = Counter(plain.values())
+    if twins := sorted(name for name in classes if spellings[plain[name]] > 1):
         raise ConfigError(
-            f"{path}: these labels differ only in case: {some_of(twins)}. Spell each class one way."
+            f"{path}: these labels differ only in case or form: {some_of(twins)}. Spell each "
+            "class one way."
         )
 
 

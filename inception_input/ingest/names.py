@@ -14,6 +14,8 @@ _IMAGE_SUFFIX = re.compile(
 
 def canonical(name: str) -> str:
     """macOS stores an accent apart from its letter, and other systems with it."""
+    if not name.isascii():  # Outside a UTF-8 locale, file names come as undecoded bytes.
+        name = name.encode(errors="surrogateescape").decode(errors="surrogateescape")
     return unicodedata.normalize("NFC", name)
 
 

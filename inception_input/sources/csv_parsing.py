@@ -88,7 +88,11 @@ class _Parser:
         if not delimiter:  # In a single column of numbers, a comma is a decimal one.
             lone_number = len(form.columns) == 1 and form.columns[0].numeric
             delimiter = "\x1f" if lone_number else sniff_delimiter(sample) or ","
-        self._reader = csv.reader(file, delimiter=delimiter, strict=True)
+        # A space after every delimiter is a way of typing, and no part of the text.
+        spaced = (
+            sample[:-1].count(delimiter) == sample.count(f"{delimiter} ") > 0 and delimiter != " "
+        )
+        self._reader = csv.reader(file, delimiter=delimiter, strict=True, skipinitialspace=spaced)
         self._decimal = form.decimal or self._sniff_decimal(sample, delimiter)
 
     def blocks(self) -> Iterator[list[NDArray[Any]]]:
@@ -98,9 +102,14 @@ class _Parser:
         while True:
             if block := self._convert_quickly(rows) or self._convert_with_care(line, rows):
                 yield block
+            last = next((row for row in reversed(rows) if not _is_blank(row)), [""])
             line, rows = self._read(_BLOCK_ROWS)
             if not rows:
-                return
+                break
+        if last[0].strip().casefold() in ("total", "totals", "sum", "grand total"):
+            _log.warning(
+                "%s: the last row, %s, is read as data; remove it if it is a sum", self._path, last
+            )
 
     def _read(self, count: int) -> tuple[int, list[list[str]]]:
         """The next rows, and the line that the first stands on."""

@@ -41,7 +41,8 @@ class Devices:
         kind = "GPU" if gpus else "CPU"
         self.description = f"Running on {count} GPU(s)"
         if not gpus:
-            tf.config.experimental.enable_op_determinism()
+            if not config.xla:  # Which would then refuse max pooling, even on a CPU.
+                tf.config.experimental.enable_op_determinism()
             self.description = "No GPU is in use: running on the CPU"
             if count > 1:
                 if self._hosts > 1:

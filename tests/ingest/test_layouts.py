@@ -175,6 +175,7 @@ def test_labels_for_a_flat_folder(shard, tmp_path, text):
         ("a.jpg,x\na.jpg,y\n", "line 2.*one class"),
         ("a.jpg,x,y\n", "which column"),
         ("c.jpg,x\n", "names none of the images"),
+        ("a.jpg\nb.jpg\n", "no labels"),
         ("x\n", "1 labels for 2 images"),
         ("a.jpg,cat\nb.jpg,Cat\n", "differ only in case"),
     ],

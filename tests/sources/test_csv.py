@@ -57,6 +57,14 @@ def test_faults_name_the_file_the_line_and_the_cause(tmp_path, text, expected):
         list(read(tmp_path, text))
 
 
+def test_spaces_after_commas_and_a_total_row(tmp_path, caplog):
+    assert list(read(tmp_path, "1, a\n2, b\n", [0, ""])) == [(1, "a"), (2, "b")]
+    assert list(read(tmp_path, "1, a\n2,b\n", [0, ""])) == [(1, " a"), (2, "b")]
+    assert not caplog.text
+    assert len(list(read(tmp_path, CLEAN + "Total,1,2\n"))) == 4
+    assert "remove it if it is a sum" in caplog.text
+
+
 def test_header_required_columns_and_types(tmp_path):
     assert list(read(tmp_path, "a,b\nc,d\n", ["", ""])) == [("a", "b"), ("c", "d")]
     assert list(read(tmp_path, "a,b\nc,d\n", ["", ""], header=True)) == [("c", "d")]
