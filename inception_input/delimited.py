@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from inception_input.errors import ConfigError
 
-DELIMITERS = ("\t", ";", "|", ",")  # A tie goes to the first: commas also stand inside numbers.
+_DELIMITERS = ("\t", ";", "|", ",")  # Commas come last, since they also stand inside numbers.
 _SNIFFED_CHARACTERS = 1 << 16
 
 
@@ -24,10 +24,10 @@ def declared_delimiter(text: str) -> str | None:
     return match[1] if match else None
 
 
-def sniff_delimiter(text: str, columns: int | None = None) -> str | None:
-    """The delimiter that splits most lines alike: into `columns` cells, if that is known."""
+def sniff_delimiters(text: str, columns: int | None = None) -> list[str]:
+    """The delimiters that split most lines alike: into `columns` cells, if that is known."""
     if declared := declared_delimiter(text):
-        return declared
+        return [declared]
 
     def agreement(delimiter: str) -> int:
         reader = csv.reader(
@@ -38,13 +38,13 @@ def sniff_delimiter(text: str, columns: int | None = None) -> str | None:
         widths = Counter(len(row) for row in reader if len(row) > 1)
         return widths[columns] if columns else max(widths.values(), default=0)
 
-    best = max(DELIMITERS, key=agreement)
-    return best if agreement(best) else None
+    scores = {delimiter: agreement(delimiter) for delimiter in _DELIMITERS}
+    return [delimiter for delimiter, score in scores.items() if score == max(1, *scores.values())]
 
 
 def read_rows(text: str, name: object) -> Iterator[Row]:
     """The rows of a small table, without blank rows and comments. With no delimiter, one a line."""
-    delimiter = sniff_delimiter(text) or "\0"
+    delimiter, *_ = sniff_delimiters(text) or ["\0"]
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     if declared_delimiter(text):
         next(reader)

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from absl import flags
 
 from inception_input.config.loading import SETTINGS
-from inception_input.errors import ConfigError, InputError, nearest
+from inception_input.errors import ConfigError, DataError, InputError, PipelineError, nearest
 from inception_input.schema import Setting
 
 CONFIG_FLAG = dataclasses.replace(
@@ -88,7 +88,9 @@ def run_command(main: Callable[[Sequence[str]], int | None]) -> NoReturn:
     try:
         status = main(sys.argv[1:]) or 0
     except InputError as error:
-        kind = ConfigError if isinstance(error, ConfigError) else type(error)
+        kind = next(
+            k for k in (ConfigError, DataError, PipelineError, InputError) if isinstance(error, k)
+        )
         sys.exit(f"{kind.__name__}: {error}")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

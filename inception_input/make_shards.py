@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from inception_input.errors import DataError
 from inception_input.flags import parse_flags, run_command
+from inception_input.ingest.encoding import IMAGES_WITHOUT_LABEL
 from inception_input.ingest.job import make_shards
 from inception_input.ingest.names import has_image_suffix
 from inception_input.ingest.options import ShardOptions
@@ -28,6 +29,10 @@ def main(argv: Sequence[str]) -> None:
     else:
         summary = make_shards(options)
     print(summary)
+    if summary.total.notes[IMAGES_WITHOUT_LABEL] > summary.total.written:
+        raise DataError(
+            "most images have no label. Complete the labels, then run again with --overwrite."
+        )
     for subset, tally in summary.subsets.items():
         broken = sum(has_image_suffix(rejection.file) for rejection in tally.rejections)
         if broken > tally.written or not tally.written:

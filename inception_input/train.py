@@ -30,6 +30,7 @@ def main(argv: Sequence[str]) -> int:
         newest = newest_checkpoint(folder)
         resumed = load_checkpoint(newest) if newest else None
         pipeline = _resume_input(config, resumed, folder) if resumed else Pipeline(config)
+        print(f"{pipeline.num_records:,} training examples in {config.data_dir}")
         pretrained = None if resumed else _find_pretrained(config)
         if config.rank == 0:
             remove_partial_files(folder)

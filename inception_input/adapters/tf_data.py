@@ -37,6 +37,9 @@ class _Passes:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._start, self._last_epoch = pipeline._tally.progress, pipeline._num_epochs
+        if not pipeline.training:  # Whatever has been looked at, an evaluation is whole.
+            self._start = pipeline._initial_progress
+        self._spent = False
         self._lock = threading.RLock()
         self._newest: object = None
         self.cardinality = tf.data.INFINITE_CARDINALITY
@@ -50,6 +53,11 @@ class _Passes:
     def iterate(self) -> Iterator[tuple[NDArray[Any], ...]]:
         pipeline = self._pipeline
         with self._lock:
+            if self._spent:
+                raise PipelineError(
+                    "this dataset began in the middle of a finite run, which has now ended. For "
+                    "more passes, raise num_epochs, or leave it unset and give steps_per_epoch."
+                )
             self._newest = this_pass = object()
             if self._last_epoch is not None:
                 pipeline._seek(self._start, self._last_epoch)
@@ -74,6 +82,7 @@ class _Passes:
 
     def _move_on(self) -> None:
         epochs = self._pipeline.config.num_epochs or 0
+        self._spent = self._start.position % (epochs * self._pipeline.num_records) > 0
         self._start = self._start._replace(
             position=self._start.position + epochs * self._pipeline.num_records
         )

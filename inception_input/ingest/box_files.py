@@ -16,11 +16,15 @@ from inception_input.delimited import Row, column_key, read_rows
 from inception_input.errors import ConfigError
 from inception_input.files import decode_text, read_text
 from inception_input.ingest.finding import find_files, is_clutter
-from inception_input.ingest.names import has_image_suffix
+from inception_input.ingest.names import NAME_TITLES, has_image_suffix
 
 _ARCHIVES = (".tar", ".tar.gz", ".tgz")
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
-_NAME_TITLES = ("filename", "file", "image", "imageid", "imagename", "path", "name")
+_SYNONYMS = {
+    title: edge
+    for titles in (("x1", "y1", "x2", "y2"), ("left", "top", "right", "bottom"))
+    for title, edge in zip(titles, _EDGES, strict=True)
+}
 
 
 class RawBox(NamedTuple):
@@ -135,20 +139,25 @@ def _parse_csv(text: str, path: Path) -> Iterator[Annotation]:
     rows = list(read_rows(text, path))
     titles = ["filename", *_EDGES]
     for n, row in enumerate(rows[:10]):
-        keys = [column_key(cell) for cell in row.cells]
+        keys = [_SYNONYMS.get(key, key) for key in map(column_key, row.cells)]
         if {*_EDGES} <= {*keys} or "predictionstring" in keys:
             titles, rows = keys, rows[n + 1 :]
             break
-    else:  # A title or a header in other words names no image, and has no number second.
+    else:  # A title or a header names no image, and has no number second.
         while (
             len(rows) > 1
             and not has_image_suffix(rows[0].cells[0])
             and not re.match(r"n?-?[\d.]", "".join(rows[0].cells[1:2]))
         ):
-            rows.pop(0)
+            if len((header := rows.pop(0)).cells) > len(_EDGES):  # x may be a corner or a centre.
+                raise ConfigError(
+                    f"{path}, line {header.line}: the columns {', '.join(header.cells)} "
+                    "do not tell "
+                    f"where the edges are. Give the edges, under the titles {', '.join(_EDGES)}."
+                )
         if rows and re.match(r"n\d{8} ", "".join(rows[0].cells[1:2])):
             titles = ["imageid", "predictionstring"]
-    name_column = next((titles.index(title) for title in _NAME_TITLES if title in titles), 0)
+    name_column = next((titles.index(title) for title in NAME_TITLES if title in titles), 0)
     parse = _kaggle_boxes if "predictionstring" in titles else _plain_boxes
     parsed = [_parse_row(path, row, titles, name_column, parse) for row in rows]
     # Inception's are fractions. Others write pixels, which whole files cannot be mistaken for.

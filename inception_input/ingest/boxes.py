@@ -18,37 +18,41 @@ Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax, as fractions.
 
 
 def attach_boxes(
-    sources: str, groups: Sequence[Sequence[FoundFile]], counts: Counter[str]
+    sources: str, files: Sequence[FoundFile], counts: Counter[str]
 ) -> dict[FoundFile, list[RawBox]]:
-    """Reads the comma-separated `sources`. Names need to be unique only within a group of files."""
-    indexes = [NameIndex(files) for files in groups]
+    """Reads the comma-separated `sources`."""
+    index = NameIndex(files)
     attached: dict[FoundFile, list[RawBox]] = defaultdict(list)
     for source in [sources] if os.path.exists(sources) else sources.split(","):
         matched, unmatched, ambiguous = 0, [], []
         for references, boxes in read_annotations(Path(source.strip()).expanduser()):
-            found = [next(filter(None, map(index.find, references)), []) for index in indexes]
-            for files in found:
-                if len(files) == 1:
-                    attached[files[0]] += boxes
-                    matched += 1
-                elif files:
-                    ambiguous.append(references[0])
-                    counts["boxes dropped: their name fits several images"] += len(boxes)
-            if not any(found):
+            found = next(filter(None, map(index.find, references)), [])
+            if not found:
                 unmatched.append(references[0])
                 counts["boxes for images that were not found"] += len(boxes)
+            elif len(found) > 1 and not _are_copies(found):
+                ambiguous.append(references[0])
+                counts["boxes dropped: their name fits several images"] += len(boxes)
+            else:
+                matched += 1
+                for file in found:
+                    attached[file] += boxes
         if ambiguous:
             _log.warning(
-                "%s: these names fit several images, so their boxes are dropped; put the class "
-                "folder before each: %s",
+                "%s: these names fit several images, so their boxes are dropped; put the "
+                "folders before each: %s",
                 *(source, some_of(dict.fromkeys(ambiguous), 3)),
             )
         elif not matched:
             _log.warning(
                 "the box file %s matches no image. It names %s, and the images are such as %s.",
-                *(source, some_of(unmatched, 3) or "none", groups[0][0].filename),
+                *(source, some_of(unmatched, 3) or "none", files[0].filename),
             )
     return attached
+
+
+def _are_copies(files: Sequence[FoundFile]) -> bool:
+    return len({file.size for file in files}) == 1 and len({file.read() for file in files}) == 1
 
 
 def resolve_box(

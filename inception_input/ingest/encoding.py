@@ -23,6 +23,7 @@ from inception_input.records.example import (
 from inception_input.records.manifest import ClassName
 
 IMAGES_WITH_BOXES = "images have boxes"
+IMAGES_WITHOUT_LABEL = "images have no label"
 _LARGEST_FILE = 2**31 - 4096  # One read, and one Example, can hold no more.
 
 

@@ -85,8 +85,12 @@ def class_folders(root: Path, files: Sequence[FoundFile]) -> set[str]:
     filled = {folder for folder, held in direct.items() if any(f.is_image() for f in held)}
     nested = {folder for folder, held in deeper.items() if any(f.is_image() for f in held)} - filled
     splits = {folder for folder in filled | nested if folder.lower() in _SPLIT_NAMES}
-    if (nested and not filled) or splits & nested or ("train" in splits and splits == filled):
-        folder = min(nested or filled, key=lambda name: (not name.startswith("train"), name))
+    mostly_nested = sum(len(deeper[folder]) for folder in nested) > sum(map(len, direct.values()))
+    only_splits = splits == filled and any(name.lower().startswith("train") for name in splits)
+    if (nested and not filled) or mostly_nested or splits & nested or only_splits:
+        folder = min(
+            nested or filled, key=lambda name: (not name.lower().startswith("train"), name)
+        )
         example = (deeper[folder] or direct[folder])[0].name
         raise ConfigError(
             f"{root} seems one level too high: it holds {example}. {_LAYOUT.format(root)}. "
@@ -107,8 +111,9 @@ def _walk(folder: str, prefix: str, skipped: set[str]) -> Iterator[FoundFile]:
         elif not os.path.isfile(entry):
             yield FoundFile(name, entry.path, 0, -1, 0)
         elif name.endswith(".tar") and not prefix:
-            if not os.path.isdir(entry.path.removesuffix(".tar")):  # Else it has been unpacked.
-                yield from _list_archive(entry.path, f"{name.removesuffix('.tar')}/")
+            for member in _list_archive(entry.path, f"{name.removesuffix('.tar')}/"):
+                if not os.path.exists(os.path.join(folder, member.name)):  # Else it is unpacked.
+                    yield member
         else:
             status = entry.stat()
             yield FoundFile(name, entry.path, 0, status.st_size, status.st_mtime_ns)

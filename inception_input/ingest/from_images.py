@@ -1,6 +1,7 @@
 """Plans shards from images: labels them, splits, shuffles and deals them out."""
 
 import functools
+import logging
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from inception_input.ingest.box_files import RawBox
 from inception_input.ingest.boxes import attach_boxes
 from inception_input.ingest.classes import choose_classes
 from inception_input.ingest.conversion import Conversion
-from inception_input.ingest.encoding import ImageEncoder, Item, read_items
+from inception_input.ingest.encoding import IMAGES_WITHOUT_LABEL, ImageEncoder, Item, read_items
 from inception_input.ingest.finding import FoundFile, class_folders, find_images
 from inception_input.ingest.image_labels import (
     Labelling,
@@ -23,6 +24,8 @@ from inception_input.ingest.options import ShardOptions
 from inception_input.ingest.work import Job, Rejection, ShardPlan, Tally, fingerprint, in_pieces
 from inception_input.queues.producers import epoch_order
 from inception_input.records.manifest import ClassName
+
+_log = logging.getLogger(__name__)
 
 _SHARD_BYTES = 150 << 20  # With counts that are powers of two, ImageNet gets the customary 1,024.
 
@@ -49,8 +52,8 @@ def plan_from_images(options: ShardOptions, output: Path) -> Job:
     left_out = Tally()
     boxes = {}
     if options.bounding_box_file:
-        groups = [list(source.labelling.by_file) for source in sources.values()]
-        boxes = attach_boxes(options.bounding_box_file, groups, left_out.notes)
+        files = [file for source in sources.values() for file in source.labelling.by_file]
+        boxes = attach_boxes(options.bounding_box_file, files, left_out.notes)
     subsets = {
         name: _make_items(source, classes, boxes, left_out) for name, source in sources.items()
     }
@@ -75,6 +78,8 @@ def plan_from_images(options: ShardOptions, output: Path) -> Job:
 def _find_source(
     options: ShardOptions, subset: str, root: Path, labels_file: str | None, output: Path
 ) -> _Source:
+    if root.resolve() == output.resolve():
+        raise ConfigError(f"{output} holds the images. Give another --output_directory.")
     files = find_images(root, output)
     folders = set() if labels_file else class_folders(root, files)
     if (
@@ -98,6 +103,8 @@ def _find_source(
             f"the images in {root} are in no class folders. Expected one folder for each class, as "
             f"in {root}/cat/1.jpg; or give each image's class with --{subset}_labels_file."
         )
+    if len(folders) == 1 and subset == "train":
+        _log.warning("%s has one class only, %s. Is it one level too high?", root, *folders)
     by_file = {
         file: canonical(file.folder) for file in files if file.folder and file.folder in folders
     }
@@ -136,6 +143,7 @@ def _make_items(
                 reason = f"its class {name} is not in the labels file"
             elif source.labels_file:
                 reason = f"it has no label in {source.labels_file}"
+                left_out.notes[IMAGES_WITHOUT_LABEL] += has_image_suffix(file.name)
             else:
                 reason = "it is not in a class folder with images"
             left_out.rejections.append(Rejection(f"{source.root}/{file.name}", reason))

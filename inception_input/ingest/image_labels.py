@@ -3,7 +3,7 @@
 import logging
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,7 +13,14 @@ from inception_input.files import read_text
 from inception_input.ingest import devkit
 from inception_input.ingest.classes import LABEL_TITLES
 from inception_input.ingest.finding import FoundFile
-from inception_input.ingest.names import NameIndex, canonical, has_image_suffix, is_synset, stem
+from inception_input.ingest.names import (
+    NAME_TITLES,
+    NameIndex,
+    canonical,
+    has_image_suffix,
+    is_synset,
+    stem,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -45,6 +52,8 @@ def read_image_labels(path: str, files: Sequence[FoundFile], mapping_file: str |
         by_file, listed = _by_name(path, rows, files)
     else:
         by_file, listed = _by_position(path, rows, files)
+    if not by_file:
+        raise ConfigError(f"{path} gives no image a label. Fill in its second column.")
     numeric = all(label.isdecimal() for label in by_file.values())
     if numeric and (mapping_file or any(map(is_imagenet_validation, files))):
         mapping = _mapping(path, mapping_file)
@@ -109,6 +118,14 @@ def _by_position(
             raise ConfigError(
                 f"{path} has {len(labels)} labels for {len(images)} images, so they cannot be "
                 "paired by order. Give a CSV of file name and label."
+            )
+        as_text = sorted(images, key=lambda file: file.name)
+        if any(
+            labels[numbered[file] - 1] != label for file, label in zip(as_text, labels, strict=True)
+        ):
+            raise ConfigError(
+                f"{path} has one label a line, but the images' order is unclear: does 10 come "
+                "before 2, or after? Give a CSV of file name and label."
             )
     elif len(labels) == len(set(labels)) >= 1000:
         raise ConfigError(
@@ -185,20 +202,35 @@ def _choose_columns(
     path: str, rows: list[Row], index: NameIndex, files: Sequence[FoundFile]
 ) -> tuple[int, int, list[Row]]:
     """The columns of names and of labels, and the rows below any title and header."""
-    # Counting files, not rows, keeps labels such as 1 and 2 from passing for 1.jpg and 2.jpg.
-    named = {
-        (n, found[0])
-        for row in rows
-        for n, cell in enumerate(row.cells)
-        if (found := index.find(cell))
-    }
+    named = defaultdict(set)
+    for row in rows:
+        for column, cell in enumerate(row.cells):
+            if found := index.find(cell):
+                named[column].add(found[0])
     if not named:
         raise ConfigError(
             f"{path} names none of the images: it has rows such as {rows[-1].cells}, and the files "
             f"are such as {files[0].filename}. Give a CSV of file name and label."
         )
-    counts = Counter(column for column, _ in named)
-    name_column = max(sorted(counts), key=counts.__getitem__)
+
+    # Row numbers and labels such as 1 and 2 also fit 1.jpg and 2.jpg.
+    def evidence(column: int) -> tuple[bool, bool, bool, int]:
+        cells = [row.cells[column] for row in rows if column < len(row.cells)]
+        titles = {column_key(cell) for cell in cells[:10]}
+        has_suffixes = any(map(has_image_suffix, cells))
+        return (
+            has_suffixes,
+            bool(titles & {*NAME_TITLES}),
+            not titles & LABEL_TITLES,
+            len(named[column]),
+        )
+
+    name_column, *rivals = sorted(named, key=evidence, reverse=True)
+    if rivals and evidence(rivals[0]) == evidence(name_column):
+        raise ConfigError(
+            f"{path}: cannot tell which column names the images. Add a header with the titles "
+            "'filename' and 'label'."
+        )
     first = next(
         n for n, row in enumerate(rows) if any(map(index.find, row.cells[name_column:][:1]))
     )

@@ -13,8 +13,8 @@ from inception_input.errors import ConfigError, some_of
 from inception_input.files import remove_partial_files, write_atomically
 from inception_input.ingest.work import Job, Rejection, ShardPlan, Tally
 from inception_input.records import manifest, storage, table
-from inception_input.records.listing import NUMBERED, starts_as_shard
-from inception_input.records.shard import SNIFFED_BYTES, Shard
+from inception_input.records.listing import NUMBERED
+from inception_input.records.shard import SNIFFED_BYTES, Shard, starts_as_shard
 
 JOURNAL_NAME = ".make_shards.json"
 JOURNAL_VERSION = 1

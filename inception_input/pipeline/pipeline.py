@@ -53,6 +53,7 @@ class Pipeline:
         progress = (
             Progress() if state is None else decode_state(state, config, self._dataset, training)
         )
+        self._initial_progress = progress
         self._tally = Tally(progress, MixingMonitor(shuffle_mode(config, training) == "queue"))
         self._num_epochs = config.num_epochs if training else 1
         self._allocator: Allocator | None = None

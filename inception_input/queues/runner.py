@@ -102,7 +102,7 @@ class QueueRunner(Generic[T]):
         try:
             while self._step(coordinator, clock):
                 pass
-        except (CancelledError, OutOfRangeError):  # Someone else closed a queue.
+        except OutOfRangeError:
             self._source = None
         except BaseException as error:
             coordinator.request_stop(error)
@@ -171,7 +171,10 @@ class QueueRunner(Generic[T]):
             if isinstance(result, _Failure):
                 raise result.error
             items = result if self._enqueue_many else [result]
-            self.queue.enqueue_many(items)
+            try:
+                self.queue.enqueue_many(items)
+            except CancelledError:
+                raise OutOfRangeError("someone else has closed the queue") from None
             self.items_enqueued += len(items)
             with self._lock:
                 self._pending -= 1

@@ -7,17 +7,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from inception_input import _native
 from inception_input.config import Config
 from inception_input.errors import ConfigError, NoShardsError, some_of
 from inception_input.records import storage
-from inception_input.records.shard import SNIFFED_BYTES, Shard, is_compressed
+from inception_input.records.shard import SNIFFED_BYTES, Shard, starts_as_shard
 
 _log = logging.getLogger(__name__)
 
 NUMBERED = re.compile(r"(.*?)(\d+)-of-(\d+)((?:\.tfrec\w*|\.records?)?(?:\.gz|\.z|\.zlib|\.zz)?)")
 _SIDE_SUFFIX = re.compile(
-    r"[._-](idx|index|json|txt|csv|pbtxt|ya?ml|md|md5|sha\d*|crc|log|npy|table)$", re.IGNORECASE
+    r"[._-](idx|index|json|txt|csv|pbtxt|ya?ml|md|md5|sha\d*|crc|log|npy|table|tar|tgz|zip)(\.gz)?$",
+    re.IGNORECASE,
 )
 # Unfinished downloads start as shards do.
 _UNFINISHED_SUFFIX = re.compile(r"\.(tmp|part|partial|incomplete|gstmp|crdownload)$")
@@ -41,6 +41,12 @@ class Lister:
         shards = [shard for shard in matched if not self._is_side_file(shard)]
         if not shards:
             raise NoShardsError(self._explain_nothing(subset, patterns))
+        for pattern in patterns if len(patterns) > 1 else ():
+            if not self._match([pattern]):
+                raise ConfigError(
+                    f"no shards match {pattern!r} in {self._root}. Correct it, or remove it "
+                    "from the list."
+                )
         if subset == "validation":
             self._refuse_training_files(shards)
         if side_files := sorted(set(matched) - set(shards), key=lambda shard: shard.path):
@@ -67,7 +73,7 @@ class Lister:
             else:
                 raise ConfigError("data_dir is not set. Give the folder of shards with --data_dir.")
             for name, entry in self._walk(root, pattern.split("/")):
-                path = storage.join(root, name)
+                path = storage.normalise(storage.join(root, name))
                 short = name.rsplit("/", 1)[-1] if absolute else name
                 found[path] = Shard(path, short, entry.size, entry.stamp)
         return [found[path] for path in sorted(found)]
@@ -166,10 +172,6 @@ class Lister:
             if found:
                 return found
         return []
-
-
-def starts_as_shard(start: bytes) -> bool:
-    return _native.payload_length(start) is not None or is_compressed(start)
 
 
 def _warn_of_gaps(shards: list[Shard]) -> None:

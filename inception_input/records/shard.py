@@ -43,10 +43,15 @@ def is_compressed(start: bytes) -> bool:
     """Whether a file that begins so is GZIP or ZLIB. A plain header can look like either."""
     if _native.payload_length(start) is not None:
         return False
-    if start.startswith(b"\x1f\x8b\x08"):
+    return start.startswith(b"\x1f\x8b\x08") or starts_as_shard(start)
+
+
+def starts_as_shard(start: bytes) -> bool:
+    """Whether the file begins with a sound record header, compressed or not."""
+    if _native.payload_length(start) is not None:
         return True
     try:
-        inflater = zlib.decompressobj()
+        inflater = zlib.decompressobj(_ANY_WRAPPER)
         header = inflater.decompress(start, HEADER_BYTES)
     except zlib.error:
         return False

@@ -111,7 +111,10 @@ class ArrayDataset:
             for column in self._columns
         ]
         if self._num_classes:
-            parts[-1][0] = to_one_hot(parts[-1][0], self._num_classes)
+            labels = parts[-1][0]
+            parts[-1][0] = to_one_hot(
+                labels[:, 0] if labels.shape[1:] == (1,) else labels, self._num_classes
+            )
         return tuple(array for part in parts for array in part)
 
 

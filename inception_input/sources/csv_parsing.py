@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from inception_input.delimited import declared_delimiter, sniff_delimiter
+from inception_input.delimited import declared_delimiter, sniff_delimiters
 from inception_input.errors import ConfigError, DataError
 from inception_input.files import file_encoding
 
@@ -84,10 +84,15 @@ class _Parser:
         sample = file.read(_SNIFFED_CHARACTERS)
         file.seek(0)
         self._declares_delimiter = declared_delimiter(sample) is not None
-        delimiter = form.delimiter or sniff_delimiter(sample, len(form.columns))
-        if not delimiter:  # In a single column of numbers, a comma is a decimal one.
+        fitting = (
+            [form.delimiter] if form.delimiter else sniff_delimiters(sample, len(form.columns))
+        )
+        if len(fitting) > 1 and not any(column.numeric for column in form.columns):
+            raise self._error(1, f"the delimiter could be any of {fitting}. Set delimiter=")
+        if not fitting:  # In a single column of numbers, a comma is a decimal one.
             lone_number = len(form.columns) == 1 and form.columns[0].numeric
-            delimiter = "\x1f" if lone_number else sniff_delimiter(sample) or ","
+            fitting = ["\x1f"] if lone_number else sniff_delimiters(sample) or [","]
+        delimiter = fitting[0]
         # A space after every delimiter is a way of typing, and no part of the text.
         spaced = (
             sample[:-1].count(delimiter) == sample.count(f"{delimiter} ") > 0 and delimiter != " "
@@ -142,31 +147,29 @@ class _Parser:
         if self._header is False:
             return start
         filled = [(n, row) for n, row in enumerate(rows) if n >= start and not _is_blank(row)]
-        for n, row in filled:
-            alone = len(self._columns) > 1 and _is_blank(row[1:])
-            if (
-                alone
-                and (self._header or len(row) < len(self._columns) or n != filled[-1][0])
-                and not _is_number(row[0])
-            ):
-                continue  # A title, if a header follows.
-            words = [
-                c
-                for c, column in zip(row, self._columns, strict=False)
-                if column.numeric and c.strip()
+        titles = list(itertools.takewhile(lambda item: self._may_be_title(item[1]), filled))
+        for n, row in filled[len(titles) :][:1]:
+            cells = zip(row, self._columns, strict=False)
+            numbers = [
+                _is_number(cell) for cell, column in cells if column.numeric and cell.strip()
             ]
-            if not self._header and all(map(_is_number, words)):
-                break
-            if not self._header and any(map(_is_number, words)):
-                where = line + _count_lines(rows[:n])
-                _log.warning(
-                    "%s, line %d: taking %s for a header; set header= to be sure",
-                    self._path,
-                    where,
-                    row,
+            if not all(numbers):
+                doubtful = any(numbers) or any(
+                    len(title) == len(self._columns) for _, title in titles
                 )
-            return n + 1
+                if doubtful and not self._header:
+                    _log.warning(
+                        "%s: taking all up to line %d, %s, for a title and header; set "
+                        "header= to be sure",
+                        *(self._path, line + _count_lines(rows[:n]), row),
+                    )
+                return n + 1
+        if self._header:  # Then it is the first row of full width.
+            return next((n + 1 for n, row in filled if len(row) >= len(self._columns)), start)
         return start
+
+    def _may_be_title(self, row: list[str]) -> bool:
+        return len(self._columns) > 1 and _is_blank(row[1:]) and not _is_number(row[0])
 
     def _convert_quickly(self, rows: list[list[str]]) -> list[NDArray[Any]] | None:
         """Column by column, in C for the most part. Returns None at anything unusual."""

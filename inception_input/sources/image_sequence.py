@@ -188,6 +188,6 @@ def _batch_edges(count: int, batch_size: int) -> list[int]:
     edges = [*range(0, count, batch_size), count]
     cpu = tf.config.list_physical_devices("CPU")[0]
     devices = len(tf.config.get_logical_device_configuration(cpu) or ())
-    if len(edges) > 2 and batch_size > devices:
-        edges[-2] = min(edges[-2], count - devices)
+    if len(edges) > 2 and count - edges[-2] < devices and batch_size >= 2 * devices:
+        edges[-2] -= devices
     return edges

@@ -33,6 +33,10 @@ MODEL_NAME = "model.keras"
 _PER_RANK = ("bad_epoch", "bad_records")
 
 
+class _Diverged(PipelineError):
+    pass
+
+
 @dataclass
 class _Window:
     """Sums over a stretch of steps."""
@@ -112,7 +116,14 @@ class Trainer:
         self._terminal = Terminal(self._step, self._last_step)
         batches = self._devices.prefetch(self._pipeline)
         with self._catching_signals(), contextlib.closing(self._terminal), batches, self._pipeline:
-            stopped = self._run_steps(batches)
+            try:
+                stopped = self._run_steps(batches)
+            except InputError as error:
+                # Bad input must not cost the steps since the last checkpoint. One host among
+                # several cannot save alone, though.
+                if self._config.world_size == 1 and not isinstance(error, _Diverged):
+                    self._save()
+                raise
             self._save()
         if stopped:
             print(f"Stopped at step {self._step}. The same command resumes.")
@@ -171,10 +182,6 @@ class Trainer:
                 continue
             except StopIteration:
                 break
-            except InputError:
-                if alone:
-                    self._save()
-                raise
         return None
 
     def _due(self, interval: int) -> bool:
@@ -233,10 +240,10 @@ class Trainer:
             )
         self._saved_step = self._step
 
-    def _diverged(self, what: str) -> PipelineError:
+    def _diverged(self, what: str) -> _Diverged:
         saved = list_checkpoints(self._folder)
         kept = f"The last good checkpoint is {saved[-1]}" if saved else "No checkpoint was saved"
-        return PipelineError(
+        return _Diverged(
             f"training diverged: {what}. {kept}. Lower initial_learning_rate, or set warmup_steps."
         )
 

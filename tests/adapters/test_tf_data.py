@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import inception_input as ii
 from inception_input.pipeline.batch import RecyclingAllocator
@@ -26,6 +27,17 @@ def test_static_shapes_cardinality_and_passes(tf, tmp_path):
         ii.Pipeline(config_for(tmp_path, num_epochs=None)).as_tf_dataset().cardinality()
         == tf.data.INFINITE_CARDINALITY
     )
+
+
+def test_no_pass_silently_leaves_records_out(tf, tmp_path):
+    write_shards(tmp_path, [12])
+    evaluation = ii.Pipeline(config_for(tmp_path), subset="train", training=False)
+    next(evaluation)
+    assert len(list(evaluation.as_tf_dataset())) == 3
+    rest = ii.Pipeline(config_for(tmp_path), state=run(tmp_path)[0].state).as_tf_dataset()
+    assert len(list(rest)) == 2
+    with pytest.raises(tf.errors.OpError, match="middle of a finite run"):
+        list(rest)
 
 
 def test_tensorflow_gets_the_very_memory_of_the_batch(tf, tmp_path, monkeypatch):

@@ -46,6 +46,18 @@ def test_every_box_format_gives_the_same_box(shard, tmp_path, name, encoding):
     assert "100.0% box coverage" in str(summary)
 
 
+def test_folders_tell_images_of_the_same_name_apart(shard, tmp_path):
+    for number, name in enumerate(["train/cat/1.jpg", "train/dog/1.jpg", "val/cat/1.jpg"]):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_bytes(encode(photo(20, 20, number)))
+    (tmp_path / "b.csv").write_text("val/cat/1.jpg,0,0,1,0.5\ncat/1.jpg,0,0,1,1\n")
+    folders = {"train_directory": tmp_path / "train", "validation_directory": tmp_path / "val"}
+    summary, records = shard(**folders, bounding_box_file=tmp_path / "b.csv")
+    assert records["1.jpg"]["boxes"] == [(0, 0, 1, 0.5)]  # The last one read, from validation.
+    assert "1 boxes written" in str(summary)
+    assert "1 boxes dropped: their name fits several images" in str(summary)
+
+
 def test_bad_boxes_are_repaired_or_dropped_and_counted(shard, tmp_path, caplog):
     root = folder_with(tmp_path, {"a.jpg": encode(photo(20, 20))})
     rows = ["0.5,0.2,0.1,0.8", "-0.1,0,1.2,1", "0.3,0.3,0.3,0.9", "1.1,0,1.2,1", "nan,0,1,1"]
@@ -73,6 +85,7 @@ def test_bad_boxes_are_repaired_or_dropped_and_counted(shard, tmp_path, caplog):
             '<!DOCTYPE a [<!ENTITY b "c">]><annotation>&b;</annotation>',
             "not plain, well-formed XML",
         ),
+        ("filename,x,y,width,height\na.jpg,1,1,2,2\n", "do not tell where the edges are"),
         ('{"images": []}', "COCO"),
     ],
 )

@@ -155,7 +155,7 @@ def test_a_class_list_may_choose_but_a_slip_is_refused(shard, tmp_path):
         'label,source,image\nb,web,"C:\\my photos\\1.jpg"\na,web,2.x.jpg\nb,web,10.jpg\n',
         "sep=\t\n1.jpg\tb\n2.x.jpg\ta\n10.JPG\tb\nlost.jpg\tc\n",
         "1.jpg b\n2.x.jpg a\n10.JPG b\n",
-        "b\na\n\nb\n",
+        ",filename,label\n1,2.x.jpg,a\n10,1.jpg,b\n2,10.JPG,b\n",
     ],
 )
 def test_labels_for_a_flat_folder(shard, tmp_path, text):
@@ -176,6 +176,7 @@ def test_labels_for_a_flat_folder(shard, tmp_path, text):
         ("a.jpg,x,y\n", "which column"),
         ("c.jpg,x\n", "names none of the images"),
         ("a.jpg\nb.jpg\n", "no labels"),
+        ("a.jpg,\nb.jpg,\nc.jpg,x\nd.jpg,y\n", "no image a label|which column"),
         ("x\n", "1 labels for 2 images"),
         ("a.jpg,cat\nb.jpg,Cat\n", "differ only in case"),
     ],
@@ -187,6 +188,29 @@ def test_ambiguous_labels_are_refused(shard, tmp_path, text, expected):
             train_directory=flat(tmp_path / "flat", ["a.jpg", "b.jpg"]),
             train_labels_file=tmp_path / "labels.csv",
         )
+
+
+def test_one_label_a_line_needs_an_unambiguous_order(shard, tmp_path):
+    (tmp_path / "labels").write_text("b\na\n\nb\n")
+    padded, bare = (flat(tmp_path / n, [f"{i:{n}}.jpg" for i in (1, 2, 10)]) for n in ("02", "d"))
+    records = shard(train_directory=padded, train_labels_file=tmp_path / "labels")[1]
+    assert labels(records) == {"01.jpg": 2, "02.jpg": 1, "10.jpg": 2}
+    with pytest.raises(ii.ConfigError, match="order is unclear"):
+        shard(train_directory=bare, train_labels_file=tmp_path / "labels")
+
+
+def test_a_stray_image_does_not_hide_a_level_too_high(shard, tmp_path):
+    class_folders(tmp_path / "set" / "photos", 1)
+    flat(tmp_path / "set" / "docs", ["logo.jpg"])
+    with pytest.raises(ii.ConfigError, match="one level too high"):
+        shard(train_directory=tmp_path / "set")
+
+
+def test_a_half_unpacked_tar_loses_and_doubles_nothing(shard, tmp_path):
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set" / "cat.tar").write_bytes(tar({f"{n}.jpg": small_jpeg() for n in range(3)}))
+    flat(tmp_path / "set" / "cat", ["1.jpg"])
+    assert shard(train_directory=tmp_path / "set")[0].total.written == 3
 
 
 def test_imagenet_as_downloaded(shard, tmp_path):

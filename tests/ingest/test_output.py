@@ -105,11 +105,11 @@ def test_other_shards_are_neither_overwritten_nor_mixed_in_unasked(photos, tmp_p
     with locked(output), pytest.raises(ii.ConfigError, match="another process"):
         make(photos, output)
     write_shard(output / "validation-old", [example(0)])
-    (output / "train-notes.txt").write_text("mine")
+    (output / "train-notes.gz").write_bytes(gzip.compress(b"mine, and no shard"))
     make(photos, output, train_shards=1, overwrite=True)
     assert sorted(path.name for path in output.glob("*-*")) == [
         "train-00000-of-00001",
-        "train-notes.txt",
+        "train-notes.gz",
     ]
 
 

@@ -18,6 +18,9 @@ def test_patterns_lists_and_subfolders(tmp_path):
     for name in ("train-a", "x/train-b", "x/y/train-c", "other"):
         write_shard(folder / name, [example(0)])
     assert names(folder) == ["train-a"]
+    assert len(names(folder, file_pattern=["train-*", "x/../train-*"])) == 1
+    with pytest.raises(ii.ConfigError, match="no shards match 'typo'"):
+        names(folder, file_pattern=["train-*", "typo"])
     assert names(folder, file_pattern=["x/{subset}-*", "oth*", "other"]) == ["other", "x/train-b"]
     assert names(folder, file_pattern="**/train-*") == ["train-a", "x/train-b", "x/y/train-c"]
 

@@ -65,6 +65,14 @@ def test_spaces_after_commas_and_a_total_row(tmp_path, caplog):
     assert "remove it if it is a sum" in caplog.text
 
 
+def test_doubtful_first_rows_are_not_dropped_in_silence(tmp_path, caplog):
+    assert list(read(tmp_path, "name,\nBob,1\n", ["", 0], header=True)) == [("Bob", 1)]
+    assert list(read(tmp_path, "a,\nb,\nc,x\nd,3\n", ["", 0])) == [("d", 3)]
+    assert "up to line 3" in caplog.text
+    with pytest.raises(DataError, match="Set delimiter="):
+        next(read(tmp_path, "a;b,x\nc;d,y\n", ["", ""]))
+
+
 def test_header_required_columns_and_types(tmp_path):
     assert list(read(tmp_path, "a,b\nc,d\n", ["", ""])) == [("a", "b"), ("c", "d")]
     assert list(read(tmp_path, "a,b\nc,d\n", ["", ""], header=True)) == [("c", "d")]

@@ -8,7 +8,7 @@ import pytest
 
 import inception_input as ii
 from inception_input.training.checkpoints import list_checkpoints, load_checkpoint
-from tests.support import ROOT, command, execute, wait_until
+from tests.support import ROOT, command, execute, flip_byte, wait_until
 
 RUN = [
     "--max_steps=150",
@@ -30,8 +30,9 @@ def metrics(folder):
 
 def test_a_run_learns_and_says_only_what_matters(finished):
     lines = finished[1].splitlines()
-    assert "CPU" in lines[0]
-    assert all(line.startswith(("step ", "Saved ", "Finished ")) for line in lines[1:-1])
+    assert lines[0].startswith("71 training examples")
+    assert "CPU" in lines[1]
+    assert all(line.startswith(("step ", "Saved ", "Finished ")) for line in lines[2:-1])
     assert "was the bottleneck" in lines[-1]
     assert metrics(finished[0])[-1] | {"top1": 1} == {
         "version": 1,
@@ -97,6 +98,14 @@ def test_divergence_keeps_the_last_good_checkpoint(flags, finished, tmp_path):
     assert "seed is 5, but was 0" in execute([*train, "--seed=5"], 1)
     list_checkpoints(tmp_path)[-1].write_bytes(b"PK\x03\x04 cut")
     assert "Remove it to go on" in execute(train, 1)
+
+
+def test_bad_validation_data_costs_no_training(flags, shards, tmp_path):
+    shutil.copytree(shards, tmp_path / "shards")
+    flip_byte(tmp_path / "shards" / "validation-00000-of-00001", 100)
+    more = [f"--data_dir={tmp_path}/shards", f"--train_dir={tmp_path}", "--eval_every_steps=3"]
+    assert "DataError: " in execute(command("train", *flags, *more), 1)
+    assert load_checkpoint(list_checkpoints(tmp_path)[-1]).step == 3
 
 
 def test_evaluate_once_and_watching(finished, tmp_path):
