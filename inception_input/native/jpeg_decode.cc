@@ -33,11 +33,19 @@ void configure(jpeg_decompress_struct& info, const DecodeOptions& options) {
   info.scale_denom = options.shrink;
 }
 
+// libjpeg-turbo writes aligned rows past the cache, though we read them right away. So no row starts
+// on a vector's boundary.
+constexpr size_t kMisalignment = 4;
+
+size_t row_stride(const jpeg_decompress_struct& info) {
+  return size_t{64} * ceil_div(info.output_width, 16);
+}
+
 // Reads the next `count` rows.
 uint8_t* read_rows(jpeg_decompress_struct& info, int count) {
   thread_local Scratch<uint8_t> scratch;
-  const size_t stride = size_t{4} * info.output_width;
-  uint8_t* const pixels = scratch.reserve(stride * count + Pixels::kSlack);
+  const size_t stride = row_stride(info);
+  uint8_t* const pixels = scratch.reserve(kMisalignment + stride * count + Pixels::kSlack) + kMisalignment;
   for (int done = 0; done < count;) {
     JSAMPROW rows[16];
     const int wanted = std::min(16, count - done);
@@ -145,7 +153,7 @@ std::optional<Pixels> decode_touched_blocks(const JpegHeader& header, Window win
   const int top = window.y - rows.start / shrink, left = window.x - columns.start / shrink;
   const uint8_t* pixels = session.decode(options, top + window.height);
   if (!pixels) return std::nullopt;
-  const size_t stride = size_t{4} * session.info.output_width;
+  const size_t stride = row_stride(session.info);
   return Pixels{pixels + top * stride + 4 * left, stride, window.height, window.width};
 }
 
@@ -202,10 +210,10 @@ std::optional<Pixels> decode_from_start(const JpegHeader& header, Window window,
     throw BadImage("the JPEG is truncated: its data runs out before the picture is complete");
   }
   if (!finished) return std::nullopt;
-  const size_t stride = size_t{4} * width;
+  const size_t stride = row_stride(info);
   pixels += window.y * stride;
   if (info.out_color_space == JCS_CMYK) {
-    convert_cmyk(pixels, size_t{width} * window.height, info.saw_Adobe_marker);
+    convert_cmyk(pixels, stride / 4 * window.height, info.saw_Adobe_marker);
   }
   return Pixels{pixels + 4 * (window.x - left), stride, window.height, window.width};
 }
