@@ -80,8 +80,16 @@ def test_real_odd_files_decode_as_in_pillow(real_data):
     assert refused == {"monkey12.jpg", "truncated_jpeg.jpg"}
 
 
-def test_garbled_scans_decode_as_in_tensorflow(tf):
-    rng, original = random.Random(1), encode(photo(96, 128), quality=95, restart_marker_rows=2)
+@pytest.mark.parametrize("quality", [1, 10, 35, 60, 75, 85, 97, 100])
+def test_full_colour_at_the_extremes_decodes_as_in_tensorflow(tf, quality):
+    pixels = np.random.default_rng(0).choice(np.uint8([0, 255]), (160, 203, 3))
+    data = encode(pixels, quality=quality, subsampling=0)
+    check_windows(data, tf.io.decode_jpeg(data, 3).numpy(), 5)
+
+
+@pytest.mark.parametrize("subsampling", [0, 2])
+def test_garbled_scans_decode_as_in_tensorflow(tf, subsampling):
+    rng, original = random.Random(1), encode(photo(96, 128), quality=95, restart_marker_rows=2, subsampling=subsampling)
     compared = 0
     for _ in range(150):
         data = bytearray(original)
