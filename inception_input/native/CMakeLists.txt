@@ -6,8 +6,8 @@ target_compile_options(inception_warnings INTERFACE
   -Wall -Wextra -Wshadow $<$<BOOL:${II_WERROR}>:-Werror>)
 
 add_library(inception_core STATIC
-  augment.cc crc32c.cc example.cc framing.cc huffman.cc jpeg_header.cc jpeg_scan.cc pixels.cc
-  preprocess.cc render.cc seek_index.cc taps.cc)
+  augment.cc crc32c.cc example.cc frame_pool.cc framing.cc huffman.cc jpeg_header.cc jpeg_scan.cc
+  pixels.cc preprocess.cc render.cc seek_index.cc taps.cc)
 target_link_libraries(inception_core PUBLIC inception_warnings)
 target_include_directories(inception_core INTERFACE .)
 # Fused multiply-adds would round crops and tap positions otherwise than TensorFlow does.

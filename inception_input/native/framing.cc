@@ -35,7 +35,7 @@ RecordStatus read_frame(Source& source, Record& record, uint64_t max_bytes) {
     }
     return wrong_length(header) ? RecordStatus::kBadLength : RecordStatus::kTooLarge;
   }
-  record.frame.reset(new uint8_t[size]);
+  record.frame = allocate_frame(size);
   const uint8_t* frame = record.frame.get();
   if (source.read(record.start, record.frame.get(), size) < size) return RecordStatus::kCutShort;
   if (wrong_length(frame)) return RecordStatus::kBadLength;

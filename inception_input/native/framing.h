@@ -1,10 +1,10 @@
 // TFRecord framing: u64 length, u32 checksum of the length, payload, u32 checksum of the payload.
 #pragma once
 
-#include <memory>
 #include <optional>
 
 #include "bytes.h"
+#include "frame_pool.h"
 
 namespace ii {
 
@@ -29,7 +29,7 @@ struct Record {
   uint64_t start = 0;
   uint64_t stop = 0;
   RecordStatus status = RecordStatus::kUnread;
-  std::unique_ptr<uint8_t[]> frame;  // All of the span, once the status is kGood.
+  Frame frame;  // All of the span, once the status is kGood.
 
   Bytes payload() const {
     if (status != RecordStatus::kGood) return {};

@@ -29,7 +29,7 @@ class Scratch {
 #else
   static constexpr bool kExact = false;
 #endif
-  static constexpr size_t kKeptBytes = 16 << 20;
+  static constexpr size_t kKeptBytes = 4 << 20;
   static constexpr std::align_val_t kAlignment{64};
   struct Free {
     void operator()(T* data) const { ::operator delete(data, kAlignment); }

@@ -189,7 +189,7 @@ class ThreadWorkers:
         self.chunk_rows = -(-plan.rows // chunks)
 
     def max_pending(self) -> int:
-        return 2 * self.concurrency
+        return self.concurrency + max(2, self.concurrency // 2)
 
     def process(self, chunk: Chunk) -> Chunk:
         chunk.outcome = self._processor.process(chunk.records, chunk.rows)

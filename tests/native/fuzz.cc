@@ -114,7 +114,7 @@ void fuzz_example(Bytes original) {
   } catch (const MalformedExample&) {
   }
   Record record{1, 0, 0, payload.size() + kFramingBytes, RecordStatus::kGood, nullptr};
-  record.frame.reset(new uint8_t[record.stop]);
+  record.frame = allocate_frame(record.stop);
   std::copy(payload.begin(), payload.end(), record.frame.get() + kHeaderBytes);
   Data out(3 * 9 * 9);
   int32_t label = 0;

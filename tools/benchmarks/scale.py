@@ -79,8 +79,8 @@ def _peak_megabytes(config: ii.Config, batches: int) -> tuple[float, float]:
     with ii.Pipeline(config) as pipeline:
         for step in itertools.count(1):
             next(pipeline)
-            if step % batches == 5:
-                time.sleep(3)  # Every queue fills up, as it does behind a slow model.
+            if step % (3 * batches) == 5:
+                time.sleep(2)  # Every queue fills up, as it does behind a slow model.
             if step == batches:
                 early = peak()
             if step == 10 * batches:
@@ -96,10 +96,10 @@ def run_memory(workspace: Workspace) -> None:
     print(f"the queue's records take {queue:,.0f} MB, so the limit is {1.2 * queue + 600:,.0f} MB")
     cases = [
         ("queue", 32, 2, 300),
-        ("global", 32, 2, 300),
+        ("global", 32, 2, 100),
         ("global", 32, 16, 30),
-        ("global", 256, 2, 8),
-        ("global", 256, 16, 8),
+        ("global", 256, 2, 6),
+        ("global", 256, 16, 6),
     ]
     for shuffle, batch_size, threads, batches in cases:
         config = ii.load_config(

@@ -135,7 +135,7 @@ void make_record(Record* self, int64_t id, int64_t epoch, uint64_t start, uint64
   }
   new (self) Record{id, epoch, start, stop, status, nullptr};
   if (!good) return;
-  self->frame.reset(new uint8_t[stop - start]);
+  self->frame = allocate_frame(stop - start);
   std::memcpy(self->frame.get() + kHeaderBytes, payload->data(), payload->size());
 }
 
