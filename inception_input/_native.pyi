@@ -156,8 +156,8 @@ class Preprocessor:
 def check_pixel_limit(height: int, width: int, limit: int) -> None:
     """Raises BadImage."""
 
-def describe_jpeg(file: bytes) -> tuple[int, int, int, int, int, bool] | None:
-    """Height, width, components, precision, frame marker and whether there is an end marker."""
+def describe_jpeg(file: bytes) -> tuple[int, int, int, int, int, bool, int] | None:
+    """The fields of images.decoding.JpegInfo."""
 
 def build_seek_index(file: bytes) -> bytes | None:
     """None unless the file has one complete, regular scan. Empty if an index would not pay."""

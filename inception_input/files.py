@@ -40,6 +40,13 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
         yield file
 
 
+def start_writeback(file: BinaryIO, size: int) -> None:
+    """Sends the last `size` bytes to disk in the background, so that the final sync is short."""
+    if hasattr(os, "posix_fadvise") and size:
+        file.flush()
+        os.posix_fadvise(file.fileno(), file.tell() - size, size, os.POSIX_FADV_DONTNEED)
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     with atomic_file(path) as file:
         file.write(

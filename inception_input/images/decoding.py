@@ -34,6 +34,7 @@ class JpegInfo(NamedTuple):
     precision: int
     frame_marker: int  # 0xC0 baseline, 0xC1 extended, 0xC2 progressive.
     has_end_marker: bool
+    header_bytes: int
 
 
 def jpeg_info(data: bytes) -> JpegInfo | None:

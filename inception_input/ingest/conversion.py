@@ -35,7 +35,7 @@ class Conversion:
         """Raises BadImage."""
         info = decoding.jpeg_info(data)
         orientation = 1
-        if not info or data.find(b"Exif\0\0", 0, 1 << 17) >= 0:
+        if not info or data.find(b"Exif\0\0", 0, info.header_bytes) >= 0:
             orientation = decoding.exif_orientation(decoding.open_image(data))
         if not info or info.components not in (1, 3) or info.frame_marker > _PROGRESSIVE:
             return self._encode(data, orientation, "converted to JPEG")

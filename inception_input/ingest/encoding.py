@@ -67,7 +67,7 @@ class ImageEncoder:
             try:
                 if isinstance(data, str):
                     raise BadImage(data)
-                encoded.frames.append(frame_record(self._encode(item, data, encoded.tally.notes)))
+                encoded.frames += frame_record(self._encode(item, data, encoded.tally.notes))
                 encoded.tally.written += 1
             except BadImage as error:
                 encoded.tally.rejections.append(Rejection(item.shown, str(error)))

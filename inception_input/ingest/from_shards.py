@@ -75,7 +75,7 @@ def add_indexes(image_keys: list[str], payloads: list[bytes]) -> Encoded:
         index = _native.build_seek_index(images[0]) if info and info.has_end_marker else None
         if index:
             payload = encode_example(features | {SEEK_INDEX_KEY: Feature(BYTES, [index])})
-        encoded.frames.append(frame_record(payload))
+        encoded.frames += frame_record(payload)
         encoded.tally.written += 1
         encoded.tally.notes["images indexed" if index else "images left without an index"] += 1
     return encoded

@@ -8,7 +8,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from inception_input.files import atomic_file, locked
+from inception_input.files import atomic_file, locked, start_writeback
 from inception_input.ingest.encoding import IMAGES_WITH_BOXES
 from inception_input.ingest.from_images import plan_from_images
 from inception_input.ingest.from_shards import plan_from_shards
@@ -100,7 +100,7 @@ def _write(
             tally = Tally()
             with atomic_file(output.path / shard.name) as file:
                 while (encoded := next(results)) is not None:
-                    file.writelines(encoded.frames)
+                    start_writeback(file, file.write(encoded.frames))
                     tally.add(encoded.tally)
                     progress.update(encoded.tally.written + len(encoded.tally.rejections))
                 output.announce(shard, file.tell(), tally)

@@ -31,7 +31,7 @@ class Tally:
 
 @dataclass
 class Encoded:
-    frames: list[bytes] = field(default_factory=list)
+    frames: bytearray = field(default_factory=bytearray)
     tally: Tally = field(default_factory=Tally)
 
 

@@ -89,7 +89,10 @@ def test_full_colour_at_the_extremes_decodes_as_in_tensorflow(tf, quality):
 
 @pytest.mark.parametrize("subsampling", [0, 2])
 def test_garbled_scans_decode_as_in_tensorflow(tf, subsampling):
-    rng, original = random.Random(1), encode(photo(96, 128), quality=95, restart_marker_rows=2, subsampling=subsampling)
+    rng, original = (
+        random.Random(1),
+        encode(photo(96, 128), quality=95, restart_marker_rows=2, subsampling=subsampling),
+    )
     compared = 0
     for _ in range(150):
         data = bytearray(original)

@@ -1,11 +1,17 @@
 """Python's share of the work, and how speed grows with threads."""
 
+import itertools
 import threading
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
 
+import numpy as np
+
+from inception_input import load_config
 from inception_input.cores import usable_cores
+from inception_input.images.recipe import make_recipe, render
 from tools.benchmarks import peers
 from tools.benchmarks.turns import compare
 from tools.benchmarks.workspace import Workspace, our_batches, write_plain_shards
@@ -20,6 +26,22 @@ def _beside_busy_python(data_dir: str) -> Iterator[int]:
     return our_batches(data_dir=data_dir)
 
 
+def _bare_kernel(photos: list[bytes], threads: int) -> Iterator[int]:
+    """No reading and no queues: what the hardware itself gives to a second thread."""
+    recipe, done = make_recipe(load_config(), True), SimpleQueue[int]()
+
+    def work() -> None:
+        out = np.empty((32, 299, 299, 3), np.float32)
+        for number, photo in enumerate(itertools.cycle(photos)):
+            render(recipe, (0, 0, number), photo, out[number % 32])
+            if number % 32 == 31:
+                done.put(32)
+
+    for _ in range(threads):
+        threading.Thread(target=work, daemon=True).start()
+    return iter(done.get, None)
+
+
 def run(workspace: Workspace) -> None:
     tiny = write_plain_shards(workspace.folder / "tiny", workspace.tiny, 100_000, 8)
     task = peers.Task(sorted(map(str, Path(tiny).iterdir())), "image/encoded", 16, True, True)
@@ -32,6 +54,11 @@ def run(workspace: Workspace) -> None:
         workspace.rounds,
     )
     ours = partial(our_batches, data_dir=workspace.plain)
+    bare = partial(_bare_kernel, workspace.photos)
+    compare(
+        {"bare kernel, two threads": partial(bare, 2), "bare kernel, one": partial(bare, 1)},
+        workspace.rounds,
+    )
     compare(
         {
             "two threads": partial(ours, num_preprocess_threads=2),
