@@ -5,6 +5,7 @@ YAML, keywords and flags all pass through `Setting.convert`, so they accept and 
 
 import dataclasses
 import functools
+import inspect
 import math
 import numbers
 import os
@@ -143,7 +144,7 @@ def settings_of(schema: type) -> dict[str, Setting]:
     found = {}
     fields = {field.name: field for field in dataclasses.fields(schema)}
     for section in schema.__mro__:
-        for name, annotation in vars(section).get("__annotations__", {}).items():
+        for name, annotation in inspect.get_annotations(section).items():
             if name in fields:
                 found[name] = _describe(fields[name], annotation, section.SECTION)  # type: ignore[attr-defined]
     return found

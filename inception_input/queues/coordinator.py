@@ -84,9 +84,12 @@ class Coordinator:
 
     def close(self) -> None:
         """Stops the threads and waits briefly for them. Raises nothing, and can be repeated."""
+        if threading.current_thread() in self._threads:
+            # The garbage collector got here from one of them, which may be holding a queue's lock.
+            threading.Thread(target=self.request_stop, daemon=True).start()
+            return
         self.request_stop()
-        if threading.current_thread() not in self._threads:  # It may hold a lock that they need.
-            self._wait(self._threads, _GRACE_ON_CLOSE_S)
+        self._wait(self._threads, _GRACE_ON_CLOSE_S)
 
     def __enter__(self) -> "Coordinator":
         return self

@@ -130,6 +130,20 @@ def test_join_names_threads_that_outlast_the_grace():
     release.set()
 
 
+def test_a_finalizer_may_close_from_a_thread_that_holds_the_queues_lock():
+    coordinator = Coordinator()
+
+    class Collecting(FIFOQueue):
+        def _draw(self, count):
+            coordinator.close()
+
+    first, second = Collecting(1), FIFOQueue(1)
+    QueueRunner(first, range(9)).create_threads(coordinator)
+    threads = QueueRunner(second, first).create_threads(coordinator)
+    threads[0].join(10)
+    assert not threads[0].is_alive()
+
+
 def test_string_input_producer():
     names = list("abcdefgh")
     order = list(string_input_producer(names, num_epochs=3, seed=1))
