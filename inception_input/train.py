@@ -86,9 +86,8 @@ def _find_pretrained(config: Config) -> Path | None:
     path = newest_checkpoint(Path(config.pretrained_model_checkpoint_path).expanduser())
     if path is None or path.suffix not in (".npz", ".keras", ".h5"):
         raise ConfigError(
-            "pretrained_model_checkpoint_path is "
-            f"{config.pretrained_model_checkpoint_path}, but must "
-            "be a train_dir with a checkpoint, a checkpoint's .npz, or a .keras or .h5 file"
+            f"pretrained_model_checkpoint_path is {config.pretrained_model_checkpoint_path}, but "
+            "must be a train_dir with a checkpoint, a checkpoint's .npz, or a .keras or .h5 file"
         )
     return path
 

@@ -44,9 +44,8 @@ class TorchBatches:
         ):
             raise ConfigError(
                 "this pipeline has a position as a single process, but torch.distributed has "
-                f"{config.world_size}. Call as_torch() before the first batch; only "
-                "shuffle: global "
-                "resumes at another world_size."
+                f"{config.world_size}. Call as_torch() before the first batch; only shuffle: "
+                "global resumes at another world_size."
             )
         self._pipeline = pipeline
         self._pin = torch.cuda.is_available()

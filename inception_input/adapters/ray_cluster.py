@@ -62,8 +62,8 @@ class Cluster:
                 elif time.monotonic() - idle_since > self._timeout_s:
                     raise PipelineError(
                         f"the Ray cluster at {self._address} has had no CPU for "
-                        f"{self._timeout_s:g} s. "
-                        "Start a worker with ray start --address, or raise ray_timeout_s."
+                        f"{self._timeout_s:g} s. Start a worker with ray start --address, or "
+                        "raise ray_timeout_s."
                     ) from None
             except errors.RayError as error:
                 self._check_versions()
@@ -128,8 +128,7 @@ class Cluster:
     def _unreachable(self, cause: str) -> PipelineError:
         return PipelineError(
             f"cannot reach the Ray cluster at {self._address}: {cause.rstrip('.')}. Check "
-            "ray_address "
-            "and any token, and that this machine has joined with ray start --address "
+            "ray_address and any token, and that this machine has joined with ray start --address "
             "--num-cpus=0; or raise ray_timeout_s."
         )
 

@@ -236,8 +236,7 @@ class Config(_Data, _Order, _Image, _Workers, _Faults, _Model, _Optimizer, _Trai
             )
         if extra := self.batch_size % self.world_size:
             raise ConfigError(
-                f"batch_size ({self.batch_size}) is shared among the ranks, so it must "
-                "be a multiple "
-                f"of world_size ({self.world_size}); try "
+                f"batch_size ({self.batch_size}) is shared among the ranks, so it must be a "
+                f"multiple of world_size ({self.world_size}); try "
                 f"{self.batch_size - extra + self.world_size}"
             )

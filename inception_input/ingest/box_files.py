@@ -105,9 +105,8 @@ def _parse_xml(text: str, name: str, where: str) -> Annotation:
     boxes = []
     for item in root.iterfind("{*}object"):
         edges = [_number_or_nan(item.findtext(f"{{*}}bndbox/{{*}}{edge}")) for edge in _EDGES]
-        whole = tuple(
-            float(int(edge)) if math.isfinite(edge) else edge for edge in edges
-        )  # As Inception does.
+        # Inception cuts off fractions of a pixel, too.
+        whole = tuple(float(int(edge)) if math.isfinite(edge) else edge for edge in edges)
         boxes.append(RawBox(whole, True, size, item.findtext("{*}name", "").strip()))
     # ImageNet's <filename> is sometimes just "%s", so the XML file's own name comes first.
     return Annotation((name.rpartition(".")[0], root.findtext("{*}filename", "").strip()), boxes)
@@ -151,9 +150,9 @@ def _parse_csv(text: str, path: Path) -> Iterator[Annotation]:
         ):
             if len((header := rows.pop(0)).cells) > len(_EDGES):  # x may be a corner or a centre.
                 raise ConfigError(
-                    f"{path}, line {header.line}: the columns {', '.join(header.cells)} "
-                    "do not tell "
-                    f"where the edges are. Give the edges, under the titles {', '.join(_EDGES)}."
+                    f"{path}, line {header.line}: the columns {', '.join(header.cells)} do not "
+                    "tell where the edges are. Give the edges, under the titles "
+                    f"{', '.join(_EDGES)}."
                 )
         if rows and re.match(r"n\d{8} ", "".join(rows[0].cells[1:2])):
             titles = ["imageid", "predictionstring"]

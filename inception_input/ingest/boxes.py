@@ -41,12 +41,15 @@ def attach_boxes(
             _log.warning(
                 "%s: these names fit several images, so their boxes are dropped; put the "
                 "folders before each: %s",
-                *(source, some_of(dict.fromkeys(ambiguous), 3)),
+                source,
+                some_of(dict.fromkeys(ambiguous), 3),
             )
         elif not matched:
             _log.warning(
                 "the box file %s matches no image. It names %s, and the images are such as %s.",
-                *(source, some_of(unmatched, 3) or "none", files[0].filename),
+                source,
+                some_of(unmatched, 3) or "none",
+                files[0].filename,
             )
     return attached
 

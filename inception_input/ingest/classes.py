@@ -82,8 +82,8 @@ def _compare(path: str, listed: list[str], found: Collection[str]) -> None:
     if unlisted and unused:
         raise ConfigError(
             f"{path} lists {unused[0]!r}, which has no images, and lacks "
-            f"{nearest(unused[0], unlisted)!r}, "
-            "which has. Write one class a line, spelled as its folder or label is."
+            f"{nearest(unused[0], unlisted)!r}, which has. Write one class a line, spelled as its "
+            "folder or label is."
         )
     # A stray line shifts every label after it. Unused synsets, though, are common.
     if unused and not all(map(is_synset, unused)):

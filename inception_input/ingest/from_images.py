@@ -170,13 +170,12 @@ def _shuffled(items: list[Item], seed: int, purpose: int) -> list[Item]:
 
 
 def _split(items: list[Item], options: ShardOptions) -> tuple[list[Item], list[Item]]:
-    """Takes every so-manieth image of a list that is sorted by class, and random within each."""
+    """Takes images at even steps from a list that is sorted by class, and random within each."""
     fraction = options.validation_fraction
     train: list[Item] = []
     validation: list[Item] = []
-    for seen, item in enumerate(
-        sorted(_shuffled(items, options.seed, 1), key=lambda item: item.label), 1
-    ):
+    by_class = sorted(_shuffled(items, options.seed, 1), key=lambda item: item.label)
+    for seen, item in enumerate(by_class, 1):
         (validation if len(validation) < int(seen * fraction + 0.5) else train).append(item)
     if not train or not validation:
         raise ConfigError(

@@ -99,15 +99,16 @@ def _by_position(
         raise ConfigError(f"{path} has file names but no labels. Add the label as a second column.")
     for kind in (is_synset, str.isdecimal):
         if 2 * sum(kind(row.cells[0]) for row in rows) > len(rows):
-            rows = rows[
-                next(n for n, row in enumerate(rows) if kind(row.cells[0])) :
-            ]  # Past any header.
+            past_header = next(n for n, row in enumerate(rows) if kind(row.cells[0]))
+            rows = rows[past_header:]
             if odd := next((row for row in rows if not kind(row.cells[0])), None):
                 raise ConfigError(
                     f"{path}, line {odd.line}: {odd.cells[0]!r} is not like the other "
                     "labels. Correct it."
                 )
-    labels = [row.cells[0] for row in rows[column_key(rows[0].cells[0]) in LABEL_TITLES :]]
+    if column_key(rows[0].cells[0]) in LABEL_TITLES:
+        rows = rows[1:]
+    labels = [row.cells[0] for row in rows]
     numbered = {
         file: int(m[1]) for file in files if (m := _IMAGENET_VALIDATION.match(file.filename))
     }
@@ -158,9 +159,8 @@ def _by_name(
         name, label = (
             row.cells[n] if n < len(row.cells) else "" for n in (name_column, label_column)
         )
-        if re.match(
-            r"n\d{8} +-?\d", label
-        ):  # Kaggle's: a synset and its box, once for each object.
+        # Kaggle's cell has a synset and its box, once for each object.
+        if re.match(r"n\d{8} +-?\d", label):
             label = label.split()[0]
         listed.append(label)
         found = index.find(name)
@@ -168,9 +168,8 @@ def _by_name(
             unmatched.append(name)
         elif len(found) > 1:
             raise ConfigError(
-                f"{path}, line {row.line}: {name!r} could be "
-                f"{some_of(f.name for f in found)}. Give "
-                "its folder and extension too."
+                f"{path}, line {row.line}: {name!r} could be {some_of(f.name for f in found)}. "
+                "Give its folder and extension too."
             )
         elif label and by_file.setdefault(found[0], label) != label:
             raise ConfigError(

@@ -48,8 +48,7 @@ class Summary:
         classes = f" in {self.classes:,} classes" if self.classes else ""
         lines.append(
             f"Found {total.written + rejected:,}{classes}: {total.written:,} written to "
-            f"{self.folder}, "
-            f"{rejected:,} rejected."
+            f"{self.folder}, {rejected:,} rejected."
         )
         return "\n".join(lines)
 

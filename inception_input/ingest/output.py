@@ -41,8 +41,7 @@ class OutputFolder:
             raise ConfigError(
                 f"{path} already holds files that other images or settings made: "
                 f"{some_of((file.name for file in foreign), 3)}. Choose another "
-                "--output_directory, "
-                "or give --overwrite to remove them."
+                "--output_directory, or give --overwrite to remove them."
             )
         if foreign or self.pending():
             for file in (listing, path / table.FILE_NAME, *foreign):

@@ -56,11 +56,11 @@ class MixingMonitor:
         mixing.add(labels.tolist())
         if mixing.poor:
             logging.getLogger(__name__).warning(
-                "batches are far less varied than chance: %.1f%% of pairs in a batch "
-                "share a label, "
-                "against %.1f%%. The shards seem sorted by class. Set shuffle: global, or raise "
-                "min_after_dequeue and interleave_width.",
-                *(100 * mixing.observed, 100 * mixing.chance),
+                "batches are far less varied than chance: %.1f%% of pairs in a batch share a "
+                "label, against %.1f%%. The shards seem sorted by class. Set shuffle: global, or "
+                "raise min_after_dequeue and interleave_width.",
+                100 * mixing.observed,
+                100 * mixing.chance,
             )
         if mixing.poor or mixing.examples > _WATCHED_EXAMPLES:
             self._mixing = None

@@ -88,9 +88,8 @@ class Pipeline:
         if self._end is not None:
             raise self._end
         try:
-            return (
-                self._run if self._run and not self._run.stopped else self._start()
-            ).next_batch()
+            run = self._run if self._run and not self._run.stopped else self._start()
+            return run.next_batch()
         except BaseException as error:
             self._pause()
             if isinstance(error, Exception):  # After Ctrl-C, it can go on.

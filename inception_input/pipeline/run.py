@@ -27,9 +27,8 @@ class Run:
     ) -> None:
         self._rows = plan.rows
         self._coordinator = coordinator
-        self._consumer = (
-            Clock()
-        )  # It starts at the first batch: a queue must fill once in any case.
+        # It starts at the first batch: a queue must fill once in any case.
+        self._consumer = Clock()
         self._delivered = 0
         self._started = time.perf_counter()
         self._final_stats: tuple[StageStats, ...] = ()

@@ -51,9 +51,9 @@ class Stats:
                 f"{stage.starved:9.0%}{stage.blocked:9.0%}{fill:>12}".rstrip()
             )
         lines.append(
-            f"{self.examples:,} examples in {self.batches:,} batches; {self.bad_records:,} "
-            "bad records "
-            f"skipped; boxes: {self.boxes_repaired:,} repaired, {self.boxes_dropped:,} dropped"
+            f"{self.examples:,} examples in {self.batches:,} batches; {self.bad_records:,} bad "
+            f"records skipped; boxes: {self.boxes_repaired:,} repaired, {self.boxes_dropped:,} "
+            "dropped"
         )
         return "\n".join([*lines, self.advice])
 
@@ -86,18 +86,13 @@ def diagnose(
             "to free cores."
         )
     if preprocessing.starved > 0.5 * preprocessing.busy:
-        return (
-            "storage",
-            f"Bottleneck: storage. Raise num_readers (now {config.num_readers}) or use "
-            "faster disks.",
-        )
+        cure = f"Raise num_readers (now {config.num_readers}) or use faster disks."
+        return "storage", f"Bottleneck: storage. {cure}"
     if config.ray_address:
-        return (
-            "preprocessing",
-            "Bottleneck: preprocessing. Add Ray workers, or raise ray_max_in_flight.",
+        cure = "Add Ray workers, or raise ray_max_in_flight."
+    else:
+        cure = (
+            f"Raise num_preprocess_threads (now {config.num_preprocess_threads}) if cores are "
+            "free; otherwise set ray_address."
         )
-    return "preprocessing", (
-        "Bottleneck: preprocessing. Raise num_preprocess_threads (now "
-        f"{config.num_preprocess_threads}) "
-        "if cores are free; otherwise set dtype: uint8 or ray_address."
-    )
+    return "preprocessing", f"Bottleneck: preprocessing. {cure}"

@@ -92,7 +92,9 @@ class Dataset:
         if stale := [shard.path for shard in listed if shard not in fitting]:
             _log.warning(
                 "%d shards, such as %s, have changed since %s was written; it is ignored for them",
-                *(len(stale), stale[0], table.FILE_NAME),
+                len(stale),
+                stale[0],
+                table.FILE_NAME,
             )
         return fitting
 

@@ -185,7 +185,11 @@ def _warn_of_gaps(shards: list[Shard]) -> None:
         if missing := [f"{n:0{len(total)}d}" for n in expected if n not in present]:
             _log.warning(
                 "%s*-of-%s%s: %d shards are missing (%s). Check that the copy is complete.",
-                *(prefix, total, suffix, len(missing), some_of(missing)),
+                prefix,
+                total,
+                suffix,
+                len(missing),
+                some_of(missing),
             )
     if len({prefix for prefix, _, _ in numbers}) < len(numbers):
         _log.warning(

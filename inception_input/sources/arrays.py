@@ -25,8 +25,7 @@ def check_labels(labels: NDArray[Any], num_classes: int, where: str) -> None:
     if wrong.size:
         raise DataError(
             f"{where}: the label {wrong.flat[0]} is not a whole number from 0 to "
-            f"{num_classes - 1}. "
-            "Correct it, or raise num_classes."
+            f"{num_classes - 1}. Correct it, or raise num_classes."
         )
 
 

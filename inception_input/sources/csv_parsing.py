@@ -161,7 +161,9 @@ class _Parser:
                     _log.warning(
                         "%s: taking all up to line %d, %s, for a title and header; set "
                         "header= to be sure",
-                        *(self._path, line + _count_lines(rows[:n]), row),
+                        self._path,
+                        line + _count_lines(rows[:n]),
+                        row,
                     )
                 return n + 1
         if self._header:  # Then it is the first row of full width.
@@ -209,9 +211,8 @@ class _Parser:
                     raise self._error(
                         line,
                         f"the row has {len(row)} cells, but record_defaults has {width}: "
-                        f"{row!r:.100}. "
-                        "Remove any title row, quote cells that hold the delimiter, or "
-                        "set delimiter=",
+                        f"{row!r:.100}. Remove any title row, quote cells that hold the "
+                        "delimiter, or set delimiter=",
                     )
                 values.append(
                     [self._convert_cell(line, place, row[place]) for place in range(width)]
@@ -239,9 +240,9 @@ class _Parser:
         except (ValueError, OverflowError, FloatingPointError):
             raise self._error(
                 line,
-                f"column {place + 1} has {cell!r}, which is no {column.dtype} with the "
-                "decimal mark "
-                f"{self._decimal!r}. Correct the cell, or set record_defaults, header= or decimal=",
+                f"column {place + 1} has {cell!r}, which is no {column.dtype} with the decimal "
+                f"mark {self._decimal!r}. Correct the cell, or set record_defaults, header= or "
+                "decimal=",
             ) from None
 
 

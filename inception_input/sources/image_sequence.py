@@ -26,9 +26,8 @@ from inception_input.sources.image_files import (
 from inception_input.sources.label_maps import crop_like, read_label_map
 
 _SPLIT_DRAW = 2**32 - 1  # An epoch that no run reaches, so the split is unrelated to any order.
-_recipe = functools.lru_cache(
-    make_recipe
-)  # Not an attribute: Keras may send a sequence to processes.
+# Not an attribute, since Keras may send a sequence to other processes.
+_recipe = functools.lru_cache(make_recipe)
 
 
 class ImageSequence(keras.utils.PyDataset):

@@ -86,7 +86,6 @@ def load_checkpoint(path: Path) -> Checkpoint:
         raise
     except (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError) as error:
         raise DataError(
-            f"{path} is damaged, or no checkpoint ({type(error).__name__}). Remove it "
-            "to go on from "
-            "the one before."
+            f"{path} is damaged, or no checkpoint ({type(error).__name__}). Remove it to go on "
+            "from the one before."
         ) from error

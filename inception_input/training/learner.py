@@ -116,9 +116,8 @@ class Learner:
         loss, correct, stops = tf.unstack(
             context.all_reduce("SUM", tf.stack([loss, correct, stop]))
         )
-        if (
-            statistics and context.num_replicas_in_sync > 1
-        ):  # Or batch-norm statistics would drift apart.
+        # Each replica has its own batch-norm statistics, which would drift apart.
+        if statistics and context.num_replicas_in_sync > 1:
             flat = context.all_reduce(
                 "MEAN", tf.concat([tf.reshape(s, [-1]) for s in statistics], 0)
             )

@@ -75,12 +75,8 @@ class Trainer:
         resumed: Checkpoint | None,
         pretrained: Path | None,
     ) -> None:
-        self._config, self._devices, self._pipeline, self._folder = (
-            config,
-            devices,
-            pipeline,
-            folder,
-        )
+        self._config, self._devices = config, devices
+        self._pipeline, self._folder = pipeline, folder
         self._step = self._saved_step = resumed.step if resumed else 0
         self._records_per_epoch = pipeline.num_records
         self._last_step = config.max_steps
@@ -157,11 +153,11 @@ class Trainer:
                 raise self._diverged(f"the loss is NaN or infinite at step {self._step + 1}")
             self._step, self._last_batch = self._step + 1, batch.host
             self._terminal.advance()
-            # The first step fills the queue and builds the graph, unlike all the rest.
-            for window in (self._since_log, self._since_summary, self._whole_run)[
-                : 2 + (self._step > first)
-            ]:
-                window.add(result, time.perf_counter() - started, waited)
+            seconds = time.perf_counter() - started
+            self._since_log.add(result, seconds, waited)
+            self._since_summary.add(result, seconds, waited)
+            if self._step > first:  # The first step also fills the queue and builds the graph.
+                self._whole_run.add(result, seconds, waited)
             self._report(batch.host, rate, is_first=self._step == first)
             if result.stop:
                 return True

@@ -46,10 +46,8 @@ class Network:
         trunk = keras.Model(backbone.input, {"features": backbone.output})
         if config.model == "inception_v3":
             mixed7 = backbone.get_layer("mixed7").output
-            aux, aux_logits = (
-                _auxiliary_tower(mixed7.shape[1:]),
-                _dense(num_classes, 0.001, "aux_logits"),
-            )
+            aux = _auxiliary_tower(mixed7.shape[1:])
+            aux_logits = _dense(num_classes, 0.001, "aux_logits")
             trunk = keras.Model(
                 backbone.input, {"features": backbone.output, "aux": aux_logits(aux(mixed7))}
             )

@@ -39,8 +39,7 @@ def build_optimizer(
     )
     scaled.build(variables)
     for variable in optimizer.variables if config.optimizer == "rmsprop" else ():
-        if variable.name.endswith(
-            "velocity"
-        ):  # The mean square starts at 1 in the original, at 0 in Keras.
+        # The mean square starts at 1 in the original, at 0 in Keras.
+        if variable.name.endswith("velocity"):
             variable.assign(keras.ops.ones(variable.shape))
     return scaled

@@ -29,7 +29,8 @@ class Records:
             kept = []
             for line in self._metrics.read_text(errors="replace").splitlines():
                 try:
-                    kept += [line + "\n"] * (json.loads(line)["step"] <= step)
+                    if json.loads(line)["step"] <= step:
+                        kept.append(line + "\n")
                 except (ValueError, KeyError, TypeError):
                     continue
             write_atomically(self._metrics, "".join(kept))
@@ -49,11 +50,8 @@ class Records:
             if isinstance(value, Image.Image):
                 value.save(file := io.BytesIO(), "JPEG", quality=90)
                 entry.image.encoded_image_string = file.getvalue()
-                entry.image.height, entry.image.width, entry.image.colorspace = (
-                    value.height,
-                    value.width,
-                    3,
-                )
+                entry.image.width, entry.image.height = value.size
+                entry.image.colorspace = 3
             else:
                 entry.simple_value = value
         with self._events.as_default():

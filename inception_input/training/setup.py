@@ -30,10 +30,8 @@ def with_cluster_rank(config: Config) -> Config:
                 for kind in ("chief", "worker")
                 for n in range(len(cluster["cluster"].get(kind, ())))
             ]
-            rank, world_size = (
-                hosts.index((cluster["task"]["type"], int(cluster["task"]["index"]))),
-                len(hosts),
-            )
+            rank = hosts.index((cluster["task"]["type"], int(cluster["task"]["index"])))
+            world_size = len(hosts)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ConfigError(
             f"TF_CONFIG cannot be used ({error!r}). Expected JSON such as "

@@ -27,7 +27,6 @@ def run(workspace: Workspace) -> None:
         cost = statistics.median(on_ray.child_cpu_ms)
         print(
             f"the trainer's process spends {share:.0%} of its local CPU time; the workers and "
-            "Ray's own processes spend "
-            f"{cost:.2f} ms an image, so {_WANTED_IMAGES_PER_S:,} images/s would take "
-            f"{math.ceil(cost * _WANTED_IMAGES_PER_S / 1000)} cores"
+            f"Ray's own processes spend {cost:.2f} ms an image, so {_WANTED_IMAGES_PER_S:,} "
+            f"images/s would take {math.ceil(cost * _WANTED_IMAGES_PER_S / 1000)} cores"
         )

@@ -57,10 +57,9 @@ def run(workspace: Workspace) -> None:
             exact &= _in_new_process(_first_batch, config, saved) == ids[step].tolist()
             seconds.append(time.perf_counter() - started)
         print(
-            f"{shuffle}: each id once in each of two epochs, and an exact resume: {exact}; a "
-            "new process has its first "
-            f"batch in {seconds[0]:.1f} s, and in {seconds[1]:.1f} s from 90% through; the "
-            f"state has {len(json.dumps(state)) / 1000:.0f} kB"
+            f"{shuffle}: each id once in each of two epochs, and an exact resume: {exact}; a new "
+            f"process has its first batch in {seconds[0]:.1f} s, and in {seconds[1]:.1f} s from "
+            f"90% through; the state has {len(json.dumps(state)) / 1000:.0f} kB"
         )
         if not exact:
             sys.exit("the order is wrong")
