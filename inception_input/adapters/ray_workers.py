@@ -59,15 +59,13 @@ class RayWorkers:
             ):
                 self.read_their_own_records = False
                 logging.getLogger(__name__).warning(
-                    "a Ray worker cannot read the shards in %s, so this process reads "
-                    "and sends them",
+                    "a Ray worker cannot read the shards in %s, so this process sends records",
                     config.data_dir,
                 )
             result = self._send(chunk.records)
         assert result is not None
         rows, chunk.outcome = result
-        for column, values in zip(chunk.rows, rows, strict=True):
-            column[:] = values
+        chunk.rows.copy_from(rows)
         chunk.records = []
         self._cpus = self._cluster.cpus()
         return chunk

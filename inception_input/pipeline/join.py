@@ -102,8 +102,8 @@ class BatchJoin:
         sources = [row for row, usable in enumerate(good) if usable]
         origin, sources = (rows, sources) if sources else (self._first_good_record, [0])
         for turn, gap in enumerate(row for row, usable in enumerate(good) if not usable):
-            for column, values in zip(rows, origin, strict=True):
-                column[gap] = values[sources[turn % len(sources)]]
+            source = sources[turn % len(sources)]
+            rows.part(gap, gap + 1).copy_from(origin.part(source, source + 1))
 
     @functools.cached_property
     def _first_good_record(self) -> Rows:

@@ -40,6 +40,11 @@ class Rows(NamedTuple):
     def part(self, start: int, stop: int) -> "Rows":
         return Rows(self.images[start:stop], self.labels[start:stop], self.ids[start:stop])
 
+    def copy_from(self, other: "Rows") -> None:
+        self.images[:] = other.images
+        self.labels[:] = other.labels
+        self.ids[:] = other.ids
+
 
 def allocate_rows(config: Config, count: int, allocate: Allocator = np.empty) -> Rows:
     images = allocate((count, config.image_size, config.image_size, 3), config.dtype)
