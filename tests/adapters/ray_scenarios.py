@@ -50,8 +50,9 @@ def start_worker(number, setup="true"):
         f"ip netns add {name}; ip link add {name} type veth peer name eth0 netns {name};"
         f"ip link set {name} master hub up; ip -n {name} address add {address}/24 dev eth0;"
         f"ip -n {name} link set eth0 up; ip -n {name} link set lo up;"
-        f"ip netns exec {name} sh -ec '{setup}; {RAY} start --address={ADDRESS} "
-        f"--node-ip-address={address} --num-cpus=1 {START}'"
+        # Each node needs its own /tmp/ray, where Ray notes the address of the machine.
+        f"ip netns exec {name} sh -ec 'mount -t tmpfs none /tmp/ray; {setup};"
+        f"{RAY} start --address={ADDRESS} --node-ip-address={address} --num-cpus=1 {START}'"
     )
 
 
@@ -177,7 +178,10 @@ if __name__ == "__main__":
     assert not execute(["ip", "route"]), "Ray must run where there is no route out"
     (token := Path(sys.argv[2], "token")).write_text(secrets.token_hex(32))
     os.environ.update(
-        RAY_USAGE_STATS_ENABLED="0", RAY_AUTH_MODE="token", RAY_AUTH_TOKEN_PATH=str(token)
+        RAY_USAGE_STATS_ENABLED="0",
+        RAY_TMPDIR="/tmp",
+        RAY_AUTH_MODE="token",
+        RAY_AUTH_TOKEN_PATH=str(token),
     )
     globals()[sys.argv[1]](Path(sys.argv[2]))
     print("scenario passed")
