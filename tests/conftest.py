@@ -6,11 +6,17 @@ from pathlib import Path
 
 import pytest
 
+from inception_input._native import LIBJPEG_VERSION
 from tests.support import wait_until
 
 OUR_THREADS = re.compile(
     r"(filenames|reader|preprocess|batch|source|csv_reader|scanner|encoder|checker)-\d+"
 )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("libjpeg") and not LIBJPEG_VERSION:
+        pytest.skip("needs a build with libjpeg-turbo")
 
 
 def our_threads():

@@ -3,6 +3,7 @@
 import functools
 import io
 import os
+import re
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 import inception_input as ii
+from inception_input._native import LIBJPEG_VERSION
 from inception_input.records.example import (
     BYTES,
     FLOATS,
@@ -121,7 +123,7 @@ def command(name, *flags):
 
 
 def execute(arguments, status=0, env=None, cwd=ROOT, timeout=600, **options):
-    """Returns all that it printed."""
+    """Returns all that it printed, less the warning that a build without libjpeg-turbo owes."""
     done = subprocess.run(
         list(map(str, arguments)),
         stdout=subprocess.PIPE,
@@ -133,7 +135,9 @@ def execute(arguments, status=0, env=None, cwd=ROOT, timeout=600, **options):
         **options,
     )
     assert done.returncode == status, done.stdout[-5000:]
-    return done.stdout
+    if LIBJPEG_VERSION:
+        return done.stdout
+    return re.sub(r"inception-input was built without libjpeg-turbo.*\n", "", done.stdout)
 
 
 def python(code, *arguments, **options):

@@ -46,6 +46,7 @@ def check_windows(data, whole, count=25, **options):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("shape", [(192, 256), (171, 209), (401, 35), (9, 5)])
+@pytest.mark.libjpeg
 def test_any_window_equals_the_whole_decode_with_or_without_an_index(tf, kind, shape):
     data = encode(photo(*shape), **{"quality": 92} | KINDS[kind])
     assert bool(_native.build_seek_index(data)) == (kind != "progressive" and shape != (9, 5))
@@ -55,6 +56,7 @@ def test_any_window_equals_the_whole_decode_with_or_without_an_index(tf, kind, s
         check_windows(data, tf.io.decode_jpeg(data, 3, ratio=shrink).numpy(), 5, shrink=shrink)
 
 
+@pytest.mark.libjpeg
 def test_real_jpegs_of_every_subsampling(real_data, tf):
     paths = [
         *real_data.glob("images/jpegn/*"),
@@ -81,6 +83,7 @@ def test_real_odd_files_decode_as_in_pillow(real_data):
 
 
 @pytest.mark.parametrize("quality", [1, 10, 35, 60, 75, 85, 97, 100])
+@pytest.mark.libjpeg
 def test_full_colour_at_the_extremes_decodes_as_in_tensorflow(tf, quality):
     pixels = np.random.default_rng(0).choice(np.uint8([0, 255]), (160, 203, 3))
     data = encode(pixels, quality=quality, subsampling=0)
@@ -88,6 +91,7 @@ def test_full_colour_at_the_extremes_decodes_as_in_tensorflow(tf, quality):
 
 
 @pytest.mark.parametrize("subsampling", [0, 2])
+@pytest.mark.libjpeg
 def test_garbled_scans_decode_as_in_tensorflow(tf, subsampling):
     rng, original = (
         random.Random(1),
@@ -106,6 +110,7 @@ def test_garbled_scans_decode_as_in_tensorflow(tf, subsampling):
     assert compared > 100
 
 
+@pytest.mark.libjpeg
 def test_the_index_is_small_is_used_and_is_ignored_when_wrong():
     data, other = (encode(photo(240, 320, seed), quality=90) for seed in (0, 1))
     index, expected = _native.build_seek_index(data), window(data, 200, 250, 30, 40)
@@ -128,6 +133,7 @@ def test_the_index_is_small_is_used_and_is_ignored_when_wrong():
 
 
 @pytest.mark.parametrize("kind", ["420", "progressive", "restart rows"])
+@pytest.mark.libjpeg
 def test_without_an_end_marker_a_jpeg_is_good_only_if_complete_whatever_the_crop(kind):
     data = encode(photo(120, 160), **KINDS[kind])
     np.testing.assert_array_equal(window(data[:-2], 5, 5, 8, 8), window(data, 5, 5, 8, 8))
@@ -147,6 +153,7 @@ def test_without_an_end_marker_a_jpeg_is_good_only_if_complete_whatever_the_crop
             )
 
 
+@pytest.mark.libjpeg
 def test_cmyk_is_converted_as_in_tensorflow(tf):
     data = encode(photo(40, 50), mode="CMYK")
     check_windows(data, tf.io.decode_jpeg(data, 3).numpy())

@@ -57,6 +57,7 @@ def test_resize_matches_at_every_pixel(tf, method, grid):
 @pytest.mark.parametrize(
     ("dtype", "tolerance"), [("float32", 0.2), ("float16", 0.3), ("uint8", 0.7)]
 )
+@pytest.mark.libjpeg
 def test_the_whole_recipe_matches(tf, colors, dtype, tolerance):
     recipe = make_recipe(load_config(color_distortion=colors), True)
     drawn_orders = set()
@@ -74,6 +75,7 @@ def test_the_whole_recipe_matches(tf, colors, dtype, tolerance):
 
 
 @pytest.mark.parametrize("shape", [(375, 500), (17, 15), (1, 1)])
+@pytest.mark.libjpeg
 def test_evaluation_is_the_central_crop_resized(tf, shape):
     data = encode(photo(*shape))
     render(make_recipe(load_config(), False), (1, 2, 3), data, out := np.empty((299, 299, 3), "f"))
@@ -120,6 +122,7 @@ def test_the_other_draws_are_uniform_over_inceptions_ranges():
     assert all(880 < sum(drawn.resize == method for drawn in draws) < 1120 for method in Resize)
 
 
+@pytest.mark.libjpeg
 def test_scaled_decode_acts_only_on_large_crops_and_moves_pixels_little():
     data = encode(photo(900, 1200, noise=2), quality=90)
 

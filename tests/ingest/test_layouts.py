@@ -1,6 +1,7 @@
 """Folders, archives and label files."""
 
 import io
+import re
 import shutil
 import tarfile
 import unicodedata
@@ -96,10 +97,8 @@ def test_found_is_written_plus_rejected_and_clutter_is_passed_over(shard, tmp_pa
     assert len(records) == 7
     assert "Found 11 in 3 classes: 7 written" in str(summary)
     listed = (summary.folder / "rejected.csv").read_text()
-    assert all(
-        word in listed
-        for word in ("cut.jpg,the JPEG is truncated", "empty.jpg", "gone.jpg", "notes.txt")
-    )
+    assert re.search(r"cut\.jpg,the JPEG .*is truncated", listed)
+    assert all(name in listed for name in ("empty.jpg", "gone.jpg", "notes.txt"))
 
 
 def test_wrong_folders_fail_at_once_with_the_expected_layout(shard, tmp_path):

@@ -137,10 +137,8 @@ def test_memory_is_reused_but_never_while_anything_refers_to_it(endless):
 
 
 def test_the_interpreter_exits_with_a_pipeline_running(endless, tmp_path):
-    assert (
-        python(START + "batches = iter(p); next(batches); print('bye')", tmp_path, timeout=30)
-        == "bye\n"
-    )
+    printed = python(START + "batches = iter(p); next(batches); print('bye')", tmp_path, timeout=30)
+    assert printed == "bye\n"
 
 
 def test_ctrl_c_ends_the_process(endless, tmp_path):

@@ -92,7 +92,7 @@ def test_an_install_from_git_without_libjpeg_warns_once_and_works(environment):
     assert str(plain.folder) in plain.run(
         "-c", "import inception_input._native as n; print(n.__file__)", cwd=ROOT
     )
-    plain.run_tests("tests/pipeline", "tests/ingest")
+    plain.run_tests("--ignore=tests/training", "--deselect=tests/release/test_docs.py")
 
 
 def test_with_libjpeg_turbo_3(environment, tmp_path):

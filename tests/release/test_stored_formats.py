@@ -36,6 +36,7 @@ def test_shards_manifest_table_and_seek_index(caplog):
 @pytest.mark.parametrize(
     "case", json.loads((V1 / "states.json").read_text()), ids=lambda case: str(case["settings"])
 )
+@pytest.mark.libjpeg
 def test_a_state_resumes_with_the_same_records_and_pixels(case, tmp_path):
     # Long enough that the turns of 64 records are part of what is checked.
     for number, path in enumerate(sorted((V1 / "shards").glob("train-*"))):
