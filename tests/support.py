@@ -137,7 +137,7 @@ def execute(arguments, status=0, env=None, cwd=ROOT, timeout=600, **options):
     assert done.returncode == status, done.stdout[-5000:]
     if LIBJPEG_VERSION:
         return done.stdout
-    return re.sub(r"inception-input was built without libjpeg-turbo.*\n", "", done.stdout)
+    return re.sub(r".*inception-input was built without libjpeg-turbo.*\n", "", done.stdout)
 
 
 def python(code, *arguments, **options):
