@@ -1,7 +1,6 @@
 """Folders, archives and label files."""
 
 import io
-import re
 import shutil
 import tarfile
 import unicodedata
@@ -11,6 +10,7 @@ import numpy as np
 import pytest
 
 import inception_input as ii
+from inception_input._native import LIBJPEG_VERSION
 from tests.support import class_folders, config_for, small_jpeg
 
 SYNSETS = ["n01440764", "n02119789", "n03000000"]
@@ -97,7 +97,8 @@ def test_found_is_written_plus_rejected_and_clutter_is_passed_over(shard, tmp_pa
     assert len(records) == 7
     assert "Found 11 in 3 classes: 7 written" in str(summary)
     listed = (summary.folder / "rejected.csv").read_text()
-    assert re.search(r"cut\.jpg,the JPEG .*is truncated", listed)
+    cut = "is truncated" if LIBJPEG_VERSION else "image cannot be decoded: image file is truncated"
+    assert f"cut.jpg,the JPEG {cut}" in listed
     assert all(name in listed for name in ("empty.jpg", "gone.jpg", "notes.txt"))
 
 
