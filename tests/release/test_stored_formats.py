@@ -49,7 +49,8 @@ def test_a_state_resumes_with_the_same_records_and_pixels(case, tmp_path):
     np.testing.assert_allclose(batches[0].images.mean(axis=(1, 2)), case["means"], atol=0.01)
 
 
-def test_the_journal_still_marks_shards_as_done(tmp_path):
+def test_a_stored_journal_is_read(tmp_path):
+    """test_released_results.py checks that the fingerprints are still computed alike."""
     shutil.copytree(V1 / "shards", tmp_path, dirs_exist_ok=True)
     entries = json.loads((tmp_path / ".make_shards.json").read_text())["shards"]
     plans = [

@@ -1,0 +1,52 @@
+"""With no new setting given, orders, pixels and shards are those of version 0.1.0."""
+
+import hashlib
+import json
+
+import numpy as np
+import pytest
+
+from inception_input import make_shards
+from tests.release import released
+from tests.release.released import V1
+
+
+@pytest.fixture(scope="module")
+def results():
+    return np.load(V1 / "results.npz")
+
+
+@pytest.mark.parametrize("number", range(len(released.ORDERS)))
+def test_the_order_from_the_start_and_from_stored_states(results, tmp_path, number):
+    released.write_order_shards(tmp_path)
+    states = json.loads((V1 / "order_states.json").read_text())[number]
+    for step, state in {-1: None, **states}.items():
+        batches = released.order(tmp_path, released.ORDERS[number], state)
+        found = [np.where(batch.mask, batch.ids, -1) for batch in batches]
+        np.testing.assert_array_equal(found, results[f"order{number}"][int(step) + 1 :])
+
+
+@pytest.mark.libjpeg
+@pytest.mark.parametrize("number", range(len(released.RECIPES)))
+def test_every_pixel(results, tmp_path, number):
+    found = released.pixels(tmp_path / "shards", released.RECIPES[number])
+    difference = np.abs(found.astype(int) - results[f"pixels{number}"])
+    assert difference.max() <= 1  # Instruction sets round a few values differently.
+    assert difference.mean() < 0.02
+
+
+@pytest.mark.parametrize("number", range(len(released.SHARDING_FLAGS)))
+def test_shards_and_their_fingerprints_in_the_journal(tmp_path, monkeypatch, number):
+    monkeypatch.chdir(tmp_path)
+    expected = json.loads((V1 / "sharding.json").read_text())[number]
+    assert released.sharding(released.SHARDING_FLAGS[number]) == expected
+
+
+def test_the_fingerprint_of_an_indexed_copy(tmp_path):
+    """It covers the original's path and times, so it is spelled out here and not stored."""
+    make_shards.main([f"--index_shards={V1 / 'shards'}", f"--output_directory={tmp_path}"])
+    path = V1.resolve() / "shards" / "train-00000-of-00003"
+    stamp = f"{path.stat().st_mtime_ns}/{path.stat().st_ctime_ns}"
+    text = f"(Shard(path={str(path)!a}, name='{path.name}', size=14550, stamp='{stamp}'),)"
+    entry = json.loads((tmp_path / ".make_shards.json").read_text())["shards"][path.name]
+    assert entry["fingerprint"] == hashlib.sha256(text.encode()).hexdigest()[:32]
