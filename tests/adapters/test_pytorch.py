@@ -38,7 +38,6 @@ def test_batches_of_channels_last_tensors(torch, tmp_path, dtype):
     for found, expected in zip(batches, run(tmp_path, dtype=dtype), strict=True):
         assert found.images.shape == (4, 3, 8, 8)
         assert found.images.is_contiguous(memory_format=torch.channels_last)
-        assert found.images.is_pinned() == torch.cuda.is_available()
         np.testing.assert_array_equal(found.images.permute(0, 2, 3, 1), expected.images)
         assert (found.labels.dtype, found.labels.tolist(), found.mask.tolist()) == (
             torch.int64,
@@ -46,6 +45,27 @@ def test_batches_of_channels_last_tensors(torch, tmp_path, dtype):
             expected.mask.tolist(),
         )
         assert found.state == expected.state
+
+
+def test_with_cuda_the_kernel_writes_into_the_memory_that_pytorch_pinned(
+    torch, tmp_path, monkeypatch
+):
+    """Without a GPU nothing can be pinned, so the test notes what PyTorch is asked to pin."""
+    write_shards(tmp_path, [4])
+    pinned, empty = [], torch.empty
+
+    def allocate(*shape, pin_memory=False, **options):
+        tensor = empty(*shape, **options)
+        pinned.extend([tensor] * pin_memory)
+        return tensor
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "empty", allocate)
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda t: (pinned.append(t), t)[1])
+    (batch,) = ii.Pipeline(config_for(tmp_path)).as_torch()
+    tensors = (batch.images, batch.labels, batch.ids, batch.mask)
+    assert {tensor.data_ptr() for tensor in tensors} == {tensor.data_ptr() for tensor in pinned}
+    np.testing.assert_array_equal(batch.images.permute(0, 2, 3, 1), run(tmp_path)[0].images)
 
 
 def test_the_rank_comes_from_torch_distributed(torch, tmp_path):

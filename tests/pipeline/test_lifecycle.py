@@ -119,9 +119,10 @@ def test_stats_name_the_slowed_stage(endless, monkeypatch, slow, bottleneck, set
     assert (stats.bottleneck, stats.batches, stats.examples) == (bottleneck, 25, 100)
     assert bottleneck in str(stats).splitlines()[-1]
     assert setting in str(stats).splitlines()[-1]
-    assert all(
-        stage.busy + stage.starved + stage.blocked == pytest.approx(1) for stage in stats.stages
-    )
+    stages = {stage.name: stage for stage in stats.stages}
+    slowed = stages[{"reader": "readers", None: "consumer"}.get(slow, slow)]
+    assert slowed.busy == max(stage.busy for stage in stats.stages) > 0.5
+    assert (stages["consumer"].starved > 0.5) == bool(slow)
 
 
 def test_memory_is_reused_but_never_while_anything_refers_to_it(endless):
