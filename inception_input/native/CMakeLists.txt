@@ -1,26 +1,26 @@
 # inception_core has no Python in it. The extension, the fuzzer and the Arm check all link to it.
 option(II_WERROR "Treat warnings as errors" OFF)
 
-add_library(inception_warnings INTERFACE)
-target_compile_options(inception_warnings INTERFACE
+add_library(inception_options INTERFACE)
+target_include_directories(inception_options INTERFACE .)
+target_compile_options(inception_options INTERFACE
   -Wall -Wextra -Wshadow $<$<BOOL:${II_WERROR}>:-Werror>)
 
 add_library(inception_core STATIC
-  augment.cc crc32c.cc example.cc frame_pool.cc framing.cc huffman.cc jpeg_header.cc jpeg_scan.cc
-  pixels.cc preprocess.cc render.cc seek_index.cc taps.cc)
-target_link_libraries(inception_core PUBLIC inception_warnings)
-target_include_directories(inception_core INTERFACE .)
+  augment/augment.cc base/crc32c.cc records/example.cc records/frame_pool.cc records/framing.cc jpeg/huffman.cc jpeg/header.cc jpeg/scan.cc
+  pixels/pixels.cc render/preprocess.cc render/render.cc jpeg/seek_index.cc pixels/taps.cc)
+target_link_libraries(inception_core PUBLIC inception_options)
 # Fused multiply-adds would round crops and tap positions otherwise than TensorFlow does.
-set_source_files_properties(augment.cc taps.cc PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_source_files_properties(augment/augment.cc pixels/taps.cc PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" II_X86_64)
 if(II_X86_64)
   foreach(isa avx2 avx512)
-    add_library(inception_${isa} OBJECT color_blocks.cc pixels.cc)
+    add_library(inception_${isa} OBJECT jpeg/color_blocks.cc pixels/pixels.cc)
     target_compile_definitions(inception_${isa} PRIVATE II_ISA=${isa})
     target_compile_options(inception_${isa} PRIVATE -mavx2 -mfma -mf16c)
-    target_link_libraries(inception_${isa} PRIVATE inception_warnings)
+    target_link_libraries(inception_${isa} PRIVATE inception_options)
     target_sources(inception_core PRIVATE $<TARGET_OBJECTS:inception_${isa}>)
   endforeach()
   target_compile_definitions(inception_avx2 PRIVATE II_LANES=8)
@@ -37,11 +37,11 @@ if(JPEG_FOUND)
   check_symbol_exists(LIBJPEG_TURBO_VERSION_NUMBER "stdio.h;jpeglib.h" II_TURBO)
 endif()
 if(II_TURBO)
-  target_sources(inception_core PRIVATE jpeg_decode.cc jpeg_window.cc)
+  target_sources(inception_core PRIVATE jpeg/decode.cc jpeg/window.cc)
   target_link_libraries(inception_core PUBLIC JPEG::JPEG)
 else()
   message(WARNING "libjpeg-turbo's headers were not found, so Pillow will decode every image.")
-  target_sources(inception_core PRIVATE jpeg_absent.cc)
+  target_sources(inception_core PRIVATE jpeg/absent.cc)
 endif()
 
 if(SKBUILD)

@@ -8,8 +8,8 @@
 #include <iterator>
 #include <random>
 
-#include "preprocess.h"
-#include "seek_index.h"
+#include "jpeg/seek_index.h"
+#include "render/preprocess.h"
 
 namespace {
 

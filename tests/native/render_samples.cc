@@ -8,9 +8,9 @@
 #include <fstream>
 #include <iterator>
 
-#include "crc32c.h"
-#include "render.h"
-#include "seek_index.h"
+#include "base/crc32c.h"
+#include "jpeg/seek_index.h"
+#include "render/render.h"
 
 int main(int count, char** arguments) {
   using namespace ii;

@@ -1,5 +1,5 @@
-#include "../example.h"
-#include "bindings.h"
+#include "python/bindings.h"
+#include "records/example.h"
 
 namespace ii {
 namespace {

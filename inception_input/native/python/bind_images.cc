@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "../cpu.h"
-#include "../preprocess.h"
-#include "../seek_index.h"
-#include "bindings.h"
+#include "base/cpu.h"
+#include "jpeg/seek_index.h"
+#include "python/bindings.h"
+#include "render/preprocess.h"
 
 namespace ii {
 namespace {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "../crc32c.h"
-#include "../framing.h"
-#include "bindings.h"
+#include "base/crc32c.h"
+#include "python/bindings.h"
+#include "records/framing.h"
 
 namespace ii {
 namespace {

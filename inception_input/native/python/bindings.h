@@ -9,7 +9,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "../bytes.h"
+#include "base/bytes.h"
 
 namespace ii {
 

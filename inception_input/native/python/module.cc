@@ -1,5 +1,5 @@
 // The extension module. inception_input/_native.pyi documents it.
-#include "bindings.h"
+#include "python/bindings.h"
 
 NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);  // Daemon threads may still hold records at exit.

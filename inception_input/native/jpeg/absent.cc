@@ -1,0 +1,12 @@
+// Takes the place of decode.cc in a build without libjpeg-turbo: Pillow decodes everything.
+#include "jpeg/decode.h"
+
+namespace ii {
+
+std::string libjpeg_version() { return ""; }
+
+std::optional<Pixels> decode_jpeg(const JpegHeader&, Window, const DecodeOptions&) {
+  return std::nullopt;
+}
+
+}  // namespace ii

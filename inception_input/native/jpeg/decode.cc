@@ -1,0 +1,94 @@
+#include "jpeg/decode.h"
+
+#include "jpeg/libjpeg_session.h"
+#include "jpeg/rows.h"
+#include "jpeg/window.h"
+
+namespace ii {
+namespace {
+
+// Below this, building our Huffman tables costs more than they save.
+constexpr size_t kSmallestOwnScan = 2048;
+
+// TensorFlow's conversion: no colour profile, and Adobe's files store the inks inverted.
+void convert_cmyk(uint8_t* pixels, size_t count, bool inverted) {
+  const int flip = inverted ? 0 : 255;
+  for (uint8_t* pixel = pixels; pixel != pixels + 4 * count; pixel += 4) {
+    for (int n = 0; n < 3; ++n) {
+      pixel[n] = static_cast<uint8_t>((pixel[n] ^ flip) * (pixel[3] ^ flip) / 255);
+    }
+  }
+}
+
+// A file can also end between two scans, where the decoder misses nothing. Arithmetic coding
+// reads zeros past the end by design, so such a file's completeness cannot be told.
+// Nor is the benefit of the doubt given to a progressive file that breaks off inside a marker.
+bool saw_every_scan(const jpeg_decompress_struct& info, Bytes file) {
+  if (info.arith_code || (info.progressive_mode && file.back() == 0xFF)) return false;
+  for (int n = 0; n < info.num_components; ++n) {
+    if (!info.comp_info[n].quant_table) return false;
+    if (!info.progressive_mode) continue;
+    for (const int missing_bits : info.coef_bits[n]) {
+      if (missing_bits != 0) return false;
+    }
+  }
+  return true;
+}
+
+// The ordinary path, all of it libjpeg-turbo's.
+std::optional<Pixels> decode_from_start(const JpegHeader& header, Window window,
+                                        const DecodeOptions& options, bool to_the_end) {
+  LibjpegSession session(header.file);
+  jpeg_decompress_struct& info = session.info;
+  const int shrink = options.shrink;
+  const Range columns = widen(window.x, window.width, header.mcu_width, header.width, shrink);
+  JDIMENSION left = columns.start / shrink, width = ceil_div(columns.size(), shrink);
+  uint8_t* pixels = nullptr;
+  bool complete = true;
+  const bool finished = session.run([&] {
+    if (static_cast<int>(info.image_height) != header.height ||
+        static_cast<int>(info.image_width) != header.width) {
+      return false;
+    }
+    configure(info, options);
+    jpeg_start_decompress(&info);
+    if (to_the_end) complete = saw_every_scan(info, header.file);
+    jpeg_crop_scanline(&info, &left, &width);
+    // jpeg_skip_scanlines would save little here, and is faulty in several 2.x releases.
+    pixels = read_rows(info, to_the_end ? info.output_height : window.y + window.height);
+    return pixels != nullptr;
+  });
+  if (session.too_many_scans) throw BadImage("the JPEG has over 500 scans");
+  if (to_the_end && (session.ran_out || !complete)) {
+    throw BadImage("the JPEG is truncated: its data runs out before the picture is complete");
+  }
+  if (!finished) return std::nullopt;
+  const size_t stride = row_stride(info);
+  pixels += window.y * stride;
+  if (info.out_color_space == JCS_CMYK) {
+    convert_cmyk(pixels, stride / 4 * window.height, info.saw_Adobe_marker);
+  }
+  return Pixels{pixels + 4 * (window.x - left), stride, window.height, window.width};
+}
+
+}  // namespace
+
+std::string libjpeg_version() {
+  constexpr int kNumber = LIBJPEG_TURBO_VERSION_NUMBER;
+  return std::to_string(kNumber / 1000000) + "." + std::to_string(kNumber / 1000 % 1000) + "." +
+         std::to_string(kNumber % 1000);
+}
+
+std::optional<Pixels> decode_jpeg(const JpegHeader& header, Window window,
+                                  const DecodeOptions& options) {
+  if (header.precision != 8) return std::nullopt;
+  // Without its end marker a file may be cut anywhere, and whether it counts as bad must not
+  // depend on the crop.
+  const bool ended = has_end_marker(header);
+  if (ended && header.single_scan && header.file.size() - header.scan_start >= kSmallestOwnScan) {
+    if (const auto pixels = decode_touched_blocks(header, window, options)) return pixels;
+  }
+  return decode_from_start(header, window, options, !ended);
+}
+
+}  // namespace ii

@@ -1,0 +1,45 @@
+// Reads a JPEG's markers: its size, and what entropy decoding needs.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace ii {
+
+struct JpegComponent {
+  int id = 0;
+  int across = 1, down = 1;  // Blocks in one MCU.
+  Bytes dc_table, ac_table;  // Sixteen code counts, then the symbols.
+};
+
+struct JpegHeader {
+  Bytes file;
+  int height = 0, width = 0;
+  int precision = 0;
+  int frame_marker = 0;  // 0xC0 baseline, 0xC1 extended, 0xC2 progressive, and so on.
+  int num_components = 0;
+  std::array<JpegComponent, 4> components;
+  int mcu_height = 8, mcu_width = 8;  // In pixels.
+  int restart_interval = 0;
+  size_t scan_start = 0;        // Where the first scan's entropy-coded bytes begin.
+  std::vector<Bytes> segments;  // Those before the scan that bear on pixels, markers included.
+  // True for the common kind, which ScanDecoder takes: 8 bits, sequential Huffman coding, one or
+  // three components, all in one scan.
+  bool single_scan = false;
+
+  int mcu_rows() const { return ceil_div(height, mcu_height); }
+  int mcu_columns() const { return ceil_div(width, mcu_width); }
+};
+
+// Returns nothing unless `file` starts as a JPEG does and reaches a scan.
+std::optional<JpegHeader> parse_jpeg_header(Bytes file);
+
+bool has_end_marker(const JpegHeader& header);
+
+// The header of the same JPEG at another size, without restart markers or metadata.
+std::vector<uint8_t> resized_header(const JpegHeader& header, int height, int width);
+
+}  // namespace ii

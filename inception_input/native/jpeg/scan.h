@@ -1,0 +1,72 @@
+// Walks the scan of a single-scan JPEG, MCU by MCU, yielding DCT coefficients.
+#pragma once
+
+#include <vector>
+
+#include "base/scratch.h"
+#include "jpeg/header.h"
+#include "jpeg/huffman.h"
+
+namespace ii {
+
+// All that is needed to enter a scan at an MCU.
+struct ScanPoint {
+  int mcu = 0;
+  uint32_t bit = 0;  // Counted in the scan without its stuffing and restart markers.
+  std::array<int16_t, 3> dc{};
+};
+
+// Where one row of MCUs goes: for each component, `down` rows of 64-value blocks, all zero.
+struct CoefficientRow {
+  std::array<int16_t*, 3> blocks{};
+  std::array<size_t, 3> stride{};  // Values from one row of blocks to the next.
+};
+
+// Every method returns false at anything irregular, and the image is then left to libjpeg-turbo,
+// whose way of coping is TensorFlow's.
+class ScanDecoder {
+ public:
+  // The calling thread's decoder.
+  static ScanDecoder& local();
+
+  // `header` must have `single_scan`, and outlive the use of this scan.
+  bool open(const JpegHeader& header);
+  bool jump(const ScanPoint& point);
+  bool skip_to(int mcu);
+  bool decode(int count, const CoefficientRow& row);
+
+  ScanPoint point() const { return {mcu_, static_cast<uint32_t>(reader_.position(scan_)), dc_}; }
+
+ private:
+  struct Block {
+    int component, row, column;
+    const HuffmanTable* dc;
+    const AcTable* ac;
+  };
+
+  bool build_tables();
+  bool unstuff();
+  bool restart_if_due();
+  bool walk(int count, const CoefficientRow* row);
+  template <bool kDecode>
+  II_INLINE bool walk_blocks(int count, const CoefficientRow* row);
+#if defined(__x86_64__)
+  bool walk_with_bmi2(int count, const CoefficientRow* row);
+#endif
+
+  const JpegHeader* header_ = nullptr;
+  std::array<HuffmanTable, 3> dc_tables_;
+  std::array<AcTable, 3> ac_tables_;
+  std::vector<Block> blocks_;  // Those of one MCU.
+  Scratch<uint8_t> buffer_;
+  const uint8_t* scan_ = nullptr;
+  uint64_t scan_bits_ = 0;
+  std::vector<uint32_t> interval_starts_;  // In bytes.
+
+  BitReader reader_;
+  int mcu_ = 0;
+  int next_restart_ = 0;
+  std::array<int16_t, 3> dc_{};
+};
+
+}  // namespace ii

@@ -1,0 +1,12 @@
+// Decodes the MCUs under a window of a single-scan JPEG, and no others.
+#pragma once
+
+#include "jpeg/decode.h"
+
+namespace ii {
+
+// Returns nothing if the scan is irregular, or libjpeg-turbo refuses the header.
+std::optional<Pixels> decode_touched_blocks(const JpegHeader& header, Window window,
+                                            const DecodeOptions& options);
+
+}  // namespace ii

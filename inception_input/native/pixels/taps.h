@@ -1,0 +1,21 @@
+// TensorFlow's four resize methods on both of its grids, each as a table of taps.
+#pragma once
+
+#include "augment/augment.h"
+#include "base/scratch.h"
+#include "pixels/pixels.h"
+
+namespace ii {
+
+class TapTable {
+ public:
+  // The result points into this object. `reverse` flips the output.
+  Taps build(Resize method, bool half_pixel_centers, int input_size, int output_size, int padded,
+             bool reverse);
+
+ private:
+  Scratch<int32_t> index_;
+  Scratch<float> weight_;
+};
+
+}  // namespace ii

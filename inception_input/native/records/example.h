@@ -1,0 +1,61 @@
+// Reads tf.Example messages in place, without copying their bytes.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "augment/augment.h"
+#include "base/bytes.h"
+
+namespace ii {
+
+struct MalformedExample : std::runtime_error {
+  MalformedExample() : std::runtime_error("the record is not a valid tf.Example") {}
+};
+
+// A feature's name and its still encoded Feature message.
+struct Entry {
+  std::string_view key;
+  Bytes feature;
+};
+
+struct Feature {
+  enum Kind { kNone, kBytes, kFloats, kInts };  // Numbered as the message's fields.
+  Kind kind = kNone;
+  std::vector<Bytes> bytes;
+  std::vector<float> floats;
+  std::vector<int64_t> ints;
+};
+
+// Both throw MalformedExample. Where a key is repeated, its last entry counts.
+std::vector<Entry> parse_entries(Bytes example);
+Feature parse_feature(Bytes feature);
+
+// Where to look for things. Of several keys, the first that a record has is used.
+struct Keys {
+  std::vector<std::string> image;
+  std::vector<std::string> label;
+  std::string seek_index;
+};
+
+struct BoxCounts {
+  int64_t repaired = 0;
+  int64_t dropped = 0;
+};
+
+struct ImageExample {
+  bool has_image = false;
+  bool has_label = false;
+  Bytes image;
+  Bytes seek_index;
+  int64_t label = 0;
+  std::vector<Box> boxes;  // Ordered, inside the image and not empty.
+  BoxCounts box_counts;
+};
+
+// Throws MalformedExample.
+ImageExample parse_image_example(Bytes example, const Keys& keys);
+
+}  // namespace ii
