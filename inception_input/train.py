@@ -13,7 +13,8 @@ from pathlib import Path
 
 from inception_input.config import Config, dump_config, load_config
 from inception_input.errors import ConfigError, NoShardsError
-from inception_input.files import locked, remove_partial_files, write_atomically
+from inception_input.files.atomic import remove_partial_files, write_atomically
+from inception_input.files.locking import locked
 from inception_input.flags import config_flags, parse_flags, run_command
 from inception_input.pipeline import Pipeline
 from inception_input.training import setup

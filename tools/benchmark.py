@@ -17,7 +17,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from inception_input import InputError, _native
-from inception_input.cores import usable_cores
+from inception_input.machine import usable_cores
 from tools.benchmarks import cluster, gpu, kernel, race, scale, sharding, sources, threads
 from tools.benchmarks.workspace import Workspace
 

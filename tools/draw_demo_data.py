@@ -9,7 +9,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFilter
 
-from inception_input.files import atomic_file, write_atomically
+from inception_input.files.atomic import atomic_file, write_atomically
 
 WIDTH, HEIGHT = 160, 128
 IMAGES_PER_CLASS = 300

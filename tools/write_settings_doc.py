@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from inception_input.config.loading import SETTINGS
-from inception_input.files import write_atomically
+from inception_input.files.atomic import write_atomically
 from inception_input.ingest.options import ShardOptions
 from inception_input.schema import Setting, settings_of
 

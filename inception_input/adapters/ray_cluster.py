@@ -9,8 +9,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from inception_input.cores import usable_cores
 from inception_input.errors import ConfigError, PipelineError
+from inception_input.machine import usable_cores
 from inception_input.version import __version__
 
 T = TypeVar("T")

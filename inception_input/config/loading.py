@@ -11,7 +11,7 @@ import yaml
 import inception_input
 from inception_input.config.settings import Config
 from inception_input.errors import ConfigError, nearest
-from inception_input.files import read_text
+from inception_input.files.text import read_text
 from inception_input.schema import settings_of
 
 FORMAT_VERSION = 1

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from inception_input.cores import usable_cores
 from inception_input.errors import ConfigError
+from inception_input.machine import usable_cores
 from inception_input.schema import Settings, setting
 
 _INT32 = 2**31 - 1

@@ -12,9 +12,9 @@ from typing import IO, Any, NamedTuple
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from inception_input.delimited import Row, column_key, read_rows
 from inception_input.errors import ConfigError
-from inception_input.files import decode_text, read_text
+from inception_input.files.delimited import Row, column_key, read_rows
+from inception_input.files.text import decode_text, read_text
 from inception_input.ingest.finding import find_files, is_clutter
 from inception_input.ingest.names import NAME_TITLES, has_image_suffix
 

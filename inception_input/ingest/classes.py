@@ -4,9 +4,9 @@ import logging
 import re
 from collections.abc import Collection
 
-from inception_input.delimited import column_key
 from inception_input.errors import ConfigError, nearest, some_of
-from inception_input.files import read_text
+from inception_input.files.delimited import column_key
+from inception_input.files.text import read_text
 from inception_input.ingest.names import canonical, is_synset
 from inception_input.records.manifest import ClassName
 

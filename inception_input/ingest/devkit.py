@@ -6,7 +6,7 @@ import tarfile
 from pathlib import Path
 
 from inception_input.errors import ConfigError
-from inception_input.files import decode_text, read_text
+from inception_input.files.text import decode_text, read_text
 from inception_input.ingest.finding import is_clutter
 
 

@@ -7,9 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from inception_input.delimited import Row, column_key, read_rows
 from inception_input.errors import ConfigError, some_of
-from inception_input.files import read_text
+from inception_input.files.delimited import Row, column_key, read_rows
+from inception_input.files.text import read_text
 from inception_input.ingest import devkit
 from inception_input.ingest.classes import LABEL_TITLES
 from inception_input.ingest.finding import FoundFile

@@ -8,7 +8,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from inception_input.files import atomic_file, locked, start_writeback
+from inception_input.files.atomic import atomic_file, start_writeback
+from inception_input.files.locking import locked
 from inception_input.ingest.encoding import IMAGES_WITH_BOXES
 from inception_input.ingest.from_images import plan_from_images
 from inception_input.ingest.from_shards import plan_from_shards

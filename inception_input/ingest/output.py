@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from inception_input.delimited import as_text_cell
 from inception_input.errors import ConfigError, some_of
-from inception_input.files import remove_partial_files, write_atomically
+from inception_input.files.atomic import remove_partial_files, write_atomically
+from inception_input.files.delimited import as_text_cell
 from inception_input.ingest.work import Job, Rejection, ShardPlan, Tally
 from inception_input.records import manifest, storage, table
 from inception_input.records.listing import NUMBERED

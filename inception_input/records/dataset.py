@@ -8,7 +8,7 @@ import posixpath
 from pathlib import Path
 
 from inception_input.config import Config
-from inception_input.files import write_atomically
+from inception_input.files.atomic import write_atomically
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.records import manifest, storage, table
 from inception_input.records.listing import Lister

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from inception_input.delimited import declared_delimiter, sniff_delimiters
 from inception_input.errors import ConfigError, DataError
-from inception_input.files import file_encoding
+from inception_input.files.delimited import declared_delimiter, sniff_delimiters
+from inception_input.files.text import file_encoding
 
 _log = logging.getLogger(__name__)
 

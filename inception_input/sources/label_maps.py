@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from inception_input._native import BadImage, Distortion
 from inception_input.errors import DataError
-from inception_input.files import read_text
+from inception_input.files.text import read_text
 from inception_input.images.decoding import load_image, open_image
 
 _PICTURES = (".png", ".gif", ".bmp", ".tif", ".tiff")

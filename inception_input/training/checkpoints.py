@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inception_input.errors import ConfigError, DataError
-from inception_input.files import atomic_file
+from inception_input.files.atomic import atomic_file
 
 FORMAT_VERSION = 1
 _NAME = re.compile(r"checkpoint-(\d+)\.npz")

@@ -15,7 +15,7 @@ from PIL import Image
 
 from inception_input.config import Config
 from inception_input.errors import ConfigError, InputError, PipelineError
-from inception_input.files import atomic_path
+from inception_input.files.atomic import atomic_path
 from inception_input.inspection.contact_sheet import draw_contact_sheet
 from inception_input.pipeline import Batch, Pipeline
 from inception_input.queues.prefetch import Prefetcher

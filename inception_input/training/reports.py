@@ -10,7 +10,7 @@ import tensorflow as tf
 from PIL import Image
 from tqdm import tqdm
 
-from inception_input.files import write_atomically
+from inception_input.files.atomic import write_atomically
 
 METRICS_NAME = "metrics.jsonl"
 METRICS_VERSION = 1

@@ -5,8 +5,8 @@ import pytest
 import inception_input as ii
 from inception_input.config import dump_config
 from inception_input.config.loading import bundled_configs
-from inception_input.cores import cgroup_quotas
 from inception_input.flags import config_flags, parse_flags
+from inception_input.machine import cgroup_quotas
 from tests.support import command, execute, python, write_shards
 
 

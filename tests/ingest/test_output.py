@@ -6,7 +6,7 @@ import signal
 import pytest
 
 import inception_input as ii
-from inception_input.files import locked
+from inception_input.files.locking import locked
 from inception_input.ingest.job import make_shards
 from inception_input.ingest.options import ShardOptions
 from tests.support import (

@@ -15,7 +15,7 @@ from tools import write_settings_doc
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 LAYERS = [
-    {"config", "schema", "flags", "errors", "files", "delimited", "cores", "version", "_native"},
+    {"config", "schema", "flags", "errors", "files", "machine", "version", "_native"},
     {"records", "images", "queues"},
     {"pipeline"},
     {"adapters", "sources", "ingest", "inspection"},

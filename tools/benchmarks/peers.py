@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from inception_input.cores import usable_cores
+from inception_input.machine import usable_cores
 
 BATCH, SHUFFLE = 32, 128
 

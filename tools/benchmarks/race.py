@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import inception_input as ii
-from inception_input.files import atomic_path
+from inception_input.files.atomic import atomic_path
 from inception_input.records.dataset import Dataset
 from inception_input.records.example import feature_keys, parse_example
 from tools.benchmarks import peers

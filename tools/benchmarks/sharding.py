@@ -8,7 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from inception_input.cores import usable_cores
+from inception_input.machine import usable_cores
 from tools.benchmarks.workspace import EXAMPLES, SHARDS, Workspace
 
 _MEASURED = (

@@ -13,8 +13,8 @@ from PIL import Image
 
 import inception_input as ii
 from inception_input import queues, sources
-from inception_input.cores import usable_cores
 from inception_input.images.recipe import make_recipe
+from inception_input.machine import usable_cores
 from tools.benchmarks.turns import compare
 from tools.benchmarks.workspace import Workspace
 

@@ -10,8 +10,8 @@ from queue import SimpleQueue
 import numpy as np
 
 from inception_input import load_config
-from inception_input.cores import usable_cores
 from inception_input.images.recipe import make_recipe, render
+from inception_input.machine import usable_cores
 from tools.benchmarks import peers
 from tools.benchmarks.turns import compare
 from tools.benchmarks.workspace import Workspace, our_batches, write_plain_shards
