@@ -1,37 +1,28 @@
 """Reads text in the encodings that people save it in."""
 
-import codecs
+import json
 from pathlib import Path
+from typing import Any
+
+import chardet
 
 from inception_input.errors import ConfigError
 
-_SNIFFED_BYTES = 1 << 20
-
-
-def detect_encoding(start: bytes) -> str:
-    """The encoding of text that begins with `start`. The codec named drops any byte order mark."""
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if start.count(0) > len(start) // 4:
-        return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(start, final=len(start) < _SNIFFED_BYTES)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8-sig"
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_SAMPLE_BYTES = 1 << 20
+_FEWEST_BYTES = 64
 
 
 def file_encoding(path: str | Path) -> str:
+    """The encoding of a file that may be too large to hold, judged by its start."""
     with open(path, "rb") as file:
-        return detect_encoding(file.read(_SNIFFED_BYTES))
+        return _encoding_of(file.read(_SAMPLE_BYTES), path)
 
 
 def decode_text(data: bytes, name: object) -> str:
     """Returns the text with plain line ends. `name` is for messages."""
     try:
-        text = data.decode(detect_encoding(data))
+        text = data.decode(_encoding_of(data, name))
     except UnicodeDecodeError as error:
         raise ConfigError(
             f"{name}: byte {error.start} is not text in a known encoding. Save the file as UTF-8."
@@ -44,3 +35,20 @@ def read_text(path: str | Path) -> str:
         return decode_text(Path(path).read_bytes(), path)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def parse_json(text: str | bytes) -> Any:
+    """As `json.loads`, but nesting that is too deep is a ValueError like any other flaw."""
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise json.JSONDecodeError("the brackets are nested too deeply", "", 0) from None
+
+
+def _encoding_of(data: bytes, name: object) -> str:
+    # chardet takes a very short text, or one with the end-of-file byte of DOS, for binary data.
+    sample = data.removesuffix(b"\x1a") * (1 + _FEWEST_BYTES // (len(data) + 1))
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)
+    if found["encoding"] is None:
+        raise ConfigError(f"{name} is not text in a known encoding. Save the file as UTF-8.")
+    return found["encoding"]
