@@ -11,6 +11,10 @@ from inception_input.queues.runner import run_stage
 T = TypeVar("T")
 
 
+class NotReady(Exception):
+    """No result came in time. A TimeoutError could be one that a worker raised."""
+
+
 class Prefetcher(Generic[T]):
     """A parallel, ordered `map` that starts at once. Closing or dropping it ends its threads."""
 
@@ -29,9 +33,11 @@ class Prefetcher(Generic[T]):
         )
 
     def get(self, timeout_s: float | None = None) -> T:
-        """The next result. Raises a worker's error, StopIteration or TimeoutError."""
+        """The next result. Raises a worker's error, StopIteration or NotReady."""
         try:
             return self._results.dequeue(timeout_s)
+        except TimeoutError:
+            raise NotReady from None
         except OutOfRangeError:
             self.close()
         self._coordinator.raise_requested_exception()

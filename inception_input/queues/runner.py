@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from inception_input.errors import PipelineError
 from inception_input.queues.clock import Clock
 from inception_input.queues.coordinator import Coordinator
 from inception_input.queues.queue import (
@@ -36,6 +37,10 @@ class _Failure:
     error: BaseException
 
 
+class _QueueClosed(Exception):
+    """Someone else has closed the runner's queue, which ends its threads without an error."""
+
+
 class QueueRunner(Generic[T]):
     """Enqueues `function(item)` for each item of `source`, and closes the queue at its end.
 
@@ -44,6 +49,9 @@ class QueueRunner(Generic[T]):
     result is a list of things to enqueue. An error goes to the coordinator when its turn comes,
     and a stop request closes the queue with cancellation. `max_pending` tells how many items may
     be taken but not yet enqueued; it is asked again and again.
+
+    The source ends with StopIteration or OutOfRangeError. From `function`, either is an error, and
+    reaches the coordinator as the cause of a PipelineError.
     """
 
     def __init__(
@@ -102,7 +110,7 @@ class QueueRunner(Generic[T]):
         try:
             while self._step(coordinator, clock):
                 pass
-        except OutOfRangeError:
+        except _QueueClosed:
             self._source = None
         except BaseException as error:
             coordinator.request_stop(error)
@@ -146,6 +154,14 @@ class QueueRunner(Generic[T]):
             clock.switch("busy", result)
             try:
                 result = self._function(result)
+            except (StopIteration, OutOfRangeError) as error:
+                # Raised as it is in the consumer, either would pass for the end of data.
+                problem = PipelineError(
+                    f"the function of the stage {self.name} raised {error!r} for item {position}. "
+                    "Only the source can end the data; catch the exception in the function."
+                )
+                problem.__cause__ = error
+                result = _Failure(problem)
             except BaseException as error:
                 result = _Failure(error)
         clock.switch("blocked")
@@ -174,7 +190,7 @@ class QueueRunner(Generic[T]):
             try:
                 self.queue.enqueue_many(items)
             except CancelledError:
-                raise OutOfRangeError("someone else has closed the queue") from None
+                raise _QueueClosed from None
             self.items_enqueued += len(items)
             with self._lock:
                 self._pending -= 1

@@ -18,7 +18,7 @@ from inception_input.errors import ConfigError, InputError, PipelineError
 from inception_input.files.atomic import atomic_path
 from inception_input.inspection.contact_sheet import draw_contact_sheet
 from inception_input.pipeline import Batch, Pipeline
-from inception_input.queues.prefetch import Prefetcher
+from inception_input.queues.prefetch import NotReady, Prefetcher
 from inception_input.records.dataset import Dataset
 from inception_input.training.checkpoints import Checkpoint, list_checkpoints, save_checkpoint
 from inception_input.training.devices import DeviceBatch, Devices
@@ -174,7 +174,7 @@ class Trainer:
         while not (alone and self._signal):
             try:
                 return batches.get(0.2)
-            except TimeoutError:
+            except NotReady:
                 continue
             except StopIteration:
                 break

@@ -1,3 +1,4 @@
+import contextlib
 import random
 import threading
 import time
@@ -6,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from inception_input import ConfigError
+from inception_input import ConfigError, PipelineError, queues
 from inception_input.queues import (
     END_OF_EPOCH,
     CancelledError,
@@ -17,6 +18,7 @@ from inception_input.queues import (
     RandomShuffleQueue,
     string_input_producer,
 )
+from inception_input.queues.prefetch import NotReady, Prefetcher
 from tests.support import wait_until
 
 
@@ -155,3 +157,28 @@ def test_string_input_producer():
     for arguments in ({"names": []}, {"names": names, "num_epochs": 0}):
         with pytest.raises(ConfigError):
             string_input_producer(**arguments)
+
+
+@pytest.mark.parametrize("kind", [OutOfRangeError, StopIteration, TimeoutError, CancelledError])
+@pytest.mark.parametrize("way", ["batch", "shuffle_batch", "runner", "prefetcher"])
+def test_no_error_of_a_function_passes_for_the_end_or_for_a_wait(kind, way):
+    error = kind("mine")
+
+    def fail(number):
+        if number == 5:
+            raise error
+        return number
+
+    with pytest.raises((kind, PipelineError)) as caught:
+        if way == "runner":
+            QueueRunner(FIFOQueue(20), range(20), fail).create_threads(stopper := Coordinator())
+            stopper.join()
+        elif way == "prefetcher":
+            results = Prefetcher(range(20), fail, 2)
+            for _ in range(1000):
+                with contextlib.suppress(NotReady, StopIteration):
+                    results.get(0.01)
+        else:
+            list(getattr(queues, way)(range(20), 2, function=fail, num_threads=2))
+    disguised = kind in (OutOfRangeError, StopIteration)
+    assert (caught.value.__cause__ if disguised else caught.value) is error
