@@ -1,6 +1,7 @@
 """The errors that users see. Each message says where, what, and what to do."""
 
 import difflib
+import reprlib
 from collections.abc import Iterable
 
 
@@ -39,9 +40,29 @@ class PipelineError(InputError, RuntimeError):
     """The work cannot go on, though settings and data may be sound: a stall, a fork, a cluster."""
 
 
-def nearest(word: str, choices: Iterable[str]) -> str:
-    """The choice that `word` is most likely a slip for."""
-    return difflib.get_close_matches(word, list(choices), n=1, cutoff=0)[0]
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` seems a slip for, if any is close."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(word[:200].lower(), list(by_lower), n=1, cutoff=0.7)
+    return by_lower[close[0]] if close else None
+
+
+def did_you_mean(word: str, choices: Iterable[str], form: str = "{!r}") -> str:
+    """A question to end a message with, or nothing if no choice is close."""
+    close = nearest(word, choices)
+    return f"; did you mean {form.format(close)}?" if close else ""
+
+
+def sentence(text: str) -> str:
+    """Adds a full stop, unless the text ends in a question."""
+    return text if text.endswith("?") else f"{text}."
+
+
+def brief(value: object) -> str:
+    """A repr that stays short and quick, however large or deeply nested the value is."""
+    short = reprlib.Repr()
+    short.maxlevel, short.maxstring, short.maxother = 3, 200, 200
+    return short.repr(value)
 
 
 def some_of(items: Iterable[object], most: int = 5) -> str:

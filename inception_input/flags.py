@@ -11,7 +11,8 @@ from typing import Any, NoReturn
 from absl import flags
 
 from inception_input.config.loading import SETTINGS
-from inception_input.errors import ConfigError, DataError, InputError, PipelineError, nearest
+from inception_input.config.names import advise_on_name
+from inception_input.errors import ConfigError, DataError, InputError, PipelineError
 from inception_input.schema import Setting
 
 CONFIG_FLAG = dataclasses.replace(
@@ -44,8 +45,8 @@ def parse_flags(
     try:
         _, *extra = registry(["", *argv])
     except flags.UnrecognizedFlagError as error:
-        closest = nearest(error.flagname, declared)
-        raise ConfigError(f"unknown flag --{error.flagname}; did you mean --{closest}?") from None
+        advice = advise_on_name(error.flagname, declared, "--{}") or "; see --help"
+        raise ConfigError(f"unknown flag --{error.flagname}{advice}") from None
     except flags.Error as error:
         raise ConfigError(f"{error}. See --help.") from None
     if extra:

@@ -13,7 +13,7 @@ import types
 import typing
 from typing import Any, Literal
 
-from inception_input.errors import ConfigError, nearest
+from inception_input.errors import ConfigError, brief, did_you_mean
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
@@ -63,7 +63,7 @@ class Setting:
         if self.optional and (value is None or self._means_unset(value)):
             return None
         if self.type is bool:
-            if (truth := _TRUTH.get(str(value).strip().lower())) is None:
+            if (truth := _TRUTH.get(_word(value))) is None:
                 raise self._refusal(value, "true or false")
             return truth
         if self.type in (int, float):
@@ -75,20 +75,20 @@ class Setting:
         return self._text(value)
 
     def _refusal(self, value: object, wanted: str) -> ConfigError:
-        return ConfigError(f"{self.name} is {value!r}, but must be {wanted}")
+        return ConfigError(f"{self.name} is {brief(value)}, but must be {wanted}")
 
     def _means_unset(self, value: object) -> bool:
         words = _UNSET if self.type in (int, float) else ("",)
         return isinstance(value, str) and value.strip().lower() in words
 
     def _choice(self, value: object) -> str:
-        word = str(value).strip().lower()
-        if word not in self.choices:
-            closest = nearest(word, self.choices)
-            raise self._refusal(
-                value, f"one of {', '.join(self.choices)}; did you mean {closest!r}?"
-            )
-        return word
+        if (word := _word(value)) in self.choices:
+            return word
+        hint = did_you_mean(word, self.choices)
+        if word in _TRUTH and "none" in self.choices:  # Other loaders have a switch here.
+            on = next(choice for choice in self.choices if choice != "none")
+            hint = f"; for {word}, write {on if _TRUTH[word] else 'none'!r}"
+        raise self._refusal(value, f"one of {', '.join(self.choices)}{hint}")
 
     def _text(self, value: object) -> str:
         if isinstance(value, os.PathLike):
@@ -124,6 +124,10 @@ class Setting:
         if low > high:
             raise self._refusal(value, "two numbers with the smaller first")
         return low, high
+
+
+def _word(value: object) -> str:
+    return "" if isinstance(value, list | tuple | dict) else str(value).strip().lower()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

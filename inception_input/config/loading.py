@@ -1,6 +1,7 @@
 """Reads and writes configs as YAML."""
 
 import dataclasses
+import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,13 +10,17 @@ from typing import Any
 import yaml
 
 import inception_input
+from inception_input.config.names import advise_on_name
 from inception_input.config.settings import Config
-from inception_input.errors import ConfigError, nearest
+from inception_input.errors import ConfigError, brief, did_you_mean, sentence
 from inception_input.files.text import read_text
 from inception_input.schema import settings_of
 
+_log = logging.getLogger(__name__)
+
 FORMAT_VERSION = 1
 _VERSION_KEY = "config_version"
+_LISTED = "; docs/settings.md lists them all"
 
 # The original programs' way to give min_after_dequeue, in units of 1,024 records.
 MEMORY_FACTOR = dataclasses.replace(
@@ -75,7 +80,9 @@ def _find(name: str) -> Path:
 
 def _convert(name: str, value: object) -> Any:
     if name not in SETTINGS:
-        raise ConfigError(f"unknown setting {name!r}; did you mean {nearest(name, SETTINGS)!r}?")
+        raise ConfigError(f"unknown setting {name!r}{advise_on_name(name, SETTINGS) or _LISTED}")
+    if value is None and "none" in SETTINGS[name].choices:
+        _log.warning("%s=None turns it off. Write 'none' for that, or leave it out.", name)
     return SETTINGS[name].convert(value)
 
 
@@ -96,22 +103,39 @@ def _read(path: Path) -> dict[str, Any]:
         loader = yaml.SafeLoader(text)
         for key, node in _entries(loader.get_single_node()):
             where = f"{path}, line {key.start_mark.line + 1}"
-            name = str(key.value)
+            if not isinstance(key, yaml.ScalarNode):
+                raise ConfigError("expected the name of a setting before the colon")
+            name = key.value
             if name in values:
                 raise ConfigError(f"{name} is set twice; remove one")
             if isinstance(node, yaml.MappingNode):
                 raise ConfigError(_explain_mapping(name))
             value = _value(loader, name, node)
-            if name != _VERSION_KEY:
+            if _is_left_open(name, node):
+                _log.warning("%s: %s has no value, so it keeps its default", where, name)
+            elif name != _VERSION_KEY:
                 values[name] = _convert(name, value)
-            elif str(value) != str(FORMAT_VERSION):
-                raise ConfigError(f"{name} is {value!r}; upgrade inception-input to read this file")
+            elif value not in (FORMAT_VERSION, str(FORMAT_VERSION)):
+                raise ConfigError(
+                    f"{name} is {brief(value)}; upgrade inception-input to read this file"
+                )
         where = str(path)
         return _converted(values)
     except ConfigError as error:
         raise ConfigError(f"{where}: {error}") from None
     except yaml.YAMLError as error:
         raise ConfigError(_explain_syntax(path, text, error)) from None
+    except RecursionError:
+        raise ConfigError(f"{where}: the YAML is nested too deeply. Remove the brackets.") from None
+
+
+def _is_left_open(name: str, node: yaml.Node) -> bool:
+    """Whether a missing value would be read as `none`, and so turn off what is on by default."""
+    if name not in SETTINGS or not node.tag.endswith("null"):
+        return False
+    declared = SETTINGS[name]
+    has_default = getattr(Config, name, None) is not None
+    return "none" in declared.choices or (declared.optional and has_default and not node.value)
 
 
 def _value(loader: yaml.SafeLoader, name: str, node: yaml.Node) -> object:
@@ -137,8 +161,8 @@ def _entries(node: yaml.Node | None, top: bool = True) -> Iterator[tuple[yaml.No
 def _explain_mapping(name: str) -> str:
     if name in SETTINGS:
         return f"{name} takes a plain value; if it starts with a brace, put it in quotes"
-    closest = nearest(name, _SECTIONS)
-    return f"unknown section {name!r}; did you mean {closest!r}? Sections: {', '.join(_SECTIONS)}"
+    problem = sentence(f"unknown section {name!r}{did_you_mean(name, _SECTIONS)}")
+    return f"{problem} Sections: {', '.join(_SECTIONS)}"
 
 
 def _explain_syntax(path: Path, text: str, error: yaml.YAMLError) -> str:

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Collection
 
-from inception_input.errors import ConfigError, nearest, some_of
+from inception_input.errors import ConfigError, did_you_mean, sentence, some_of
 from inception_input.files.delimited import column_key
 from inception_input.files.text import read_text
 from inception_input.ingest.names import canonical, is_synset
@@ -80,10 +80,11 @@ def _compare(path: str, listed: list[str], found: Collection[str]) -> None:
         raise ConfigError(f"{path} names no classes. Write one class a line.")
     unlisted, unused = sorted(set(found) - set(listed)), [n for n in listed if n not in found]
     if unlisted and unused:
+        problem = f"{path} lists {unused[0]!r}, which has no images"
         raise ConfigError(
-            f"{path} lists {unused[0]!r}, which has no images, and lacks "
-            f"{nearest(unused[0], unlisted)!r}, which has. Write one class a line, spelled as its "
-            "folder or label is."
+            f"{sentence(problem + did_you_mean(unused[0], unlisted))} It lacks "
+            f"{some_of(map(repr, unlisted), 3)}, for which there are images. Write one class a "
+            "line, spelled as its folder or label is."
         )
     # A stray line shifts every label after it. Unused synsets, though, are common.
     if unused and not all(map(is_synset, unused)):

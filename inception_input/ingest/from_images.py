@@ -119,10 +119,11 @@ def _share_classes(options: ShardOptions, sources: dict[str, _Source]) -> dict[i
     if len(sources) == 2:
         validated = set(sources["validation"].labelling.by_file.values())
         if (extra := sorted(validated - found)) and not class_list:
+            close = nearest(extra[0], found)
+            guess = f" Is {extra[0]!r} meant to be {close!r}?" if close else ""
             raise ConfigError(
-                f"validation has classes that training lacks: {some_of(extra)}. Is {extra[0]!r} "
-                f"meant to be {nearest(extra[0], found)!r}? To keep it, or to choose among the "
-                "classes, list them in --labels_file."
+                f"validation has classes that training lacks: {some_of(extra)}.{guess} To keep "
+                "them, or to choose among the classes, list them in --labels_file."
             )
         found = found | validated
     return choose_classes(found, class_list, options.imagenet_metadata_file)

@@ -9,8 +9,7 @@ import numpy as np
 from keras import layers
 
 from inception_input.config import Config
-from inception_input.errors import ConfigError
-from inception_input.training.setup import unknown_model
+from inception_input.errors import ConfigError, did_you_mean
 
 _INCEPTION_BATCH_NORM_DECAY = 0.9997
 
@@ -29,7 +28,10 @@ def application(name: str) -> Callable[..., keras.Model] | None:
         return None
     names = [known for known in dir(keras.applications) if known[0].isupper()]
     if (name := "InceptionV3" if name == "inception_v3" else name) not in names:
-        raise unknown_model(name, names)
+        raise ConfigError(
+            f"model is {name!r}, but must be inception_v3, small or a name in keras.applications"
+            + did_you_mean(name, [*names, "inception_v3", "small"])
+        )
     constructor: Callable[..., keras.Model] = getattr(keras.applications, name)
     return constructor
 

@@ -2,17 +2,15 @@
 
 import contextlib
 import dataclasses
-import importlib.util
 import json
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from inception_input.config import Config
-from inception_input.errors import ConfigError, nearest
+from inception_input.errors import ConfigError
 
 CONFIG_NAME = "config.yaml"  # In train_dir.
 OWN_MODELS = ("inception_v3", "small")
@@ -57,27 +55,11 @@ def check_model(config: Config) -> None:
             f"inception_v3 needs an image_size of at least {_SMALLEST_INCEPTION_INPUT}; or set "
             "model: small"
         )
-    if config.model in OWN_MODELS:
-        return
-    # Importing Keras to ask would take seconds. Its list of exports is read instead.
-    spec = importlib.util.find_spec("keras")
-    with contextlib.suppress(OSError):
-        exports = (
-            Path(spec.origin if spec and spec.origin else "").parent
-            / "applications"
-            / "__init__.py"
-        )
-        names = re.findall(r" as ([A-Z]\w+)", exports.read_text())
-        if names and config.model not in names:
-            raise unknown_model(config.model, names)
+    if config.model not in OWN_MODELS:  # Only Keras knows the other names.
+        with quiet_start(config):
+            from inception_input.training.backbones import application
 
-
-def unknown_model(name: str, applications: list[str]) -> ConfigError:
-    by_lower = {known.lower(): known for known in (*applications, *OWN_MODELS)}
-    return ConfigError(
-        f"model is {name!r}, but must be inception_v3, small or a name in keras.applications; did "
-        f"you mean {by_lower[nearest(name.lower(), by_lower)]!r}?"
-    )
+        application(config.model)
 
 
 def local_folder(name: str, path: str) -> Path:

@@ -118,7 +118,6 @@ def test_help_lists_our_flags_by_section():
         (["--batch_sise=2"], "did you mean --batch_size"),
         (["--config=imagnet"], "bundled names: demo, imagenet, small"),
         (["--data_dir=/no/such/folder"], "no shards match 'train-*'"),
-        (["--model=Resnet50"], "did you mean 'ResNet50'"),
         (["--data_dir={shards}"], "Set --num_classes"),
     ],
 )
@@ -130,6 +129,46 @@ def test_config_errors_are_one_message_before_tensorflow_loads(tmp_path, flags, 
     assert text.startswith("ConfigError: ")
     assert expected in text
     assert text.count("\n") == 1
+
+
+def test_a_misspelt_model_is_one_message():
+    text = execute(command("train", "--model=Resnet50"), status=1)
+    assert text.startswith("ConfigError: ")
+    assert text.endswith("did you mean 'ResNet50'?\n")
+
+
+@pytest.mark.parametrize(
+    "line", ["shuffle:", "shuffle: ~", "shuffle: null", "color_distortion:", "stall_timeout_s:"]
+)
+def test_a_value_left_open_turns_nothing_off(tmp_path, caplog, line):
+    assert load(tmp_path, f"seed: 0\n{line}\n") == ii.load_config()
+    assert f"line 2: {line.split(':')[0]} has no value" in caplog.text
+
+
+def test_none_is_still_meant_where_it_is_written(tmp_path, caplog):
+    assert load(tmp_path, "stall_timeout_s: null\ndata_dir:\n").stall_timeout_s is None
+    assert not caplog.text
+    assert ii.load_config(shuffle=None).shuffle == "none"
+    assert "shuffle=None turns it off" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        ({"num_workers": 4}, "did you mean 'num_preprocess_threads'?"),
+        ({"drop_last": True}, "did you mean 'drop_remainder'?"),
+        ({"crop_pct": 0.9}, "did you mean 'central_fraction'?"),
+        ({"pin_memory": True}, "pins memory by itself when there is a GPU"),
+        ({"shuffle": False}, "for false, write 'none'"),
+        ({"shuffle": True}, "for true, write 'queue'"),
+        ({"banana": 1}, "docs/settings.md lists them all"),
+        ({"dtype": "tensor"}, "one of float32, float16, uint8"),
+    ],
+)
+def test_advice_is_for_the_usual_names_and_for_near_misses_only(settings, advice):
+    with pytest.raises(ii.ConfigError) as caught:
+        ii.load_config(**settings)
+    assert str(caught.value).endswith(advice)
 
 
 def test_a_local_pipeline_imports_no_tensorflow_and_defines_no_flags(tmp_path):
