@@ -52,7 +52,9 @@ class Setting:
 
     @property
     def description(self) -> str:
-        return self.help + (f" One of: {', '.join(self.choices)}." if self.choices else "")
+        choices = f" One of: {', '.join(self.choices)}." if self.choices else ""
+        most = self.bounds[2]
+        return self.help + choices + (f" At most {most:,}." if most and most > 1 else "")
 
     def convert(self, value: object) -> Any:
         """Returns the value in its proper type, or raises ConfigError."""

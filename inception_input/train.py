@@ -16,6 +16,7 @@ from inception_input.errors import ConfigError, NoShardsError
 from inception_input.files.atomic import remove_partial_files, write_atomically
 from inception_input.files.locking import locked
 from inception_input.flags import config_flags, parse_flags, run_command
+from inception_input.machine import require_memory
 from inception_input.pipeline import Pipeline
 from inception_input.training import setup
 from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
@@ -56,6 +57,9 @@ def _fit_to_data(config: Config) -> Config:
             "the shards have no manifest to tell the number of classes. Set --num_classes to the "
             "highest label plus one; check_shards shows the labels."
         )
+    # Weights, gradients, averages and the optimizer each hold a last layer of 128 features or more.
+    size = 4 * num_classes * (4 * 128 + config.batch_size // config.world_size)
+    require_memory(size, f"a last layer for {num_classes:,} classes", "Check num_classes.")
     config = dataclasses.replace(config, num_classes=num_classes)
     if config.eval_every_steps:
         try:

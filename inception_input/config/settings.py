@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inception_input.errors import ConfigError
-from inception_input.machine import usable_cores
+from inception_input.machine import MOST_THREADS, usable_cores
 from inception_input.schema import Settings, setting
 
 _INT32 = 2**31 - 1
+_MOST_ROWS = 2**24
+LONGEST_WAIT_S = 10**9
 DEFAULT_MAX_IMAGE_PIXELS = 2**28
 DEFAULT_MAX_RECORD_BYTES = 2**28
 
@@ -49,7 +51,9 @@ class _Data(Settings):
 @dataclass(frozen=True, kw_only=True)
 class _Order(Settings):
     SECTION = "order"
-    batch_size: int = setting(32, "Rows in a batch, over all ranks.", at_least=1)
+    batch_size: int = setting(
+        32, "Rows in a batch, over all ranks.", at_least=1, at_most=_MOST_ROWS
+    )
     num_epochs: int | None = setting(None, "Passes over the data.", at_least=1, unset="endless")
     drop_remainder: bool = setting(False, "Drop a training run's last batch instead of padding it.")
     shuffle: Literal["queue", "global", "none"] = setting(
@@ -61,7 +65,7 @@ class _Order(Settings):
         0, "Decides order, augmentation and initial weights.", at_least=0, at_most=2**32 - 1
     )
     rank: int = setting(0, "Which of the world_size processes this is.", at_least=0)
-    world_size: int = setting(1, "Processes that share the data.", at_least=1)
+    world_size: int = setting(1, "Processes that share the data.", at_least=1, at_most=2**20)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,19 +112,34 @@ class _Image(Settings):
 class _Workers(Settings):
     SECTION = "workers"
     num_readers: int = setting(
-        _default_readers, "Reader threads.", at_least=1, unset="a quarter of the cores, 2 to 16"
+        _default_readers,
+        "Reader threads.",
+        at_least=1,
+        at_most=MOST_THREADS,
+        unset="a quarter of the cores, 2 to 16",
     )
     num_preprocess_threads: int = setting(
-        usable_cores, "Preprocessing threads.", at_least=1, unset="the usable cores"
+        usable_cores,
+        "Preprocessing threads.",
+        at_least=1,
+        at_most=MOST_THREADS,
+        unset="the usable cores",
     )
-    prefetch_batches: int = setting(2, "Finished batches that wait for the consumer.", at_least=1)
+    prefetch_batches: int = setting(
+        2, "Finished batches that wait for the consumer.", at_least=1, at_most=2**16
+    )
     ray_address: str | None = setting(
         None, "Preprocess on this Ray cluster (host:port), or on a private one (local)."
     )
     ray_max_in_flight: int = setting(
-        64, "The most batches out on Ray at once; never over two for each of its CPUs.", at_least=1
+        64,
+        "The most batches out on Ray at once; never over two for each of its CPUs.",
+        at_least=1,
+        at_most=MOST_THREADS,
     )
-    ray_timeout_s: float = setting(30.0, "How long to try to reach the Ray cluster.", above=0)
+    ray_timeout_s: float = setting(
+        30.0, "How long to try to reach the Ray cluster.", above=0, at_most=LONGEST_WAIT_S
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,7 +215,9 @@ class _Training(Settings):
     SECTION = "training"
     train_dir: str = setting("/tmp/imagenet_train", "The local folder for checkpoints and logs.")
     max_steps: int = setting(10_000_000, "The step at which training ends.", at_least=1)
-    num_gpus: int = setting(1, "GPUs on each host. With none, training uses the CPU.", at_least=0)
+    num_gpus: int = setting(
+        1, "GPUs on each host. With none, training uses the CPU.", at_least=0, at_most=256
+    )
     mixed_precision: Literal["none", "float16", "bfloat16"] = setting(
         "none", "The type that layers compute in."
     )
@@ -216,7 +237,9 @@ class _Evaluation(Settings):
     SECTION = "evaluation"
     checkpoint_dir: str | None = setting(None, "The checkpoints to evaluate.", unset="train_dir")
     eval_dir: str | None = setting(None, "Where results go.", unset="checkpoint_dir/eval")
-    eval_interval_secs: float = setting(300.0, "How often to look for a new checkpoint.", above=0)
+    eval_interval_secs: float = setting(
+        300.0, "How often to look for a new checkpoint.", above=0, at_most=LONGEST_WAIT_S
+    )
     run_once: bool = setting(False, "Evaluate the newest checkpoint and exit.")
     num_examples: int | None = setting(
         None, "Evaluate only the first so many examples.", at_least=1, unset="all"

@@ -14,11 +14,12 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from inception_input.errors import ConfigError
 from inception_input.files.delimited import Row, column_key, read_rows
-from inception_input.files.text import decode_text, read_text
+from inception_input.files.text import decode_text, parse_json, read_text
 from inception_input.ingest.finding import find_files, is_clutter
 from inception_input.ingest.names import NAME_TITLES, has_image_suffix
 
 _ARCHIVES = (".tar", ".tar.gz", ".tgz")
+_DEEPEST_ARCHIVE = 8
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
 _SYNONYMS = {
     title: edge
@@ -63,7 +64,9 @@ def read_annotations(path: Path) -> Iterator[Annotation]:
         yield from _parse_csv(text, path)
 
 
-def _read_archive(file: IO[bytes], path: str) -> Iterator[Annotation]:
+def _read_archive(file: IO[bytes], path: str, depth: int = 1) -> Iterator[Annotation]:
+    if depth > _DEEPEST_ARCHIVE:
+        raise ConfigError(f"{path} lies within {_DEEPEST_ARCHIVE} archives. Unpack the outer ones.")
     with tarfile.open(fileobj=file, mode="r|*") as archive:
         for member in archive:
             content = archive.extractfile(member) if member.isreg() else None
@@ -71,7 +74,7 @@ def _read_archive(file: IO[bytes], path: str) -> Iterator[Annotation]:
                 continue
             where = f"{path}: {member.name}"
             if member.name.endswith(_ARCHIVES):
-                yield from _read_archive(content, where)
+                yield from _read_archive(content, where, depth + 1)
             elif member.name.lower().endswith(".xml"):
                 yield _parse_xml(decode_text(content.read(), where), member.name, where)
 
@@ -114,7 +117,7 @@ def _parse_xml(text: str, name: str, where: str) -> Annotation:
 
 def _parse_coco(text: str, path: Path) -> Iterator[Annotation]:
     try:
-        content: dict[str, Any] = json.loads(text)
+        content: dict[str, Any] = parse_json(text)
         images = {str(image["id"]): image for image in content["images"]}
         for item in content["annotations"]:
             image = images.get(str(item["image_id"]), {"file_name": f"image id {item['image_id']}"})

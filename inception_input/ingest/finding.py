@@ -12,6 +12,7 @@ from inception_input.errors import ConfigError, DataError, some_of
 from inception_input.images.decoding import looks_like_image
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+_DEEPEST_FOLDER = 100
 _SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "test"}
 _LAYOUT = "Expected one folder for each class, as in {0}/cat/1.jpg and {0}/dog/2.jpg"
 
@@ -102,6 +103,8 @@ def class_folders(root: Path, files: Sequence[FoundFile]) -> set[str]:
 def _walk(folder: str, prefix: str, skipped: set[str]) -> Iterator[FoundFile]:
     if (real := os.path.realpath(folder)) in skipped:  # The output, or a link back up.
         return
+    if prefix.count("/") > _DEEPEST_FOLDER:
+        raise ConfigError(f"{folder} lies over {_DEEPEST_FOLDER} folders deep. Move its files up.")
     for entry in list(os.scandir(folder)):
         name = prefix + entry.name
         if is_clutter(entry.name):

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from inception_input.config.settings import DEFAULT_MAX_IMAGE_PIXELS
+from inception_input.config.settings import DEFAULT_MAX_IMAGE_PIXELS, LONGEST_WAIT_S
 from inception_input.errors import ConfigError
-from inception_input.machine import usable_cores
+from inception_input.machine import MOST_THREADS, usable_cores
 from inception_input.schema import Settings, setting
 
 
@@ -85,12 +85,14 @@ class _Output(Settings):
     seed: int = setting(12345, "For the shuffle and the split.", at_least=0, at_most=2**32 - 1)
     overwrite: bool = setting(False, "Remove other shards from the output folder.")
     num_threads: int = setting(
-        usable_cores, "Worker threads.", at_least=1, unset="the usable cores"
+        usable_cores, "Worker threads.", at_least=1, at_most=MOST_THREADS, unset="the usable cores"
     )
     ray_address: str | None = setting(
         None, "Check and convert images on this Ray cluster, or local."
     )
-    ray_timeout_s: float = setting(30.0, "How long to try to reach the Ray cluster.", above=0)
+    ray_timeout_s: float = setting(
+        30.0, "How long to try to reach the Ray cluster.", above=0, at_most=LONGEST_WAIT_S
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,6 +11,7 @@ from typing import Any
 from inception_input.errors import ConfigError, some_of
 from inception_input.files.atomic import remove_partial_files, write_atomically
 from inception_input.files.delimited import as_text_cell
+from inception_input.files.text import parse_json
 from inception_input.ingest.work import Job, Rejection, ShardPlan, Tally
 from inception_input.records import manifest, storage, table
 from inception_input.records.listing import NUMBERED
@@ -90,7 +91,7 @@ class OutputFolder:
     def _read_journal(self) -> dict[str, Any]:
         """Without a readable journal, no shard counts as this job's."""
         try:
-            content = json.loads((self.path / JOURNAL_NAME).read_bytes())
+            content = parse_json((self.path / JOURNAL_NAME).read_bytes())
             return dict(content["shards"]) if content["version"] == JOURNAL_VERSION else {}
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return {}

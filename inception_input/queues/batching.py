@@ -24,6 +24,7 @@ from inception_input.queues.queue import (
     OutOfRangeError,
     RandomShuffleQueue,
     require_positive,
+    require_thread_count,
 )
 from inception_input.queues.runner import run_stage
 from inception_input.queues.structure import recut, snapshot, stack
@@ -120,7 +121,8 @@ def _start(
     num_threads: int,
 ) -> Batches:
     """Checks the arguments now, and leaves the rest until the first batch."""
-    require_positive(batch_size=batch_size, num_threads=num_threads)
+    require_positive(batch_size=batch_size)
+    require_thread_count(num_threads=num_threads)
     sources = list(sources)
     if not sources or not all(
         isinstance(s, Iterable) or hasattr(s, "__getitem__") for s in sources

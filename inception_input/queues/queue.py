@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 from inception_input.errors import ConfigError
+from inception_input.machine import MOST_THREADS
 
 T = TypeVar("T")
 
@@ -29,6 +30,13 @@ def require_positive(**values: int | None) -> None:
     for name, value in values.items():
         if value is not None and not (hasattr(value, "__index__") and value >= 1):
             raise ConfigError(f"{name} is {value!r}, but must be a whole number of at least 1")
+
+
+def require_thread_count(**values: int) -> None:
+    require_positive(**values)
+    for name, value in values.items():
+        if value > MOST_THREADS:
+            raise ConfigError(f"{name} is {value}, but must be at most {MOST_THREADS}")
 
 
 class FIFOQueue(Generic[T]):

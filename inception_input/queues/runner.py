@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from inception_input.errors import PipelineError
+from inception_input.errors import ConfigError, PipelineError
 from inception_input.queues.clock import Clock
 from inception_input.queues.coordinator import Coordinator
 from inception_input.queues.queue import (
     CancelledError,
     FIFOQueue,
     OutOfRangeError,
-    require_positive,
+    require_thread_count,
 )
 
 T = TypeVar("T")
@@ -65,7 +65,7 @@ class QueueRunner(Generic[T]):
         max_pending: Callable[[], int] | None = None,
         name: str = "queue_runner",
     ) -> None:
-        require_positive(num_threads=num_threads)
+        require_thread_count(num_threads=num_threads)
         self.queue = queue
         self.name = name
         self.clocks = [Clock() for _ in range(num_threads)]
@@ -96,9 +96,15 @@ class QueueRunner(Generic[T]):
         coord.on_stop(self._cancel)
         for thread in threads:
             coord.register_thread(thread)
-        if start:
-            for thread in threads:
+        try:
+            for thread in threads if start else ():
                 thread.start()
+        except (RuntimeError, MemoryError) as error:
+            coord.request_stop()
+            raise ConfigError(
+                f"the system refused the thread {thread.name} of {len(threads)} ({error}). Ask for "
+                "fewer threads, or raise the limits on memory and processes (ulimit -v and -u)."
+            ) from None
         return threads
 
     def _cancel(self) -> None:

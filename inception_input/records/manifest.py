@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from inception_input.errors import ConfigError
+from inception_input.files.text import parse_json
 
 FILE_NAME = "manifest.json"
 FORMAT_VERSION = 1
@@ -42,7 +43,7 @@ def decode_manifest(data: bytes, path: str) -> Manifest | None:
     if _FORMAT.encode() not in data:
         return None
     try:
-        content: dict[str, Any] = json.loads(data)
+        content: dict[str, Any] = parse_json(data)
         if content["version"] != FORMAT_VERSION:
             raise ConfigError(
                 f"{path} has version {content['version']}; upgrade inception-input to read it"

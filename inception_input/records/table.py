@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inception_input import _native
+from inception_input.files.text import parse_json
 from inception_input.records import storage
 from inception_input.records.shard import HEADER_BYTES, InflatedPieces, Shard, open_shard
 
@@ -51,7 +52,7 @@ def decode_table(data: bytes) -> dict[str, ShardLayout]:
         raise ValueError("its checksum is wrong")
     start = data.index(b"\n") + 1
     try:
-        header = json.loads(data[:start])
+        header = parse_json(data[:start])
         if (header["format"], header["version"]) != (_FORMAT, FORMAT_VERSION):
             raise ValueError(
                 f"it has version {header['version']}, which this release does not know"

@@ -15,7 +15,7 @@ from inception_input.errors import ConfigError, DataError
 from inception_input.queues.batching import BlockSource
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.queues.producers import epoch_order, string_input_producer
-from inception_input.queues.queue import FIFOQueue, require_positive
+from inception_input.queues.queue import FIFOQueue, require_positive, require_thread_count
 from inception_input.queues.structure import recut
 from inception_input.sources.csv_parsing import Column, CsvFormat, parse_blocks
 
@@ -53,7 +53,8 @@ def read_csv(
             a vector and one number gives a value. The one left out takes the other columns.
         delimiter, decimal: detected unless given.
     """
-    require_positive(num_epochs=num_epochs, num_readers=num_readers)
+    require_positive(num_epochs=num_epochs)
+    require_thread_count(num_readers=num_readers)
     if isinstance(record_defaults, str) or not len(record_defaults):
         raise ConfigError("record_defaults needs one entry for each column, such as [0.0, '']")
     if decimal not in (None, ".", ",") or (delimiter is not None and len(delimiter) != 1):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from inception_input.errors import ConfigError, DataError
 from inception_input.files.atomic import atomic_file
+from inception_input.files.text import parse_json
 
 FORMAT_VERSION = 1
 _NAME = re.compile(r"checkpoint-(\d+)\.npz")
@@ -73,7 +74,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint, keep: int) -> Path:
 def load_checkpoint(path: Path) -> Checkpoint:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as content:
-            about = json.loads(content["about"].tobytes())
+            about = parse_json(content["about"].tobytes())
             if (version := about.pop("version")) != FORMAT_VERSION:
                 raise ConfigError(
                     f"{path} has version {version}; upgrade inception-input to read it"

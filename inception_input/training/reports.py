@@ -11,6 +11,7 @@ from PIL import Image
 from tqdm import tqdm
 
 from inception_input.files.atomic import write_atomically
+from inception_input.files.text import parse_json
 
 METRICS_NAME = "metrics.jsonl"
 METRICS_VERSION = 1
@@ -29,7 +30,7 @@ class Records:
             kept = []
             for line in self._metrics.read_text(errors="replace").splitlines():
                 try:
-                    if json.loads(line)["step"] <= step:
+                    if parse_json(line)["step"] <= step:
                         kept.append(line + "\n")
                 except (ValueError, KeyError, TypeError):
                     continue

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import json
 import os
 import sys
 import tempfile
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from inception_input.config import Config
 from inception_input.errors import ConfigError
+from inception_input.files.text import parse_json
 
 CONFIG_NAME = "config.yaml"  # In train_dir.
 OWN_MODELS = ("inception_v3", "small")
@@ -21,7 +21,7 @@ def with_cluster_rank(config: Config) -> Config:
     """Gives each host of TF_CONFIG its share of the data."""
     rank, world_size = 0, 1
     try:
-        cluster = json.loads(os.environ.get("TF_CONFIG") or "{}")
+        cluster = parse_json(os.environ.get("TF_CONFIG") or "{}")
         if cluster.get("cluster"):
             hosts = [
                 (kind, n)

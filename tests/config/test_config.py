@@ -6,7 +6,7 @@ import inception_input as ii
 from inception_input.config import dump_config
 from inception_input.config.loading import bundled_configs
 from inception_input.flags import config_flags, parse_flags
-from inception_input.machine import cgroup_quotas
+from inception_input.machine import cgroup_memory_limits, cgroup_quotas
 from tests.support import command, execute, python, write_shards
 
 
@@ -188,6 +188,9 @@ def test_cgroup_quotas_of_both_versions(tmp_path):
         "pod/box/cpu.max": "max 100000",
         "cpu/job/cpu.cfs_quota_us": "500000\n",
         "cpu/job/cpu.cfs_period_us": "100000\n",
+        "pod/memory.max": "8000\n",
+        "pod/box/memory.max": "max\n",
+        "memory/job/memory.limit_in_bytes": "9000\n",
         "cpu/cpu.cfs_quota_us": "-1\n",
         "cpu/cpu.cfs_period_us": "100000\n",
     }
@@ -195,3 +198,4 @@ def test_cgroup_quotas_of_both_versions(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert cgroup_quotas(tmp_path / "membership", tmp_path) == [3, 5]
+    assert cgroup_memory_limits(tmp_path / "membership", tmp_path) == [8000, 9000]
