@@ -12,10 +12,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inception_input.config import Config, load_config
+from inception_input.containers.dataset import Dataset
 from inception_input.errors import NoShardsError
 from inception_input.flags import config_flags, parse_flags, run_command
 from inception_input.inspection.checking import check_subset, format_report
-from inception_input.records.dataset import Dataset
 from inception_input.schema import Settings, setting, settings_of
 
 REPORT_VERSION = 1

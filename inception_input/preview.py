@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inception_input.config import load_config
+from inception_input.containers.dataset import Dataset
 from inception_input.errors import ConfigError
 from inception_input.files.atomic import atomic_path
 from inception_input.flags import PIPELINE_SECTIONS, config_flags, parse_flags, run_command
 from inception_input.inspection.contact_sheet import draw_contact_sheet
-from inception_input.records.dataset import Dataset
 from inception_input.schema import Settings, setting, settings_of
 
 

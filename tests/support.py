@@ -14,7 +14,7 @@ from PIL import Image
 
 import inception_input as ii
 from inception_input._native import LIBJPEG_VERSION
-from inception_input.records.example import (
+from inception_input.containers.example import (
     BYTES,
     FLOATS,
     INTS,

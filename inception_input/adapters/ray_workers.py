@@ -7,19 +7,19 @@ from typing import NamedTuple
 from inception_input._native import Record, RecordStatus
 from inception_input.adapters.ray_cluster import Cluster
 from inception_input.config import Config
-from inception_input.errors import InputError
-from inception_input.pipeline.plan import Plan
-from inception_input.pipeline.preprocessing import (
+from inception_input.containers.framing import Shard, split_id
+from inception_input.containers.tfrecord import load_scattered
+from inception_input.engine.processor import (
     Chunk,
     ExampleProcessor,
     Outcome,
     Rows,
     allocate_rows,
 )
+from inception_input.errors import InputError
+from inception_input.order.plan import Plan
 from inception_input.queues import Coordinator
-from inception_input.records.reading import load_scattered
-from inception_input.records.shard import Shard, split_id
-from inception_input.records.storage import Retrier
+from inception_input.storage.backends import Retrier
 
 _processor = functools.lru_cache(4)(ExampleProcessor)
 

@@ -9,8 +9,8 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from inception_input.errors import PipelineError
+from inception_input.order.plan import count_batches
 from inception_input.pipeline import Pipeline
-from inception_input.pipeline.plan import count_batches
 
 
 def as_tf_dataset(pipeline: Pipeline) -> tf.data.Dataset:

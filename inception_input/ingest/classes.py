@@ -4,11 +4,11 @@ import logging
 import re
 from collections.abc import Collection
 
+from inception_input.containers.manifest import ClassName
 from inception_input.errors import ConfigError, did_you_mean, sentence, some_of
 from inception_input.files.delimited import column_key
 from inception_input.files.text import read_text
 from inception_input.ingest.names import canonical, is_synset
-from inception_input.records.manifest import ClassName
 
 _log = logging.getLogger(__name__)
 

@@ -6,12 +6,7 @@ from typing import NamedTuple
 
 from inception_input._native import BadImage
 from inception_input.config.settings import DEFAULT_MAX_RECORD_BYTES
-from inception_input.ingest.box_files import RawBox
-from inception_input.ingest.boxes import resolve_box
-from inception_input.ingest.conversion import Conversion
-from inception_input.ingest.finding import FoundFile
-from inception_input.ingest.work import Encoded, Rejection
-from inception_input.records.example import (
+from inception_input.containers.example import (
     BYTES,
     FLOATS,
     INTS,
@@ -20,7 +15,12 @@ from inception_input.records.example import (
     encode_example,
     frame_record,
 )
-from inception_input.records.manifest import ClassName
+from inception_input.containers.manifest import ClassName
+from inception_input.ingest.box_files import RawBox
+from inception_input.ingest.boxes import resolve_box
+from inception_input.ingest.conversion import Conversion
+from inception_input.ingest.finding import FoundFile
+from inception_input.ingest.work import Encoded, Rejection
 
 IMAGES_WITH_BOXES = "images have boxes"
 IMAGES_WITHOUT_LABEL = "images have no label"

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
+from inception_input.containers.manifest import ClassName
 from inception_input.errors import ConfigError, nearest, some_of
 from inception_input.ingest.box_files import RawBox
 from inception_input.ingest.boxes import attach_boxes
@@ -23,7 +24,6 @@ from inception_input.ingest.names import canonical, has_image_suffix, is_synset
 from inception_input.ingest.options import ShardOptions
 from inception_input.ingest.work import Job, Rejection, ShardPlan, Tally, fingerprint, in_pieces
 from inception_input.queues.producers import epoch_order
-from inception_input.records.manifest import ClassName
 
 _log = logging.getLogger(__name__)
 

@@ -8,12 +8,8 @@ from pathlib import Path
 
 from inception_input import _native
 from inception_input.config import Config
-from inception_input.errors import ConfigError
-from inception_input.images.decoding import jpeg_info
-from inception_input.ingest.options import ShardOptions
-from inception_input.ingest.work import Encoded, Job, ShardPlan, fingerprint, in_pieces
-from inception_input.records.dataset import Dataset
-from inception_input.records.example import (
+from inception_input.containers.dataset import Dataset
+from inception_input.containers.example import (
     BYTES,
     SEEK_INDEX_KEY,
     Feature,
@@ -22,7 +18,11 @@ from inception_input.records.example import (
     frame_record,
     parse_example,
 )
-from inception_input.records.reading import describe_damage, record_error
+from inception_input.containers.tfrecord import describe_damage, record_error
+from inception_input.errors import ConfigError
+from inception_input.images.decoding import jpeg_info
+from inception_input.ingest.options import ShardOptions
+from inception_input.ingest.work import Encoded, Job, ShardPlan, fingerprint, in_pieces
 
 
 def plan_from_shards(options: ShardOptions, output: Path) -> Job:

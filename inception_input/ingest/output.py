@@ -8,14 +8,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from inception_input.containers import manifest
+from inception_input.containers import record_table as table
+from inception_input.containers.framing import SNIFFED_BYTES, Shard, starts_as_shard
+from inception_input.containers.listing import NUMBERED
 from inception_input.errors import ConfigError, some_of
 from inception_input.files.atomic import remove_partial_files, write_atomically
 from inception_input.files.delimited import as_text_cell
 from inception_input.files.text import parse_json
 from inception_input.ingest.work import Job, Rejection, ShardPlan, Tally
-from inception_input.records import manifest, storage, table
-from inception_input.records.listing import NUMBERED
-from inception_input.records.shard import SNIFFED_BYTES, Shard, starts_as_shard
+from inception_input.storage import backends as storage
 
 JOURNAL_NAME = ".make_shards.json"
 JOURNAL_VERSION = 1

@@ -12,13 +12,13 @@ from tqdm import tqdm
 
 from inception_input._native import BadImage, Record
 from inception_input.config import Config
+from inception_input.containers.dataset import Dataset
+from inception_input.containers.example import text_feature
+from inception_input.containers.tfrecord import record_error
+from inception_input.engine.processor import BadRecord, ExampleProcessor
+from inception_input.engine.variety import Mixing
 from inception_input.images.decoding import verify_image
-from inception_input.pipeline.mixing import Mixing
-from inception_input.pipeline.preprocessing import BadRecord, ExampleProcessor
 from inception_input.queues.prefetch import Prefetcher
-from inception_input.records.dataset import Dataset
-from inception_input.records.example import text_feature
-from inception_input.records.reading import record_error
 
 _MIXING_WINDOW = 32
 

@@ -11,12 +11,12 @@ from PIL import Image, ImageDraw, ImageFont
 
 from inception_input._native import Record
 from inception_input.config import Config
+from inception_input.containers.dataset import Dataset
+from inception_input.containers.example import text_feature
+from inception_input.containers.tfrecord import record_error
+from inception_input.engine.processor import BadRecord, ExampleProcessor
 from inception_input.errors import DataError
 from inception_input.images.decoding import decode_rgb
-from inception_input.pipeline.preprocessing import BadRecord, ExampleProcessor
-from inception_input.records.dataset import Dataset
-from inception_input.records.example import text_feature
-from inception_input.records.reading import record_error
 
 _SIDE, _GAP, _CAPTION, _COLUMNS = 192, 8, 22, 3
 _BOX_COLOR, _CROP_COLOR = "#00c853", "#ff1744"

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from inception_input._native import BadImage, Distortion
 from inception_input.config import load_config
+from inception_input.engine.batch import RecyclingAllocator
 from inception_input.errors import ConfigError, DataError
 from inception_input.images.recipe import make_recipe, render
-from inception_input.pipeline.batch import RecyclingAllocator
 from inception_input.queues.producers import epoch_order
 from inception_input.sources.arrays import check_labels, to_one_hot
 from inception_input.sources.image_files import (

@@ -8,9 +8,9 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from inception_input.config import Config
+from inception_input.engine.batch import ALIGNMENT
 from inception_input.errors import ConfigError
 from inception_input.pipeline import Batch
-from inception_input.pipeline.batch import ALIGNMENT
 from inception_input.queues.prefetch import Prefetcher
 
 

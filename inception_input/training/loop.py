@@ -14,12 +14,12 @@ import numpy as np
 from PIL import Image
 
 from inception_input.config import Config
+from inception_input.containers.dataset import Dataset
 from inception_input.errors import ConfigError, InputError, PipelineError
 from inception_input.files.atomic import atomic_path
 from inception_input.inspection.contact_sheet import draw_contact_sheet
 from inception_input.pipeline import Batch, Pipeline
 from inception_input.queues.prefetch import NotReady, Prefetcher
-from inception_input.records.dataset import Dataset
 from inception_input.training.checkpoints import Checkpoint, list_checkpoints, save_checkpoint
 from inception_input.training.devices import DeviceBatch, Devices
 from inception_input.training.evaluator import Evaluator

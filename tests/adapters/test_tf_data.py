@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import inception_input as ii
-from inception_input.pipeline.batch import RecyclingAllocator
+from inception_input.engine.batch import RecyclingAllocator
 from tests.support import config_for, run, write_shards
 
 

@@ -147,7 +147,7 @@ def test_the_slower_instruction_sets_pass_too(ceiling):
         pytest.skip("the other tests run on this path, or the processor lacks it")
     tests = [
         "tests/images",
-        "tests/records/test_formats.py",
+        "tests/containers/test_formats.py",
         "-k",
         "not instruction_sets and not real and not crops",
     ]

@@ -7,10 +7,10 @@ import pytest
 
 import inception_input as ii
 from inception_input import _native
+from inception_input.containers.dataset import Dataset
+from inception_input.containers.example import BYTES, INTS, Feature, encode_example
 from inception_input.ingest.job import make_shards
 from inception_input.ingest.options import ShardOptions
-from inception_input.records.dataset import Dataset
-from inception_input.records.example import BYTES, INTS, Feature, encode_example
 from tests.support import (
     assert_same_batches,
     class_folders,

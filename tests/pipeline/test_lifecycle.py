@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import inception_input as ii
-from inception_input.pipeline.preprocessing import ExampleProcessor
-from inception_input.records.reading import ShardReader
+from inception_input.containers.tfrecord import ShardReader
+from inception_input.engine.processor import ExampleProcessor
 from tests.conftest import our_threads
 from tests.support import ROOT, assert_same_batches, config_for, python, run, write_shards
 

@@ -10,7 +10,7 @@ import pytest
 
 import inception_input as ii
 from inception_input import _native
-from inception_input.pipeline.preprocessing import ExampleProcessor
+from inception_input.engine.processor import ExampleProcessor
 from tests.support import (
     assert_same_batches,
     config_for,

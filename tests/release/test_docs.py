@@ -16,8 +16,8 @@ from tools import write_settings_doc
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 LAYERS = [
     {"config", "schema", "flags", "errors", "files", "machine", "version", "_native"},
-    {"records", "images", "queues"},
-    {"pipeline"},
+    {"storage", "containers", "images", "queues"},
+    {"order", "engine", "pipeline"},
     {"adapters", "sources", "ingest", "inspection"},
     {"training"},
     {"train", "evaluate", "make_shards", "check_shards", "preview", "__init__"},
@@ -92,4 +92,4 @@ def test_imports_point_one_way():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("inception_input"):
                 others = node.module.split(".")[1:2] or [alias.name for alias in node.names]
                 upward |= {(own, other) for other in others if layer[other] > layer[own]}
-    assert upward == {("pipeline", "adapters")}
+    assert upward == {("pipeline", "adapters"), ("engine", "adapters")}

@@ -8,10 +8,10 @@ import pytest
 
 import inception_input as ii
 from inception_input import _native
+from inception_input.containers.dataset import Dataset
+from inception_input.containers.example import feature_keys, parse_image_example
 from inception_input.ingest.output import OutputFolder
 from inception_input.ingest.work import Job, ShardPlan
-from inception_input.records.dataset import Dataset
-from inception_input.records.example import feature_keys, parse_image_example
 from inception_input.training.checkpoints import load_checkpoint
 from tests.support import ROOT
 

@@ -94,8 +94,8 @@ def opencv(task: Task, photos: list[bytes]) -> Iterator[int]:
     import simplejpeg
 
     from inception_input import load_config
+    from inception_input.engine.batch import RecyclingAllocator
     from inception_input.images.recipe import make_recipe
-    from inception_input.pipeline.batch import RecyclingAllocator
     from inception_input.queues.prefetch import Prefetcher
 
     cv2.setNumThreads(1)

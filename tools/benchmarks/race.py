@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 import inception_input as ii
+from inception_input.containers.dataset import Dataset
+from inception_input.containers.example import feature_keys, parse_example
 from inception_input.files.atomic import atomic_path
-from inception_input.records.dataset import Dataset
-from inception_input.records.example import feature_keys, parse_example
 from tools.benchmarks import peers
 from tools.benchmarks.steps import print_steps
 from tools.benchmarks.turns import Result, Rival, take_turns

@@ -7,9 +7,9 @@ import numpy as np
 
 import inception_input as ii
 from inception_input import _native
+from inception_input.containers.dataset import Dataset
 from inception_input.images.decoding import jpeg_info
 from inception_input.images.recipe import make_recipe
-from inception_input.records.dataset import Dataset
 from tools.benchmarks.workspace import Workspace
 
 _PHOTOS, _REPEATS = 200, 5

@@ -12,11 +12,8 @@ import numpy as np
 from PIL import Image
 
 import inception_input as ii
-from inception_input.images.decoding import jpeg_info
-from inception_input.ingest.job import make_shards
-from inception_input.ingest.options import ShardOptions
-from inception_input.records.dataset import Dataset
-from inception_input.records.example import (
+from inception_input.containers.dataset import Dataset
+from inception_input.containers.example import (
     BYTES,
     INTS,
     Feature,
@@ -25,6 +22,9 @@ from inception_input.records.example import (
     frame_record,
     parse_image_example,
 )
+from inception_input.images.decoding import jpeg_info
+from inception_input.ingest.job import make_shards
+from inception_input.ingest.options import ShardOptions
 
 EXAMPLES, SHARDS, CLASSES = 3200, 8, 10
 _DISTINCT_PHOTOS = 200

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from inception_input import _native
-from inception_input.records.dataset import Dataset
-from inception_input.records.example import (
+from inception_input.containers.dataset import Dataset
+from inception_input.containers.example import (
     BYTES,
     FLOATS,
     INTS,

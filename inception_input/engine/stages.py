@@ -9,16 +9,16 @@ from typing import Any
 from numpy.typing import NDArray
 
 from inception_input.config import Config
+from inception_input.engine.batch import Allocator, Batch
+from inception_input.engine.join import BatchJoin
+from inception_input.engine.processor import Chunk, ThreadWorkers, Workers, assign_rows
+from inception_input.engine.readers import read_tasks, run_task
 from inception_input.errors import PipelineError, some_of
-from inception_input.pipeline.batch import Allocator, Batch
-from inception_input.pipeline.filenames import BLOCK, Work, make_shuffle_queue, plan_reads
-from inception_input.pipeline.join import BatchJoin
-from inception_input.pipeline.plan import Plan
-from inception_input.pipeline.preprocessing import Chunk, ThreadWorkers, Workers, assign_rows
-from inception_input.pipeline.readers import read_tasks, run_task
+from inception_input.order.plan import Plan
+from inception_input.order.schedule import BLOCK, Work, make_shuffle_queue, plan_reads
 from inception_input.queues import Coordinator, FIFOQueue, OutOfRangeError, QueueRunner
 from inception_input.queues.runner import run_stage
-from inception_input.records.storage import Retrier
+from inception_input.storage.backends import Retrier
 
 
 @dataclass(frozen=True)

@@ -11,18 +11,18 @@ from numpy.typing import NDArray
 from inception_input import _native
 from inception_input._native import Distortion, Record
 from inception_input.config import Config
-from inception_input.images.recipe import make_recipe, render
-from inception_input.pipeline.batch import Allocator
-from inception_input.pipeline.plan import Plan
-from inception_input.queues import FIFOQueue, OutOfRangeError
-from inception_input.records.example import (
+from inception_input.containers.example import (
     ImageExample,
     MissingFeature,
     feature_keys,
     parse_image_example,
     text_feature,
 )
-from inception_input.records.reading import describe_damage
+from inception_input.containers.tfrecord import describe_damage
+from inception_input.engine.batch import Allocator
+from inception_input.images.recipe import make_recipe, render
+from inception_input.order.plan import Plan
+from inception_input.queues import FIFOQueue, OutOfRangeError
 
 _INT32 = 2**31
 # The rows that all threads work on at once take about this much, whatever the batch size.

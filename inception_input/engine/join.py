@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from inception_input.errors import DataError
-from inception_input.pipeline.batch import Batch
-from inception_input.pipeline.mixing import MixingMonitor
-from inception_input.pipeline.plan import Plan
-from inception_input.pipeline.preprocessing import (
+from inception_input.containers.tfrecord import record_error
+from inception_input.engine.batch import Batch
+from inception_input.engine.processor import (
     Chunk,
     ExampleProcessor,
     Fault,
     Rows,
     allocate_rows,
 )
-from inception_input.pipeline.state import Progress, StateCodec
-from inception_input.records.reading import record_error
+from inception_input.engine.variety import MixingMonitor
+from inception_input.errors import DataError
+from inception_input.order.plan import Plan
+from inception_input.order.state import Progress, StateCodec
 
 _log = logging.getLogger(__name__)
 

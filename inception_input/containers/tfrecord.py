@@ -7,10 +7,17 @@ from itertools import repeat
 
 from inception_input import _native
 from inception_input._native import Record, RecordStatus
+from inception_input.containers.framing import (
+    Origin,
+    Shard,
+    open_plain,
+    open_shard,
+    record_id,
+    split_id,
+)
+from inception_input.containers.record_table import ShardLayout
 from inception_input.errors import DataError
-from inception_input.records import storage
-from inception_input.records.shard import Origin, Shard, open_plain, open_shard, record_id, split_id
-from inception_input.records.table import ShardLayout
+from inception_input.storage import backends as storage
 
 _DAMAGE = {
     RecordStatus.BAD_LENGTH: "the record's length is damaged",

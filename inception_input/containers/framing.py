@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from inception_input import _native
-from inception_input.records import storage
+from inception_input.storage import backends as storage
 
 Origin = bytes | Callable[[int], tuple[int, bytes]]
 

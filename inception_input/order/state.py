@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from inception_input.config import Config
+from inception_input.containers.dataset import Dataset
 from inception_input.errors import ConfigError, some_of
-from inception_input.pipeline.plan import shuffle_mode, table_at_hand
-from inception_input.records.dataset import Dataset
+from inception_input.order.plan import shuffle_mode, table_at_hand
 
 FORMAT_VERSION = 1
 _START_AFRESH = "or start without the state"

@@ -5,13 +5,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from inception_input.engine.batch import Allocator, Batch
+from inception_input.engine.join import BatchJoin, Tally
+from inception_input.engine.stages import Stages, start_stages
+from inception_input.engine.stats import StageStats, measure, measure_runner
 from inception_input.errors import PipelineError
-from inception_input.pipeline.batch import Allocator, Batch
-from inception_input.pipeline.join import BatchJoin, Tally
-from inception_input.pipeline.plan import Plan
-from inception_input.pipeline.stages import Stages, start_stages
-from inception_input.pipeline.state import StateCodec
-from inception_input.pipeline.stats import StageStats, measure, measure_runner
+from inception_input.order.plan import Plan
+from inception_input.order.state import StateCodec
 from inception_input.queues import Coordinator
 from inception_input.queues.clock import Clock
 

@@ -4,8 +4,8 @@ import os
 import pytest
 
 import inception_input as ii
-from inception_input.records import table
-from inception_input.records.dataset import Dataset
+from inception_input.containers import record_table as table
+from inception_input.containers.dataset import Dataset
 from tests.support import config_for, example, labels_of, run, write_shard, write_shards
 
 

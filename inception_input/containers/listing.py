@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from inception_input.config import Config
+from inception_input.containers.framing import SNIFFED_BYTES, Shard, starts_as_shard
 from inception_input.errors import ConfigError, NoShardsError, some_of
-from inception_input.records import storage
-from inception_input.records.shard import SNIFFED_BYTES, Shard, starts_as_shard
+from inception_input.storage import backends as storage
 
 _log = logging.getLogger(__name__)
 

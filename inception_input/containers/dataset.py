@@ -8,13 +8,15 @@ import posixpath
 from pathlib import Path
 
 from inception_input.config import Config
+from inception_input.containers import manifest
+from inception_input.containers import record_table as table
+from inception_input.containers.framing import Shard
+from inception_input.containers.listing import Lister
+from inception_input.containers.record_table import ShardLayout
+from inception_input.containers.tfrecord import ShardReader
 from inception_input.files.atomic import write_atomically
 from inception_input.queues.prefetch import Prefetcher
-from inception_input.records import manifest, storage, table
-from inception_input.records.listing import Lister
-from inception_input.records.reading import ShardReader
-from inception_input.records.shard import Shard
-from inception_input.records.table import ShardLayout
+from inception_input.storage import backends as storage
 
 _log = logging.getLogger(__name__)
 

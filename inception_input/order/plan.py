@@ -8,9 +8,9 @@ number says where to resume.
 from dataclasses import dataclass
 
 from inception_input.config import Config
+from inception_input.containers.dataset import Dataset
+from inception_input.containers.record_table import ShardLayout
 from inception_input.errors import ConfigError, DataError, some_of
-from inception_input.records.dataset import Dataset
-from inception_input.records.table import ShardLayout
 
 
 @dataclass(frozen=True)

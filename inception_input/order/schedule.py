@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inception_input._native import Record
-from inception_input.pipeline.plan import Plan
+from inception_input.containers.framing import record_id
+from inception_input.order.plan import Plan
 from inception_input.queues import RandomShuffleQueue
 from inception_input.queues.producers import epoch_order, epochs
-from inception_input.records.shard import record_id
 
 # Records that a shard gives at its turn. It is part of the order, and so of the state's format.
 BLOCK = 64

@@ -8,21 +8,23 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from inception_input.config import Config
+from inception_input.containers.dataset import Dataset
+from inception_input.engine.batch import Allocator, Batch, RecyclingAllocator
+from inception_input.engine.join import Tally
+from inception_input.engine.run import Run
+from inception_input.engine.stats import Stats, diagnose
+from inception_input.engine.variety import MixingMonitor
 from inception_input.errors import PipelineError
-from inception_input.pipeline.batch import Allocator, Batch, RecyclingAllocator
-from inception_input.pipeline.join import Tally
-from inception_input.pipeline.mixing import MixingMonitor
-from inception_input.pipeline.plan import Plan, count_batches, make_plan, shuffle_mode
-from inception_input.pipeline.run import Run
-from inception_input.pipeline.state import Progress, StateCodec, decode_state
-from inception_input.pipeline.stats import Stats, diagnose
+from inception_input.order.plan import Plan, count_batches, make_plan, shuffle_mode
+from inception_input.order.state import Progress, StateCodec, decode_state
 from inception_input.queues import Coordinator
-from inception_input.records.dataset import Dataset
 
 if TYPE_CHECKING:
     import tensorflow as tf
 
     from inception_input.adapters.pytorch import TorchBatches
+
+__all__ = ["Batch", "Pipeline", "Stats"]
 
 
 class Pipeline:

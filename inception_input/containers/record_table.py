@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inception_input import _native
+from inception_input.containers.framing import HEADER_BYTES, InflatedPieces, Shard, open_shard
 from inception_input.files.text import parse_json
-from inception_input.records import storage
-from inception_input.records.shard import HEADER_BYTES, InflatedPieces, Shard, open_shard
+from inception_input.storage import backends as storage
 
 FILE_NAME = "records.table"
 FORMAT_VERSION = 1

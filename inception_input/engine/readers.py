@@ -8,11 +8,11 @@ from functools import partial
 from typing import Any
 
 from inception_input._native import Record
-from inception_input.pipeline.filenames import BLOCK, Group, Span, Work
-from inception_input.pipeline.plan import Plan, no_records_error
+from inception_input.containers.tfrecord import ShardReader, load_scattered
+from inception_input.order.plan import Plan, no_records_error
+from inception_input.order.schedule import BLOCK, Group, Span, Work
 from inception_input.queues import END_OF_EPOCH
-from inception_input.records.reading import ShardReader, load_scattered
-from inception_input.records.storage import Retrier
+from inception_input.storage.backends import Retrier
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The files that hold examples. `shards.Shards` says what the engine asks of each kind."""

@@ -1,1 +1,0 @@
-"""Shards on storage: finding them, framing, Examples, the record table and the manifest."""

@@ -1,0 +1,1 @@
+"""Local and remote bytes: listing, reading, retrying, and noticing that a read hangs."""
