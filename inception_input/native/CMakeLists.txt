@@ -7,17 +7,17 @@ target_compile_options(inception_options INTERFACE
   -Wall -Wextra -Wshadow $<$<BOOL:${II_WERROR}>:-Werror>)
 
 add_library(inception_core STATIC
-  augment/augment.cc base/crc32c.cc records/example.cc records/frame_pool.cc records/framing.cc jpeg/huffman.cc jpeg/header.cc jpeg/scan.cc
-  pixels/pixels.cc render/preprocess.cc render/render.cc jpeg/seek_index.cc pixels/taps.cc)
+  augment/inception.cc base/crc32c.cc records/example.cc records/frame_pool.cc records/framing.cc jpeg/huffman.cc jpeg/header.cc jpeg/scan.cc
+  pixels/inception_rows.cc render/preprocess.cc render/render.cc jpeg/seek_index.cc pixels/inception_taps.cc)
 target_link_libraries(inception_core PUBLIC inception_options)
 # Fused multiply-adds would round crops and tap positions otherwise than TensorFlow does.
-set_source_files_properties(augment/augment.cc pixels/taps.cc PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_source_files_properties(augment/inception.cc pixels/inception_taps.cc PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" II_X86_64)
 if(II_X86_64)
   foreach(isa avx2 avx512)
-    add_library(inception_${isa} OBJECT jpeg/color_blocks.cc pixels/pixels.cc)
+    add_library(inception_${isa} OBJECT jpeg/color_blocks.cc pixels/inception_rows.cc)
     target_compile_definitions(inception_${isa} PRIVATE II_ISA=${isa})
     target_compile_options(inception_${isa} PRIVATE -mavx2 -mfma -mf16c)
     target_link_libraries(inception_${isa} PRIVATE inception_options)

@@ -110,5 +110,5 @@ def test_the_portable_path_on_arm_gives_the_same_results(tmp_path):
         np.testing.assert_allclose(
             *(image[kind].astype(float) for image in images), atol=tolerance, rtol=0
         )
-    pixels = next(arm.parents[2].rglob("pixels.cc.o"))
+    pixels = next(arm.parents[2].rglob("inception_rows.cc.o"))
     assert execute(["aarch64-linux-gnu-objdump", "-d", pixels]).count(".4s") > 500  # It is NEON.

@@ -2,7 +2,7 @@
 //
 // Three in four ImageNet photos are of this kind, and libjpeg-turbo's fast inverse DCT, which has
 // only SSE2, took a fifth of their time. This is the same arithmetic on several blocks at once, and
-// gives the same bits. Like pixels.cc, it is compiled for each instruction set.
+// gives the same bits. Like inception_rows.cc, it is compiled for each instruction set.
 #pragma once
 
 #include <cstddef>

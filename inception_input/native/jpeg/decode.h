@@ -4,9 +4,9 @@
 #include <stdexcept>
 #include <string>
 
-#include "augment/augment.h"
+#include "augment/inception.h"
 #include "jpeg/header.h"
-#include "pixels/pixels.h"
+#include "pixels/inception_rows.h"
 
 namespace ii {
 

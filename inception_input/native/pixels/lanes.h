@@ -1,5 +1,5 @@
-// The few operations of pixels.cc that differ by instruction set. The rest is written with the
-// compilers' generic vectors, which become AVX-512, AVX2, SSE2 or NEON.
+// The few operations of inception_rows.cc that differ by instruction set. The rest is written with
+// the compilers' generic vectors, which become AVX-512, AVX2, SSE2 or NEON.
 //
 //   pick        the pixels at `index`, all within kVectors vectors of `pixels`; permuting a loaded
 //               stretch is far cheaper than the gather instruction
@@ -9,7 +9,7 @@
 
 #include <cstring>
 
-#include "pixels/pixels.h"
+#include "pixels/inception_rows.h"
 
 #ifdef II_ISA
 #include <immintrin.h>

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "augment/augment.h"
+#include "augment/inception.h"
 #include "base/bytes.h"
 
 namespace ii {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/cpu.h"
-#include "pixels/taps.h"
+#include "pixels/inception_taps.h"
 
 namespace ii {
 namespace {

@@ -1,7 +1,7 @@
 // From an image and its Distortion to the array that the model gets.
 #pragma once
 
-#include "augment/augment.h"
+#include "augment/inception.h"
 #include "jpeg/decode.h"
 
 namespace ii {

@@ -1,4 +1,4 @@
-#include "pixels/taps.h"
+#include "pixels/inception_taps.h"
 
 #include <algorithm>
 #include <cmath>

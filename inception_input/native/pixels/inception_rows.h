@@ -1,7 +1,7 @@
 // The per-pixel work: resize, flip, colour distortion and scaling, straight into a batch's row.
 //
-// pixels.cc is compiled once for each instruction set. This header and that file use no library
-// templates, or the linker could give the portable code a copy that was compiled for AVX2.
+// inception_rows.cc is compiled once for each instruction set. This header and that file use no
+// library templates, or the linker could give the portable code a copy that was compiled for AVX2.
 #pragma once
 
 #include <cstddef>

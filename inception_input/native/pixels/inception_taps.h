@@ -1,9 +1,9 @@
 // TensorFlow's four resize methods on both of its grids, each as a table of taps.
 #pragma once
 
-#include "augment/augment.h"
+#include "augment/inception.h"
 #include "base/scratch.h"
-#include "pixels/pixels.h"
+#include "pixels/inception_rows.h"
 
 namespace ii {
 

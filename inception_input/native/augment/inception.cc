@@ -1,4 +1,4 @@
-#include "augment/augment.h"
+#include "augment/inception.h"
 
 #include <algorithm>
 #include <cmath>
