@@ -11,13 +11,22 @@ LIBJPEG_VERSION: str  # Empty in a build without libjpeg-turbo.
 SIMD: str
 MAX_STEP_BACK: int  # A reader of pieces never goes back by as many bytes.
 
-# A local path, or a function from an offset to (start, bytes) of a piece that holds that offset.
+# A local file, or a function from an offset to (start, bytes) of a piece that holds that offset.
 # A piece that does not hold it means the shard's end.
-_Origin: TypeAlias = bytes | Callable[[int], tuple[int, bytes]]
+_Origin: TypeAlias = LocalFile | Callable[[int], tuple[int, bytes]]
+_Key: TypeAlias = tuple[int, int, int]  # The seed, the epoch and the example's id.
+_Operations: TypeAlias = list[tuple[str, tuple[float, ...]]]
 _Box: TypeAlias = Sequence[float]  # ymin, xmin, ymax, xmax, in [0, 1].
 
 class MalformedExample(ValueError): ...
 class BadImage(ValueError): ...
+class FileChanged(OSError): ...
+
+class LocalFile:
+    """Reading raises FileChanged once its size, or the bytes at its ends, have changed."""
+
+    def __init__(self, path: bytes, size: int) -> None: ...
+    def read(self, offset: int, size: int) -> bytes: ...
 
 class RecordStatus(enum.Enum):
     UNREAD = 0
@@ -30,15 +39,7 @@ class RecordStatus(enum.Enum):
 class Record:
     """The bytes [start, stop) of a shard, framing included. A damaged span is a Record too."""
 
-    def __init__(
-        self,
-        id: int,
-        epoch: int,
-        start: int,
-        stop: int,
-        status: RecordStatus = ...,
-        payload: bytes | None = None,
-    ) -> None: ...
+    def __init__(self, id: int, epoch: int, start: int, stop: int) -> None: ...
     @property
     def id(self) -> int: ...
     @property
@@ -54,104 +55,106 @@ class Record:
         """A copy. Empty unless the status is GOOD."""
 
 def stream_records(
-    origin: _Origin, start: int, count: int, first_id: int, epoch: int, max_bytes: int | None
+    origin: _Origin,
+    start: int,
+    count: int,
+    first_id: int,
+    epoch: int,
+    max_bytes: int,
+    allowance: int,
 ) -> list[Record]:
-    """Follows the headers from `start`. With no `max_bytes`, reads the headers only."""
+    """Follows the headers from `start`. Records beyond `allowance` bytes stay unread."""
 
-def load_records(origin: _Origin, records: Sequence[Record], max_bytes: int) -> None:
-    """Reads and verifies those records of one shard that are still unread."""
+def scan_records(origin: _Origin, start: int, count: int) -> bytes:
+    """Follows the headers alone, and returns where each record ends, as 64-bit numbers."""
 
-def load_scattered(paths: Sequence[bytes], records: Sequence[Record], max_bytes: int) -> None:
-    """The same for records of many local shards, with one path for each record."""
+def load_records(
+    origins: Sequence[_Origin], records: Sequence[Record], max_bytes: int, allowance: int
+) -> None:
+    """Reads and verifies the unread records, each from its origin, within `allowance` bytes."""
 
+def count_loaded_bytes(records: Sequence[Record]) -> int: ...
+def unload_records(records: Sequence[Record]) -> int:
+    """Frees the payloads, and returns how many bytes they had."""
+
+def unread_records(records: list[Record]) -> list[Record]: ...
 def masked_crc32c(data: bytes, /) -> int: ...
 def payload_length(header: bytes, /) -> int | None:
     """The length in a record's header, or None if the bytes start with no sound header."""
 
-class Keys:
-    def __init__(self, image: Sequence[str], label: Sequence[str], seek_index: str) -> None: ...
-    @property
-    def image(self) -> list[str]: ...
-    @property
-    def label(self) -> list[str]: ...
-
 def parse_example(payload: bytes) -> list[tuple[bytes, int, list[Any]]]:
     """Each feature's key, kind (0 none, 1 bytes, 2 float, 3 int64) and values."""
 
-def parse_image_example(
-    payload: bytes, keys: Keys
-) -> tuple[bytes | None, int | None, list[_Box], bytes, int, int]:
-    """The image, label, usable boxes, seek index, and counts of boxes repaired and dropped."""
+class FlawKind(enum.Enum):
+    DAMAGED = 0
+    MALFORMED = 1
+    NO_IMAGE = 2
+    NO_LABEL = 3
+    LABEL_OUT_OF_RANGE = 4
+    BAD_IMAGE = 5
 
-class Resize(enum.Enum):
-    BILINEAR = 0
-    NEAREST = 1
-    BICUBIC = 2
-    AREA = 3
+class Flaw:
+    """Why a record is bad."""
 
-class Distortion:
-    """All that is done to one image."""
-
-    crop: tuple[int, int, int, int]  # y, x, height, width
-    resize: Resize
-    flip: bool
-    color_order: str  # Letters: Brightness, Saturation, Hue and at most one Contrast.
-    brightness: float
-    saturation: float
-    hue: float
-    contrast: float
-
-class Recipe:
-    def __init__(
-        self,
-        *,
-        training: bool,
-        area_range: tuple[float, float],
-        aspect_ratio_range: tuple[float, float],
-        min_object_covered: float,
-        central_fraction: float,
-        flip: bool,
-        resize_methods: Sequence[Resize],
-        color_orders: Sequence[str],
-        half_pixel_centers: bool,
-        fast_dct: bool,
-        scaled_decode: bool,
-        max_image_pixels: int,
-    ) -> None: ...
     @property
-    def max_image_pixels(self) -> int: ...
-    def draw(
-        self, key: tuple[int, int, int], height: int, width: int, boxes: Sequence[_Box]
-    ) -> Distortion:
-        """A pure function of its arguments. `key` is (seed, epoch, record id)."""
+    def kind(self) -> FlawKind: ...
+    @property
+    def detail(self) -> str:
+        """The label, or the parser's or decoder's reason."""
 
-    def render_jpeg(
-        self, file: bytes, seek_index: bytes, distortion: Distortion, out: NDArray[Any]
-    ) -> bool:
-        """Fills the square array `out`, or returns False if the file is one for Pillow."""
-
-    def render_rgb(
-        self, rgb: NDArray[np.uint8], distortion: Distortion, out: NDArray[Any]
-    ) -> None: ...
-
-class Preprocessor:
+class ExampleParser:
     def __init__(
         self,
-        keys: Keys,
-        recipe: Recipe,
-        seed: int,
+        image_keys: Sequence[str],
+        label_keys: Sequence[str],
+        seek_index_key: str,
         lowest_label: int,
         highest_label: int,
         label_offset: int,
     ) -> None: ...
-    def run(
+    def parse(self, record: Record) -> tuple[bytes, int, list[_Box], bytes, int, int] | Flaw:
+        """The fields of containers.parsing.ImageExample."""
+
+class Step:
+    """The kernel's form of transforms.recipe.Node."""
+
+    def __init__(
         self,
+        name: str,
+        values: Sequence[float],
+        children: Sequence[Step],
+        stream: int,
+        skipped_words: int,
+    ) -> None: ...
+
+class Renderer:
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        *,
+        fast_dct: bool,
+        scaled_decode: bool,
+        max_image_pixels: int,
+        decode: Callable[[bytes, int], NDArray[np.uint8]],
+    ) -> None:
+        """`decode(file, max_pixels)` is called for what libjpeg-turbo does not decode."""
+
+    def draw(self, key: _Key, height: int, width: int, boxes: Sequence[_Box]) -> _Operations: ...
+    def render(
+        self, key: _Key, file: bytes, out: NDArray[Any], boxes: Sequence[_Box], seek_index: bytes
+    ) -> _Operations:
+        """Fills the first row of `out`. Raises BadImage."""
+
+    def render_records(
+        self,
+        parser: ExampleParser,
+        seed: int,
         records: Sequence[Record],
         images: NDArray[Any],
         labels: NDArray[np.int32],
         ids: NDArray[np.int64],
-    ) -> tuple[list[int], int, int]:
-        """Fills a row for each record. Returns the rows that it left, and the two box counts."""
+    ) -> tuple[list[tuple[int, Flaw]], int, int]:
+        """Fills a row for each record. Returns the bad rows, and the boxes repaired and dropped."""
 
 def check_pixel_limit(height: int, width: int, limit: int) -> None:
     """Raises BadImage."""

@@ -11,24 +11,24 @@ from inception_input.containers.framing import Shard, split_id
 from inception_input.containers.tfrecord import load_scattered
 from inception_input.engine.processor import (
     Chunk,
-    ExampleProcessor,
     Outcome,
     Rows,
     allocate_rows,
+    make_processor,
 )
 from inception_input.errors import InputError
 from inception_input.order.plan import Plan
 from inception_input.queues import Coordinator
 from inception_input.storage.backends import Retrier
 
-_processor = functools.lru_cache(4)(ExampleProcessor)
+_processor = functools.lru_cache(4)(make_processor)
 
 
 class _Order(NamedTuple):
     config: Config
     training: bool
     num_classes: int | None
-    records: list[tuple[int, int, int, int, int, bytes]]
+    records: list[Record]
     shards: dict[int, Shard]  # Those of the records that are still unread.
 
 
@@ -79,7 +79,7 @@ class RayWorkers:
             plan.config,
             plan.training,
             plan.dataset.num_classes,
-            [(r.id, r.epoch, r.start, r.stop, r.status.value, r.payload) for r in records],
+            records,
             {number: plan.dataset.shards[number] for number in numbers},
         )
         return self._cluster.call(_preprocess, order, cancelled=self._coordinator.should_stop)
@@ -87,7 +87,7 @@ class RayWorkers:
 
 def _preprocess(order: _Order) -> tuple[Rows, Outcome] | None:
     """Runs on a worker. Returns None unless it can read all that it must: the sender then does."""
-    records = [Record(*fields[:4], RecordStatus(fields[4]), fields[5]) for fields in order.records]
+    records = order.records
     if order.shards:
         try:
             load_scattered(order.shards, records, Retrier(0), order.config.max_record_bytes)

@@ -5,13 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from inception_input import _native
-from inception_input.config import Config
-from inception_input.errors import some_of
 
 SEEK_INDEX_KEY = "image/seek_index"
-_IMAGE_KEYS = ("image/encoded", "image")
-_LABEL_KEYS = ("image/class/label", "label", "image/object/class/label")
-_FILENAME_KEYS = ("image/filename", "file_name")
+FILENAME_KEYS = ("image/filename", "file_name")
 
 # The kinds of feature, numbered as the fields of the Feature message.
 BYTES, FLOATS, INTS = 1, 2, 3
@@ -22,27 +18,6 @@ class Feature(NamedTuple):
     values: Sequence[Any]
 
 
-class ImageExample(NamedTuple):
-    image: bytes
-    label: int  # As stored.
-    boxes: list[Sequence[float]]  # ymin, xmin, ymax, xmax; repaired where they needed it.
-    seek_index: bytes
-    boxes_repaired: int
-    boxes_dropped: int
-
-
-class MissingFeature(ValueError):
-    pass
-
-
-def feature_keys(config: Config) -> _native.Keys:
-    return _native.Keys(
-        [config.image_key] if config.image_key else _IMAGE_KEYS,
-        [config.label_key] if config.label_key else _LABEL_KEYS,
-        SEEK_INDEX_KEY,
-    )
-
-
 def parse_example(payload: bytes) -> dict[str, Feature]:
     """Raises _native.MalformedExample."""
     return {
@@ -51,26 +26,7 @@ def parse_example(payload: bytes) -> dict[str, Feature]:
     }
 
 
-def parse_image_example(payload: bytes, keys: _native.Keys) -> ImageExample:
-    """Raises _native.MalformedExample or MissingFeature."""
-    image, label, *rest = _native.parse_image_example(payload, keys)
-    if image is not None and label is not None:
-        return ImageExample(image, label, *rest)  # type: ignore[arg-type]
-    role, kind, tried = (
-        ("image", "bytes", keys.image) if image is None else ("label", "int64", keys.label)
-    )
-    present = [
-        f"{key} "
-        f"({('no', 'bytes', 'float', 'int64')[feature.kind]}{'' if feature.values else ', empty'})"
-        for key, feature in sorted(parse_example(payload).items())
-    ]
-    raise MissingFeature(
-        f"no {role}: there is no {kind} value under {' or '.join(map(repr, tried))}. The features "
-        f"present are: {some_of(present, 40) or 'none'}. Set {role}_key to the right one"
-    )
-
-
-def text_feature(payload: bytes, keys: Sequence[str] = _FILENAME_KEYS) -> str | None:
+def text_feature(payload: bytes, keys: Sequence[str] = FILENAME_KEYS) -> str | None:
     """The first of these features that the record has; by default, the image's file name."""
     try:
         features = parse_example(payload)

@@ -9,7 +9,7 @@ from functools import partial
 from inception_input import _native
 from inception_input.storage import backends as storage
 
-Origin = bytes | Callable[[int], tuple[int, bytes]]
+Origin = _native.LocalFile | Callable[[int], tuple[int, bytes]]
 
 HEADER_BYTES = 12
 SNIFFED_BYTES = 4096
@@ -61,7 +61,7 @@ def starts_as_shard(start: bytes) -> bool:
 def open_plain(shard: Shard, retry: storage.Retrier, stop: int | None = None) -> Origin:
     """An uncompressed shard, for the extension to read. Nothing past `stop` is fetched."""
     if storage.is_local(shard.path):
-        return os.fsencode(shard.path)
+        return _native.LocalFile(os.fsencode(shard.path), shard.size)
     return _RemotePieces(shard, retry, shard.size if stop is None else stop)
 
 

@@ -76,11 +76,11 @@ def scan_shard(shard: Shard, retry: storage.Retrier) -> ShardLayout:
     origin = open_shard(shard, retry)
     offsets = [0]
 
-    def next_records() -> list[_native.Record]:
-        return _native.stream_records(origin, offsets[-1], _SCANNED_AT_ONCE, 0, 0, None)
+    def next_stops() -> bytes:
+        return _native.scan_records(origin, offsets[-1], _SCANNED_AT_ONCE)
 
-    while records := retry(shard.path, next_records):
-        offsets += [record.stop for record in records]
+    while stops := retry(shard.path, next_stops):
+        offsets += np.frombuffer(stops, np.int64).tolist()
     compressed = isinstance(origin, InflatedPieces)
     return ShardLayout(np.array(offsets, np.int64), shard.size, compressed, shard.stamp)
 

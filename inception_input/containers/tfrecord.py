@@ -1,12 +1,11 @@
 """Reads records: a shard from front to back, or records here and there."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import repeat
 
 from inception_input import _native
-from inception_input._native import Record, RecordStatus
+from inception_input._native import Record
 from inception_input.containers.framing import (
     Origin,
     Shard,
@@ -19,12 +18,7 @@ from inception_input.containers.record_table import ShardLayout
 from inception_input.errors import DataError
 from inception_input.storage import backends as storage
 
-_DAMAGE = {
-    RecordStatus.BAD_LENGTH: "the record's length is damaged",
-    RecordStatus.BAD_CHECKSUM: "the record's checksum (CRC) is wrong",
-    RecordStatus.CUT_SHORT: "the shard is truncated here, or its compression is damaged",
-    RecordStatus.TOO_LARGE: "the record is longer than max_record_bytes",
-}
+_ALL = 2**62
 
 
 class ShardReader:
@@ -74,7 +68,7 @@ class ShardReader:
         self._origin = self._origin or open_shard(self._shard, self._retry)
         where = (self._origin, self._offset, count, self._first_id + self.position, self._epoch)
         records = self._retry(
-            self._shard.path, lambda: _native.stream_records(*where, self._max_bytes)
+            self._shard.path, lambda: _native.stream_records(*where, self._max_bytes, _ALL)
         )
         self._offset = records[-1].stop if records else self._offset
         return records
@@ -95,7 +89,13 @@ class ShardReader:
                 self._origin = opener(self._shard, self._retry, int(layout.offsets[self._stop]))
             self._retry(
                 self._shard.path,
-                partial(_native.load_records, self._origin, to_load, self._max_bytes),
+                partial(
+                    _native.load_records,
+                    [self._origin] * len(to_load),
+                    to_load,
+                    self._max_bytes,
+                    _ALL,
+                ),
             )
         return records
 
@@ -107,19 +107,8 @@ def load_scattered(
     max_bytes: int,
 ) -> None:
     """Reads records of any uncompressed shards, fetching no other bytes."""
-    local, paths = [], []
-    for record in records:
-        shard = shards[split_id(record.id)[0]]
-        if storage.is_local(shard.path):
-            local.append(record)
-            paths.append(os.fsencode(shard.path))
-        else:
-            _native.load_records(open_plain(shard, retry, record.stop), [record], max_bytes)
-    retry("a shard", lambda: _native.load_scattered(paths, local, max_bytes))
-
-
-def describe_damage(record: Record) -> str | None:
-    return _DAMAGE.get(record.status)
+    origins = [open_plain(shards[split_id(r.id)[0]], retry, r.stop) for r in records]
+    retry("a shard", lambda: _native.load_records(origins, records, max_bytes, _ALL))
 
 
 def record_error(

@@ -13,10 +13,10 @@ from inception_input.containers.tfrecord import record_error
 from inception_input.engine.batch import Batch
 from inception_input.engine.processor import (
     Chunk,
-    ExampleProcessor,
     Fault,
     Rows,
     allocate_rows,
+    make_processor,
 )
 from inception_input.engine.variety import MixingMonitor
 from inception_input.errors import DataError
@@ -108,7 +108,7 @@ class BatchJoin:
     @functools.cached_property
     def _first_good_record(self) -> Rows:
         plan, config = self._plan, self._plan.config
-        processor = ExampleProcessor(config, plan.training, plan.dataset.num_classes)
+        processor = make_processor(config, plan.training, plan.dataset.num_classes)
         row = allocate_rows(config, 1)
         for number in range(len(plan.dataset.shards)):
             for record in plan.dataset.read_shard(number):

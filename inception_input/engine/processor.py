@@ -8,23 +8,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from inception_input import _native
-from inception_input._native import Distortion, Record
+from inception_input._native import Record
+from inception_input.assembly import make_parser, make_recipe
 from inception_input.config import Config
-from inception_input.containers.example import (
-    ImageExample,
-    MissingFeature,
-    feature_keys,
-    parse_image_example,
-    text_feature,
-)
-from inception_input.containers.tfrecord import describe_damage
+from inception_input.containers.example import text_feature
+from inception_input.containers.parsing import Parser
 from inception_input.engine.batch import Allocator
-from inception_input.images.recipe import make_recipe, render
 from inception_input.order.plan import Plan
 from inception_input.queues import FIFOQueue, OutOfRangeError
+from inception_input.transforms.recipe import Recipe
 
-_INT32 = 2**31
 # The rows that all threads work on at once take about this much, whatever the batch size.
 _BYTES_IN_WORK = 96 << 20
 _FEWEST_CHUNK_ROWS, _MOST_CHUNK_ROWS = 8, 256
@@ -69,85 +62,31 @@ class Outcome:
     boxes_dropped: int = 0
 
 
-class BadRecord(ValueError):
-    pass
-
-
+@dataclass(frozen=True)
 class ExampleProcessor:
     """The work on records, wherever it runs. Thread-safe."""
 
-    def __init__(self, config: Config, training: bool, num_classes: int | None) -> None:
-        self._config, self._num_classes = config, num_classes
-        self._keys = feature_keys(config)
-        self._recipe = make_recipe(config, training)
-        offset = config.label_offset
-        # With nothing to check them against, labels arrive as stored: -1 marks unlabelled data.
-        lowest = 0 if num_classes or offset > 0 else -_INT32
-        self._labels = range(lowest + offset, (num_classes or _INT32) + offset)
-        self._kernel = _native.Preprocessor(
-            self._keys, self._recipe, config.seed, self._labels[0], self._labels[-1], offset
-        )
+    parser: Parser
+    recipe: Recipe
+    seed: int
 
     def process(self, records: Sequence[Record], rows: Rows) -> Outcome:
         """Fills a row for each record. The row of a bad one is left undefined."""
-        left_over, *box_counts = self._kernel.run(records, *rows)
-        outcome = Outcome([], *box_counts)
-        for row in left_over:
-            record = records[row]
-            try:
-                example, _ = self.process_one(record, rows.images[row])
-            except BadRecord as error:
-                filename = text_feature(record.payload)
-                outcome.faults.append(
-                    Fault(row, record.id, record.epoch, record.start, str(error), filename)
-                )
-                continue
-            rows.labels[row] = example.label - self._config.label_offset
-            outcome.boxes_repaired += example.boxes_repaired
-            outcome.boxes_dropped += example.boxes_dropped
-        return outcome
-
-    def process_one(self, record: Record, out: NDArray[Any]) -> tuple[ImageExample, Distortion]:
-        """The same pixels as the kernel's loop gives, for any format. Raises BadRecord."""
-        example = self.parse(record)
-        key = (self._config.seed, record.epoch, record.id)
-        try:
-            return example, render(
-                self._recipe, key, example.image, out, example.boxes, example.seek_index
-            )
-        except _native.BadImage as error:
-            raise BadRecord(str(error)) from None
-
-    def parse(self, record: Record) -> ImageExample:
-        """Checks all but the image. Raises BadRecord."""
-        if damage := describe_damage(record):
-            raise BadRecord(damage)
-        try:
-            example = parse_image_example(record.payload, self._keys)
-        except (_native.MalformedExample, MissingFeature) as error:
-            raise BadRecord(str(error)) from None
-        if example.label not in self._labels:
-            raise BadRecord(self._explain_label(example.label))
-        return example
-
-    def _explain_label(self, label: int) -> str:
-        offset, classes = self._config.label_offset, self._num_classes
-        known = (
-            f"num_classes is {classes} and label_offset {offset}"
-            if classes
-            else f"label_offset is {offset}"
+        flaws, *box_counts = self.recipe.renderer.render_records(
+            self.parser.native, self.seed, records, *rows
         )
-        if label < self._labels[0]:
-            cure = "Lower label_offset"
-        elif label == self._labels[-1] + 1:
-            cure = (
-                f"If the labels count from {offset + 1}, set label_offset to {offset + 1}; or "
-                "raise num_classes"
-            )
-        else:
-            cure = "Raise num_classes, or check label_offset"
-        allowed = f"{self._labels[0]} to {self._labels[-1]}"
-        return f"label {label} is out of range: {known}, which allows {allowed}. {cure}"
+        faults = []
+        for row, flaw in flaws:
+            record = records[row]
+            problem, filename = self.parser.explain(flaw, record), text_feature(record.payload)
+            faults.append(Fault(row, record.id, record.epoch, record.start, problem, filename))
+        return Outcome(faults, *box_counts)
+
+
+def make_processor(config: Config, training: bool, num_classes: int | None) -> ExampleProcessor:
+    return ExampleProcessor(
+        make_parser(config, num_classes), make_recipe(config, training), config.seed
+    )
 
 
 @dataclass
@@ -185,7 +124,7 @@ class ThreadWorkers:
 
     def __init__(self, plan: Plan) -> None:
         config = plan.config
-        self._processor = ExampleProcessor(config, plan.training, plan.dataset.num_classes)
+        self._processor = make_processor(config, plan.training, plan.dataset.num_classes)
         self.concurrency = config.num_preprocess_threads
         # Long calls keep the GIL's share small. Short ones keep few batches open at a time.
         row_bytes = 3 * config.image_size**2 * np.dtype(config.dtype).itemsize

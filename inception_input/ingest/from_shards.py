@@ -14,11 +14,11 @@ from inception_input.containers.example import (
     SEEK_INDEX_KEY,
     Feature,
     encode_example,
-    feature_keys,
     frame_record,
     parse_example,
 )
-from inception_input.containers.tfrecord import describe_damage, record_error
+from inception_input.containers.parsing import IMAGE_KEYS, describe_damage
+from inception_input.containers.tfrecord import record_error
 from inception_input.errors import ConfigError
 from inception_input.images.decoding import jpeg_info
 from inception_input.ingest.options import ShardOptions
@@ -43,7 +43,7 @@ def plan_from_shards(options: ShardOptions, output: Path) -> Job:
         pieces = functools.partial(_read_pieces, dataset, number)
         plans.append(ShardPlan(name, subset, fingerprint(shard), None, pieces))
     classes = dataset.manifest.classes if dataset.manifest else {}
-    return Job(plans, classes, list, functools.partial(add_indexes, feature_keys(config).image))
+    return Job(plans, classes, list, add_indexes)
 
 
 def _read_pieces(dataset: Dataset, number: int) -> Iterable[list[bytes]]:
@@ -62,13 +62,13 @@ def _read_pieces(dataset: Dataset, number: int) -> Iterable[list[bytes]]:
     return in_pieces(payloads(), len)
 
 
-def add_indexes(image_keys: list[str], payloads: list[bytes]) -> Encoded:
+def add_indexes(payloads: list[bytes]) -> Encoded:
     encoded = Encoded()
     for payload in payloads:
         features = parse_example(payload)
         images = [
             f.values[0]
-            for key in image_keys
+            for key in IMAGE_KEYS
             if (f := features.get(key)) and f.kind == BYTES and f.values
         ]
         info = jpeg_info(images[0]) if images else None

@@ -11,11 +11,12 @@ import numpy as np
 from tqdm import tqdm
 
 from inception_input._native import BadImage, Record
+from inception_input.assembly import make_parser
 from inception_input.config import Config
 from inception_input.containers.dataset import Dataset
 from inception_input.containers.example import text_feature
+from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.containers.tfrecord import record_error
-from inception_input.engine.processor import BadRecord, ExampleProcessor
 from inception_input.engine.variety import Mixing
 from inception_input.images.decoding import verify_image
 from inception_input.queues.prefetch import Prefetcher
@@ -34,8 +35,8 @@ class _Findings:
 
 def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
     """A JSON-ready report. docs/shards.md describes its keys."""
-    processor = ExampleProcessor(config, False, dataset.num_classes)
-    check = functools.partial(_check_shard, config, dataset, processor)
+    parser = make_parser(config, dataset.num_classes)
+    check = functools.partial(_check_shard, config, dataset, parser)
     numbers = range(len(dataset.shards))
     results = Prefetcher(numbers, check, config.num_preprocess_threads, "checker")
     total, mixing = _Findings(damage=_missing_shards(dataset)), Mixing()
@@ -71,9 +72,7 @@ def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def _check_shard(
-    config: Config, dataset: Dataset, processor: ExampleProcessor, number: int
-) -> _Findings:
+def _check_shard(config: Config, dataset: Dataset, parser: Parser, number: int) -> _Findings:
     found = _Findings()
 
     def describe(record: Record, problem: str) -> dict[str, Any]:
@@ -85,7 +84,7 @@ def _check_shard(
     for record in dataset.read_shard(number):
         found.counts["records"] += 1
         try:
-            example = processor.parse(record)
+            example = parser.parse(record)
             image = verify_image(example.image, config.max_image_pixels)
         except (BadRecord, BadImage) as error:
             found.damage.append(describe(record, str(error)))

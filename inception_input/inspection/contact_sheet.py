@@ -1,6 +1,5 @@
 """Draws photos with their boxes and crops, each beside the image that the model gets."""
 
-import dataclasses
 import itertools
 import logging
 import random
@@ -9,14 +8,16 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from inception_input._native import Record
+from inception_input._native import BadImage, Record
+from inception_input.assembly import make_parser, make_recipe
 from inception_input.config import Config
 from inception_input.containers.dataset import Dataset
 from inception_input.containers.example import text_feature
+from inception_input.containers.parsing import BadRecord
 from inception_input.containers.tfrecord import record_error
-from inception_input.engine.processor import BadRecord, ExampleProcessor
 from inception_input.errors import DataError
 from inception_input.images.decoding import decode_rgb
+from inception_input.transforms.recipe import first_crop
 
 _SIDE, _GAP, _CAPTION, _COLUMNS = 192, 8, 22, 3
 _BOX_COLOR, _CROP_COLOR = "#00c853", "#ff1744"
@@ -59,20 +60,19 @@ def _sample(dataset: Dataset, seed: int, count: int) -> list[Record]:
 
 
 def _tiles(config: Config, dataset: Dataset, training: bool, count: int) -> Iterator[Image.Image]:
-    processor = ExampleProcessor(
-        dataclasses.replace(config, dtype="uint8"), training, dataset.num_classes
-    )
-    result = np.empty((config.image_size, config.image_size, 3), np.uint8)
+    parser, recipe = make_parser(config, dataset.num_classes), make_recipe(config, training)
+    result = np.empty(recipe.shape, np.uint8)
     for record in _sample(dataset, config.seed, count):
         try:
-            example, distortion = processor.process_one(record, result)
-        except BadRecord as error:
+            example = parser.parse(record)
+            done = recipe.render((config.seed, 0, record.id), example.image, result, example.boxes)
+        except (BadRecord, BadImage) as error:
             problem = record_error(dataset.shards, record.id, record.start, str(error))
             logging.getLogger(__name__).warning("passed over %s", problem)
             continue
         photo = Image.fromarray(decode_rgb(example.image, config.max_image_pixels))
         scale = _SIDE / max(photo.size)
-        y, x, height, width = (edge * scale for edge in distortion.crop)
+        y, x, height, width = (edge * scale for edge in first_crop(done))
         photo = photo.resize(
             (max(1, round(photo.width * scale)), max(1, round(photo.height * scale)))
         )

@@ -7,11 +7,16 @@ target_compile_options(inception_options INTERFACE
   -Wall -Wextra -Wshadow $<$<BOOL:${II_WERROR}>:-Werror>)
 
 add_library(inception_core STATIC
-  augment/inception.cc base/crc32c.cc records/example.cc records/frame_pool.cc records/framing.cc jpeg/huffman.cc jpeg/header.cc jpeg/scan.cc
-  pixels/inception_rows.cc render/preprocess.cc render/render.cc jpeg/seek_index.cc pixels/inception_taps.cc)
+  base/crc32c.cc
+  records/example.cc records/frame_pool.cc records/framing.cc records/local_file.cc
+  jpeg/header.cc jpeg/huffman.cc jpeg/scan.cc jpeg/seek_index.cc
+  augment/inception.cc augment/step.cc
+  pixels/inception_rows.cc pixels/inception_taps.cc
+  render/inception.cc render/preprocess.cc render/render.cc)
 target_link_libraries(inception_core PUBLIC inception_options)
 # Fused multiply-adds would round crops and tap positions otherwise than TensorFlow does.
-set_source_files_properties(augment/inception.cc pixels/inception_taps.cc PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_source_files_properties(augment/inception.cc pixels/inception_taps.cc
+  PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" II_X86_64)
@@ -48,7 +53,8 @@ if(SKBUILD)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(nanobind CONFIG REQUIRED)
   nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS
-    python/module.cc python/bind_examples.cc python/bind_images.cc python/bind_records.cc)
+    python/module.cc python/bind_examples.cc python/bind_jpeg.cc python/bind_recipes.cc
+    python/bind_records.cc)
   target_link_libraries(_native PRIVATE inception_core)
   set_target_properties(_native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS _native LIBRARY DESTINATION inception_input)

@@ -1,6 +1,5 @@
 """Image files for Keras's `fit`, without shards."""
 
-import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -10,11 +9,11 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from inception_input._native import BadImage, Distortion
+from inception_input._native import BadImage
+from inception_input.assembly import make_recipe
 from inception_input.config import load_config
 from inception_input.engine.batch import RecyclingAllocator
 from inception_input.errors import ConfigError, DataError
-from inception_input.images.recipe import make_recipe, render
 from inception_input.queues.producers import epoch_order
 from inception_input.sources.arrays import check_labels, to_one_hot
 from inception_input.sources.image_files import (
@@ -24,10 +23,9 @@ from inception_input.sources.image_files import (
     match_label_maps,
 )
 from inception_input.sources.label_maps import crop_like, read_label_map
+from inception_input.transforms.recipe import Operations
 
 _SPLIT_DRAW = 2**32 - 1  # An epoch that no run reaches, so the split is unrelated to any order.
-# Not an attribute, since Keras may send a sequence to other processes.
-_recipe = functools.lru_cache(make_recipe)
 
 
 class ImageSequence(keras.utils.PyDataset):
@@ -67,6 +65,7 @@ class ImageSequence(keras.utils.PyDataset):
             settings = {"resize_grid": "tf2", "central_fraction": 1.0} | settings
         self._config = load_config(**settings)
         self._training = split != "test" if training is None else training
+        self._recipe = make_recipe(self._config, self._training)
         self._one_hot, self._ignore_label = one_hot, ignore_label
         self._paths = list_images(images)
         self.num_classes = self._config.num_classes
@@ -159,22 +158,20 @@ class ImageSequence(keras.utils.PyDataset):
         order = epoch_order(count, shuffle=True, seed=self._config.seed, epoch=_SPLIT_DRAW)
         return np.sort(order[:held_out] if split == "test" else order[held_out:])
 
-    def _render(self, member: int, epoch: int, out: NDArray[Any]) -> Distortion:
-        path, recipe = self._paths[member], _recipe(self._config, self._training)
+    def _render(self, member: int, epoch: int, out: NDArray[Any]) -> Operations:
+        path = self._paths[member]
         try:
-            return render(recipe, (self._config.seed, epoch, member), path.read_bytes(), out)
+            return self._recipe.render((self._config.seed, epoch, member), path.read_bytes(), out)
         except (BadImage, OSError) as error:
             raise DataError(
                 f"{path}: {error}. Repair or remove the file.", filename=path.name
             ) from None
 
-    def _crop_map(
-        self, pair: tuple[Path, tuple[int, int]], distortion: Distortion
-    ) -> NDArray[np.int32]:
+    def _crop_map(self, pair: tuple[Path, tuple[int, int]], done: Operations) -> NDArray[np.int32]:
         path, shape = pair
         config = self._config
         labels = crop_like(
-            read_label_map(path, shape), distortion, config.image_size, config.resize_grid == "tf2"
+            read_label_map(path, shape), done, config.image_size, config.resize_grid == "tf2"
         )
         if self.num_classes or labels.dtype.kind == "f":
             check_labels(labels[labels != self._ignore_label], self.num_classes or 2**31, str(path))

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from inception_input._native import BadImage, Distortion
+from inception_input._native import BadImage
 from inception_input.errors import DataError
 from inception_input.files.text import read_text
 from inception_input.images.decoding import load_image, open_image
+from inception_input.transforms.recipe import Operations, first_crop, is_mirrored
 
 _PICTURES = (".png", ".gif", ".bmp", ".tif", ".tiff")
 SUFFIXES = (*_PICTURES, ".npy", ".arr", ".txt", ".dat")
@@ -63,7 +64,7 @@ def read_label_map(path: Path, image_shape: tuple[int, int]) -> NDArray[Any]:
 
 
 def crop_like(
-    labels: NDArray[Any], distortion: Distortion, size: int, half_pixel_centers: bool
+    labels: NDArray[Any], done: Operations, size: int, half_pixel_centers: bool
 ) -> NDArray[Any]:
     """The same crop and flip, resized by TensorFlow's nearest neighbour."""
 
@@ -72,6 +73,6 @@ def crop_like(
         scale = np.float32(length) / np.float32(size)
         return start + np.minimum((centers * scale).astype(np.intp), length - 1)
 
-    y, x, height, width = distortion.crop
+    y, x, height, width = first_crop(done)
     columns = places(x, width)
-    return np.asarray(labels[places(y, height)][:, columns[::-1] if distortion.flip else columns])
+    return np.asarray(labels[places(y, height)][:, columns[::-1] if is_mirrored(done) else columns])

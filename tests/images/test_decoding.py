@@ -7,8 +7,8 @@ from PIL import Image, ImageFile
 
 from inception_input import _native, load_config
 from inception_input._native import BadImage
+from inception_input.assembly import make_recipe
 from inception_input.images.decoding import decode_rgb, decode_with_pillow, verify_image
-from inception_input.images.recipe import make_recipe, render
 from tests.support import encode, photo, pillow_rgb
 
 LIMIT = 2**28
@@ -145,12 +145,8 @@ def test_without_an_end_marker_a_jpeg_is_good_only_if_complete_whatever_the_crop
         with pytest.raises(BadImage):
             verify_image(data[:cut], LIMIT)
         with pytest.raises(BadImage):
-            render(
-                make_recipe(load_config(area_range=(0.1, 0.12)), True),
-                (0, 0, cut),
-                data[:cut],
-                np.empty((4, 4, 3), "f"),
-            )
+            recipe = make_recipe(load_config(area_range=(0.1, 0.12), image_size=4), True)
+            recipe.render((0, 0, cut), data[:cut], np.empty((4, 4, 3), "f"))
 
 
 @pytest.mark.libjpeg

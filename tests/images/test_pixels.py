@@ -1,5 +1,6 @@
 """The kernel against TensorFlow's ops. Errors are in levels of 255."""
 
+import dataclasses
 import itertools
 import sys
 
@@ -7,27 +8,25 @@ import numpy as np
 import pytest
 
 from inception_input import _native, load_config
-from inception_input._native import Distortion, Resize
-from inception_input.images.recipe import COLOR_ORDERS, make_recipe, render
+from inception_input.assembly import make_recipe
+from inception_input.transforms.inception import COLOR_ORDERS, RESIZE_METHODS, resize_node
+from inception_input.transforms.recipe import Node, first_crop, is_mirrored
 from tests.support import encode, execute, photo
 
 
-def tensorflow_recipe(tf, pixels, drawn, size, grid):
-    y, x, height, width = drawn.crop
+def tensorflow_recipe(tf, pixels, drawn):
+    y, x, height, width = first_crop(drawn)
     image = tf.image.convert_image_dtype(pixels, tf.float32)[y : y + height, x : x + width]
-    if grid == "tf1":
-        image = tf.compat.v1.image.resize_images(image, [size, size], drawn.resize.value)
+    *size, method, centred = map(int, drawn[1][1])
+    if centred:
+        image = tf.image.resize(image, size, RESIZE_METHODS[method])
     else:
-        image = tf.image.resize(image, [size, size], drawn.resize.name.lower())
-    image = image[:, ::-1] if drawn.flip else image
-    steps = {
-        "B": lambda image: tf.image.adjust_brightness(image, drawn.brightness),
-        "S": lambda image: tf.image.adjust_saturation(image, drawn.saturation),
-        "H": lambda image: tf.image.adjust_hue(image, drawn.hue),
-        "C": lambda image: tf.image.adjust_contrast(image, drawn.contrast),
-    }
-    for letter in drawn.color_order:
-        image = steps[letter](image)
+        image = tf.compat.v1.image.resize_images(image, size, method)
+    for name, amounts in drawn[2:]:
+        if name == "flip_across":
+            image = image[:, ::-1]
+        else:
+            image = getattr(tf.image, name.replace("inception", "adjust"))(image, *amounts)
     return np.clip(image, 0, 1) * 255
 
 
@@ -35,22 +34,26 @@ def levels(out):
     return out.astype(float) if out.dtype == np.uint8 else (out.astype(float) + 1) * 127.5
 
 
-@pytest.mark.parametrize(("method", "grid"), list(itertools.product(Resize, ["tf1", "tf2"])))
+@pytest.mark.parametrize(
+    ("method", "grid"), list(itertools.product(RESIZE_METHODS, ["tf1", "tf2"]))
+)
 def test_resize_matches_at_every_pixel(tf, method, grid):
     rng = np.random.default_rng(0)
-    recipe, pixels = make_recipe(load_config(resize_grid=grid), True), photo(400, 520, noise=80)
+    pixels = photo(400, 520, noise=80)
+    file = encode(pixels, "BMP")
     cases = [(1, 1, 5), (2, 3, 17), (400, 520, 1), (400, 520, 299), (299, 299, 299), (64, 32, 16)]
     for height, width, size in cases + rng.integers(1, [400, 520, 150], (12, 3)).tolist():
-        drawn = Distortion()
-        drawn.crop = (
-            int(rng.integers(401 - height)),
-            int(rng.integers(521 - width)),
-            height,
-            width,
+        crop = Node("crop", (*rng.integers([401 - height, 521 - width]).tolist(), height, width))
+        nodes = [crop, resize_node((size, size), method, grid)] + [
+            Node("flip_across")
+        ] * rng.integers(2)
+        recipe = dataclasses.replace(make_recipe(load_config(), True), nodes=nodes)
+        drawn = recipe.render((0, 0, 0), file, out := np.empty((size, size, 3), np.float32))
+        assert (drawn[1][1], len(drawn)) == (
+            (size, size, RESIZE_METHODS.index(method), grid == "tf2"),
+            len(nodes),
         )
-        drawn.resize, drawn.flip = method, bool(rng.integers(2))
-        recipe.render_rgb(pixels, drawn, out := np.empty((size, size, 3), np.float32))
-        assert np.abs(levels(out) - tensorflow_recipe(tf, pixels, drawn, size, grid)).max() < 0.05
+        assert np.abs(levels(out) - tensorflow_recipe(tf, pixels, drawn)).max() < 0.05
 
 
 @pytest.mark.parametrize("colors", COLOR_ORDERS)
@@ -59,18 +62,16 @@ def test_resize_matches_at_every_pixel(tf, method, grid):
 )
 @pytest.mark.libjpeg
 def test_the_whole_recipe_matches(tf, colors, dtype, tolerance):
-    recipe = make_recipe(load_config(color_distortion=colors), True)
+    recipe = make_recipe(load_config(color_distortion=colors, image_size=99), True)
     drawn_orders = set()
     for number in range(16):
         data = encode(
             photo(150, 210, number) // (1 + number % 3), subsampling=number % 3, quality=90
         )
-        drawn = render(recipe, (0, 0, number), data, out := np.empty((99, 99, 3), dtype))
-        error = np.abs(
-            levels(out) - tensorflow_recipe(tf, tf.io.decode_jpeg(data), drawn, 99, "tf1")
-        )
+        drawn = recipe.render((0, 0, number), data, out := np.empty((99, 99, 3), dtype))
+        error = np.abs(levels(out) - tensorflow_recipe(tf, tf.io.decode_jpeg(data), drawn))
         assert np.quantile(error, 0.999) < tolerance
-        drawn_orders.add(drawn.color_order)
+        drawn_orders.add(tuple(name for name, _ in drawn[2:] if name != "flip_across"))
     assert drawn_orders == set(COLOR_ORDERS[colors])
 
 
@@ -78,7 +79,7 @@ def test_the_whole_recipe_matches(tf, colors, dtype, tolerance):
 @pytest.mark.libjpeg
 def test_evaluation_is_the_central_crop_resized(tf, shape):
     data = encode(photo(*shape))
-    render(make_recipe(load_config(), False), (1, 2, 3), data, out := np.empty((299, 299, 3), "f"))
+    make_recipe(load_config(), False).render((1, 2, 3), data, out := np.empty((299, 299, 3), "f"))
     crop = tf.image.central_crop(tf.io.decode_jpeg(data), 0.875)
     assert (
         np.abs(levels(out) - tf.compat.v1.image.resize_bilinear([crop], [299, 299])[0]).max() < 0.05
@@ -103,7 +104,7 @@ def test_crops_are_tensorflows_own_with_and_without_boxes(tf):
             use_image_if_no_bounding_boxes=True,
         )
         drawn = recipe.draw((seed, epoch, record), height, width, boxes.tolist())
-        assert drawn.crop == (*start.numpy()[:2], *size.numpy()[:2])
+        assert first_crop(drawn) == (*start.numpy()[:2], *size.numpy()[:2])
 
 
 def test_the_other_draws_are_uniform_over_inceptions_ranges():
@@ -116,10 +117,10 @@ def test_the_other_draws_are_uniform_over_inceptions_ranges():
         "contrast": (0.5, 1.5),
     }
     for name, (low, high) in ranges.items():
-        values = np.sort([getattr(drawn, name) for drawn in draws])
+        values = np.sort([dict(drawn)[f"inception_{name}"][0] for drawn in draws])
         assert np.abs(values - np.linspace(low, high, 4000)).max() < 0.03 * (high - low)
-    assert 1850 < sum(drawn.flip for drawn in draws) < 2150
-    assert all(880 < sum(drawn.resize == method for drawn in draws) < 1120 for method in Resize)
+    assert 1850 < sum(map(is_mirrored, draws)) < 2150
+    assert all(880 < sum(drawn[1][1][2] == method for drawn in draws) < 1120 for method in range(4))
 
 
 @pytest.mark.libjpeg
@@ -129,12 +130,8 @@ def test_scaled_decode_acts_only_on_large_crops_and_moves_pixels_little():
     def both(size):
         outs = np.empty((2, size, size, 3), np.uint8)
         for scaled, out in zip((False, True), outs, strict=True):
-            render(
-                make_recipe(load_config(scaled_decode=scaled, resize_grid="tf2"), False),
-                (0, 0, 0),
-                data,
-                out,
-            )
+            config = load_config(scaled_decode=scaled, resize_grid="tf2", image_size=size)
+            make_recipe(config, False).render((0, 0, 0), data, out)
         return np.abs(outs[0] - outs[1].astype(int)).mean()
 
     assert both(500) == 0

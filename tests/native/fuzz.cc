@@ -9,6 +9,8 @@
 #include <random>
 
 #include "jpeg/seek_index.h"
+#include "recipes.h"
+#include "records/framing.h"
 #include "render/preprocess.h"
 
 namespace {
@@ -46,49 +48,40 @@ Data mutate(Data data) {
   return Data(data.begin(), data.end());  // Of the exact size, so that an overrun is seen.
 }
 
-Recipe random_recipe() {
-  Recipe recipe;
-  recipe.training = below(4) > 0;
-  recipe.resize_methods = {Resize::kBilinear, Resize::kNearest, Resize::kBicubic, Resize::kArea};
-  recipe.color_orders = {"", "BSHC", "CHBS", "SB"};
-  recipe.half_pixel_centers = below(2);
-  recipe.scaled_decode = below(2);
-  recipe.max_image_pixels = 1 << 20;
-  return recipe;
-}
-
-Data render(const Recipe& recipe, const JpegHeader& header, Bytes index,
-            const Distortion& distortion, DType dtype, int size) {
-  Data out(3 * size * size * (dtype == DType::kFloat32 ? 4 : dtype == DType::kFloat16 ? 2 : 1));
-  try {
-    if (render_jpeg(recipe, header, index, distortion, {out.data(), dtype, size})) return out;
-  } catch (const BadImage&) {
-  }
-  return {};
+Recipe random_recipe(int size) {
+  return {inception_steps(size, below(4) > 0, below(2)), below(2) > 0, below(2) > 0, 1 << 20};
 }
 
 void fuzz_jpeg(const Data& original) {
   const Data file = mutate(original);
   const std::optional<JpegHeader> header = parse_jpeg_header(file);
   if (!header) return;
-  const Recipe recipe = random_recipe();
-  const Distortion distortion =
-      draw_distortion(recipe, {0, 0, generator()}, header->height, header->width, {});
-  const auto dtype = static_cast<DType>(below(3));
   const int size = 1 + static_cast<int>(below(below(8) ? 40 : 200));
-  const Data plain = render(recipe, *header, {}, distortion, dtype, size);
+  const Recipe recipe = random_recipe(size);
+  const ExampleKey key{0, 0, generator()};
+  const size_t type = below(3);
+  const auto pixels_with = [&](Bytes index) {
+    Data out(3 * size * size * (4 >> type));
+    FixedHost host;
+    try {
+      render(recipe, key, {file, index, {}}, {out.data(), static_cast<DType>(type), size, size},
+             host);
+    } catch (const BadImage&) {
+      out.clear();
+    }
+    return out;
+  };
+  const Data plain = pixels_with({});
   decoded += !plain.empty();
 
   Data index = build_seek_index(*header).value_or(Data());
-  require(render(recipe, *header, index, distortion, dtype, size) == plain,
-          "an index changes no pixel");
+  require(pixels_with(index) == plain, "an index changes no pixel");
   if (const auto pristine = parse_jpeg_header(original))
     index = build_seek_index(*pristine).value_or(Data());
   index = mutate(index);
-  require(render(recipe, *header, index, distortion, dtype, size) == plain,
-          "a stale index is ignored");
+  require(pixels_with(index) == plain, "a stale index is ignored");
   seal_seek_index(index, file);  // Now it is believed, and may give any pixels, but no overrun.
-  render(recipe, *header, index, distortion, dtype, size);
+  pixels_with(index);
 }
 
 struct MemorySource : Source {
@@ -113,14 +106,15 @@ void fuzz_example(Bytes original) {
     parse_image_example(payload, keys);
   } catch (const MalformedExample&) {
   }
-  Record record{1, 0, 0, payload.size() + kFramingBytes, RecordStatus::kGood, nullptr};
-  record.frame = allocate_frame(record.stop);
-  std::copy(payload.begin(), payload.end(), record.frame.get() + kHeaderBytes);
+  const Record record{1, 0, 0, 0, RecordStatus::kGood, nullptr, payload};
   Data out(3 * 9 * 9);
-  int32_t label = 0;
-  BoxCounts counts;
-  const Preprocessor preprocessor{keys, random_recipe(), 0, 0, 1000, 0};
-  examples += preprocessor.run(record, {out.data(), DType::kUint8, 9}, label, counts);
+  FixedHost host;
+  try {
+    preprocess({keys, 0, 1000, 0}, random_recipe(9), 0, record, {out.data(), DType::kUint8, 9, 9},
+               host);
+    ++examples;
+  } catch (const Flaw&) {
+  }
 }
 
 void fuzz_shard(const Data& original) {
@@ -134,7 +128,7 @@ void fuzz_shard(const Data& original) {
     load_record(source, *record, below(8) ? 1 << 20 : below(2000));
     if (record->status != RecordStatus::kGood) continue;
     ++records;
-    fuzz_example(record->payload());
+    fuzz_example(record->payload);
   }
   require(offset >= file.size(), "every byte belongs to a record or a damaged span");
 }

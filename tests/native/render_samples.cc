@@ -10,7 +10,7 @@
 
 #include "base/crc32c.h"
 #include "jpeg/seek_index.h"
-#include "render/render.h"
+#include "recipes.h"
 
 int main(int count, char** arguments) {
   using namespace ii;
@@ -25,15 +25,13 @@ int main(int count, char** arguments) {
   const std::vector<uint8_t> index = build_seek_index(header).value();
   std::fwrite(index.data(), 1, index.size(), stdout);
 
-  Recipe recipe;
-  recipe.resize_methods = {Resize::kBilinear, Resize::kNearest, Resize::kBicubic, Resize::kArea};
-  recipe.color_orders = {"BSHC", "SBCH", "CHBS", "HSCB"};
+  const Recipe recipe{inception_steps(kSize, true, false)};
+  FixedHost host;
+  host.image = {rgb.data(), {kHeight, kWidth}};
   for (int type = 0; type < 3; ++type) {
     std::vector<uint8_t> out(3 * kSize * kSize * (4 >> type));
     for (uint64_t id = 0; id < 24; ++id) {
-      const Distortion distortion = draw_distortion(recipe, {0, 0, id}, kHeight, kWidth, {});
-      render_rgb(recipe, rgb.data(), kWidth, distortion,
-                 {out.data(), static_cast<DType>(type), kSize});
+      render(recipe, {0, 0, id}, {}, {out.data(), static_cast<DType>(type), kSize, kSize}, host);
       std::fwrite(out.data(), 1, out.size(), stdout);
     }
   }

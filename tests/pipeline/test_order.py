@@ -189,8 +189,7 @@ def test_resume_reads_and_decodes_nothing_that_it_skips(shards, shuffle, monkeyp
         return wrapper
 
     monkeypatch.setattr(ExampleProcessor, "process", counting("decoded", ExampleProcessor.process))
-    for name in ("load_records", "load_scattered"):
-        monkeypatch.setattr(_native, name, counting("read", getattr(_native, name)))
+    monkeypatch.setattr(_native, "load_records", counting("read", _native.load_records))
     run(shards, shuffle=shuffle, state=state, num_readers=1, num_preprocess_threads=1)
     assert counts == {"read": TOTAL - 240, "decoded": TOTAL - 240}
 
@@ -268,7 +267,7 @@ def test_a_rank_reads_only_its_own_share(shards, monkeypatch):
     monkeypatch.setattr(
         _native,
         "load_records",
-        lambda origin, records, limit: (read.extend(records), load(origin, records, limit)),
+        lambda origin, records, *rest: (read.extend(records), load(origin, records, *rest)),
     )
     assert len(labels_of(run(shards, rank=1, world_size=4))) == len(read) == TOTAL // 4 + 1
 

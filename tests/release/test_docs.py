@@ -16,8 +16,8 @@ from tools import write_settings_doc
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 LAYERS = [
     {"config", "schema", "flags", "errors", "files", "machine", "version", "_native"},
-    {"storage", "containers", "images", "queues"},
-    {"order", "engine", "pipeline"},
+    {"storage", "containers", "images", "queues", "transforms"},
+    {"order", "engine", "assembly", "pipeline"},
     {"adapters", "sources", "ingest", "inspection"},
     {"training"},
     {"train", "evaluate", "make_shards", "check_shards", "preview", "__init__"},

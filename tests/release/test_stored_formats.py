@@ -9,7 +9,7 @@ import pytest
 import inception_input as ii
 from inception_input import _native
 from inception_input.containers.dataset import Dataset
-from inception_input.containers.example import feature_keys, parse_image_example
+from inception_input.containers.parsing import Parser
 from inception_input.ingest.output import OutputFolder
 from inception_input.ingest.work import Job, ShardPlan
 from inception_input.training.checkpoints import load_checkpoint
@@ -27,7 +27,7 @@ def test_shards_manifest_table_and_seek_index(caplog):
     assert (dataset.num_classes, dataset.class_text(2)) == (3, "dog")
     assert list(map(len, dataset.stored_table)) == [2, 2, 2]
     for record in dataset.read_shard(0):
-        example = parse_image_example(record.payload, feature_keys(config()))
+        example = Parser().parse(record)
         assert len(example.boxes) == 1
         assert example.seek_index == _native.build_seek_index(example.image) != b""
     assert not caplog.text

@@ -94,9 +94,11 @@ def opencv(task: Task, photos: list[bytes]) -> Iterator[int]:
     import simplejpeg
 
     from inception_input import load_config
+    from inception_input.assembly import make_recipe
     from inception_input.engine.batch import RecyclingAllocator
-    from inception_input.images.recipe import make_recipe
     from inception_input.queues.prefetch import Prefetcher
+    from inception_input.transforms.inception import COLOR_ORDERS
+    from inception_input.transforms.recipe import first_crop, is_mirrored
 
     cv2.setNumThreads(1)
     recipe, allocate = (
@@ -108,23 +110,24 @@ def opencv(task: Task, photos: list[bytes]) -> Iterator[int]:
         for row, out in enumerate(allocate((BATCH, task.size, task.size, 3), np.float32)):
             pixels = simplejpeg.decode_jpeg(random.choice(photos), fastdct=True, strict=False)
             drawn = recipe.draw((0, number, row), pixels.shape[0], pixels.shape[1], [])
-            y, x, height, width = drawn.crop
+            y, x, height, width = first_crop(drawn)
             image = cv2.resize(pixels[y : y + height, x : x + width], out.shape[:2])
-            image = cv2.flip(image, 1) if drawn.flip else image
+            image = cv2.flip(image, 1) if is_mirrored(drawn) else image
             if not task.color:
                 cv2.addWeighted(image, 1 / 127.5, image, 0, -1, out, cv2.CV_32F)
                 continue
-            image = cv2.addWeighted(image, 1 / 255, image, 0, drawn.brightness, dtype=cv2.CV_32F)
-            turn = np.array(
-                [[1, 0, 0, 360 * (1 + drawn.hue)], [0, drawn.saturation, 0, 0], [0, 0, 1, 0]]
+            brightness, saturation, hue, contrast = (
+                dict(drawn)[name][0] for name in COLOR_ORDERS["inception"][0]
             )
+            image = cv2.addWeighted(image, 1 / 255, image, 0, brightness, dtype=cv2.CV_32F)
+            turn = np.array([[1, 0, 0, 360 * (1 + hue)], [0, saturation, 0, 0], [0, 0, 1, 0]])
             image = cv2.cvtColor(
                 cv2.transform(cv2.cvtColor(image, cv2.COLOR_RGB2HSV), turn), cv2.COLOR_HSV2RGB
             )
-            shift = 2 * (1 - drawn.contrast) * np.array(cv2.mean(image)[:3]) - 1
-            cv2.transform(
-                image, np.column_stack([2 * drawn.contrast * np.eye(3), shift]), out
-            ).clip(-1, 1, out)
+            shift = 2 * (1 - contrast) * np.array(cv2.mean(image)[:3]) - 1
+            cv2.transform(image, np.column_stack([2 * contrast * np.eye(3), shift]), out).clip(
+                -1, 1, out
+            )
         return BATCH
 
     return Prefetcher(itertools.count(), fill, usable_cores())

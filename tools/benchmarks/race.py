@@ -7,7 +7,8 @@ from pathlib import Path
 
 import inception_input as ii
 from inception_input.containers.dataset import Dataset
-from inception_input.containers.example import feature_keys, parse_example
+from inception_input.containers.example import parse_example
+from inception_input.containers.parsing import IMAGE_KEYS
 from inception_input.files.atomic import atomic_path
 from tools.benchmarks import peers
 from tools.benchmarks.steps import print_steps
@@ -71,7 +72,7 @@ def _rivals(
     features = parse_example(
         next(itertools.chain(*map(dataset.read_shard, range(len(dataset.shards))))).payload
     )
-    key = next((key for key in feature_keys(config).image if key in features), "image/encoded")
+    key = next((key for key in IMAGE_KEYS if key in features), "image/encoded")
     task = peers.Task([shard.path for shard in dataset.shards], key, size, training, color)
     if _installed("cv2", "simplejpeg"):
         rivals["OpenCV threads"] = partial(peers.opencv, task, workspace.photos)

@@ -13,8 +13,9 @@ from PIL import Image
 
 import inception_input as ii
 from inception_input import queues, sources
-from inception_input.images.recipe import make_recipe
+from inception_input.assembly import make_recipe
 from inception_input.machine import usable_cores
+from inception_input.transforms.recipe import first_crop, is_mirrored
 from tools.benchmarks.turns import compare
 from tools.benchmarks.workspace import Workspace
 
@@ -53,12 +54,16 @@ def _pillow_dataset(root: Path) -> Any:
             for row, (out, path) in enumerate(zip(images, chosen, strict=True)):
                 with Image.open(path) as photo:
                     drawn = recipe.draw((0, index, row), photo.height, photo.width, [])
-                    y, x, height, width = drawn.crop
+                    y, x, height, width = first_crop(drawn)
                     rgb = photo if photo.mode == "RGB" else photo.convert("RGB")
                     image = rgb.resize(
                         (_SIZE, _SIZE), Image.Resampling.BILINEAR, (x, y, x + width, y + height)
                     )
-                image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if drawn.flip else image
+                image = (
+                    image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+                    if is_mirrored(drawn)
+                    else image
+                )
                 np.multiply(np.asarray(image), np.float32(1 / 127.5), out)
                 out -= 1
             return images, np.array([int(path.parent.name) for path in chosen])

@@ -1,5 +1,6 @@
 """Where one image's CPU time goes."""
 
+import dataclasses
 import time
 from collections.abc import Callable
 
@@ -7,9 +8,8 @@ import numpy as np
 
 import inception_input as ii
 from inception_input import _native
+from inception_input.assembly import make_recipe
 from inception_input.containers.dataset import Dataset
-from inception_input.images.decoding import jpeg_info
-from inception_input.images.recipe import make_recipe
 from tools.benchmarks.workspace import Workspace
 
 _PHOTOS, _REPEATS = 200, 5
@@ -19,34 +19,28 @@ def print_steps(workspace: Workspace, size: int, training: bool, color: bool) ->
     """Each step runs alone on one thread, and its best of several passes counts."""
     config = ii.load_config(
         data_dir=workspace.plain,
+        image_size=size,
         resize_method="bilinear",
         color_distortion="inception" if color else "none",
     )
     recipe = make_recipe(config, training)
-    photos = [(photo, info) for photo in workspace.photos[:_PHOTOS] if (info := jpeg_info(photo))]
-    drawn = [
-        recipe.draw((0, 0, n), info.height, info.width, []) for n, (_, info) in enumerate(photos)
-    ]
-    indexes = [_native.build_seek_index(photo) or b"" for photo, _ in photos]
+    photos = workspace.photos[:_PHOTOS]
+    indexes = [_native.build_seek_index(photo) or b"" for photo in photos]
     out = np.empty((64, size, size, 3), np.float32)
     pixel = np.empty((1, 1, 3), np.float32)
     reader = Dataset(config, "train")
-    # Rendering one pixel by nearest neighbour costs next to nothing, which leaves the decoding.
-    bare = [_native.Distortion() for _ in drawn]
-    for distortion, full in zip(bare, drawn, strict=True):
-        distortion.crop, distortion.resize = full.crop, _native.Resize.NEAREST
+    # Rendering one pixel costs next to nothing, which leaves the decoding.
+    bare = make_recipe(dataclasses.replace(config, image_size=1, resize_method="nearest"), training)
 
     steps: dict[str, Callable[[int], object]] = {
         "read and verify": lambda n: (
             n % 50 or reader.read_shard(n // 50).read(min(50, len(photos) - n))
         ),
-        "decode the crop": lambda n: recipe.render_jpeg(photos[n][0], b"", bare[n], pixel),
-        "decode the crop, indexed": lambda n: recipe.render_jpeg(
-            photos[n][0], indexes[n], bare[n], pixel
+        "decode the crop": lambda n: bare.render((0, 0, n), photos[n], pixel),
+        "decode the crop, indexed": lambda n: bare.render(
+            (0, 0, n), photos[n], pixel, (), indexes[n]
         ),
-        "decode, resize and distort": lambda n: recipe.render_jpeg(
-            photos[n][0], b"", drawn[n], out[n % 64]
-        ),
+        "decode, resize and distort": lambda n: recipe.render((0, 0, n), photos[n], out[n % 64]),
     }
     best = dict.fromkeys(steps, float("inf"))
     for _ in range(_REPEATS):

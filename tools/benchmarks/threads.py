@@ -10,7 +10,7 @@ from queue import SimpleQueue
 import numpy as np
 
 from inception_input import load_config
-from inception_input.images.recipe import make_recipe, render
+from inception_input.assembly import make_recipe
 from inception_input.machine import usable_cores
 from tools.benchmarks import peers
 from tools.benchmarks.turns import compare
@@ -33,7 +33,7 @@ def _bare_kernel(photos: list[bytes], threads: int) -> Iterator[int]:
     def work() -> None:
         out = np.empty((32, 299, 299, 3), np.float32)
         for number, photo in enumerate(itertools.cycle(photos)):
-            render(recipe, (0, 0, number), photo, out[number % 32])
+            recipe.render((0, 0, number), photo, out[number % 32])
             if number % 32 == 31:
                 done.put(32)
 

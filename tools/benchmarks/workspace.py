@@ -18,10 +18,9 @@ from inception_input.containers.example import (
     INTS,
     Feature,
     encode_example,
-    feature_keys,
     frame_record,
-    parse_image_example,
 )
+from inception_input.containers.parsing import Parser
 from inception_input.images.decoding import jpeg_info
 from inception_input.ingest.job import make_shards
 from inception_input.ingest.options import ShardOptions
@@ -90,11 +89,11 @@ class Workspace:
             config = ii.load_config(
                 data_dir=self.options.data_dir, file_pattern=self.options.file_pattern
             )
-            dataset, keys = Dataset(config, "train"), feature_keys(config)
+            dataset, parser = Dataset(config, "train"), Parser()
             records = itertools.chain.from_iterable(
                 map(dataset.read_shard, range(len(dataset.shards)))
             )
-            found = (parse_image_example(r.payload, keys).image for r in records if r.payload)
+            found = (parser.parse(r).image for r in records if r.payload)
         elif self.options.photos:
             found = (
                 path.read_bytes()

@@ -1,19 +1,13 @@
 // Decodes a window of a JPEG, to exactly the pixels that decoding all of it would give there.
 #pragma once
 
-#include <stdexcept>
 #include <string>
 
-#include "augment/inception.h"
+#include "base/errors.h"
+#include "base/image.h"
 #include "jpeg/header.h"
-#include "pixels/inception_rows.h"
 
 namespace ii {
-
-// No decoder can help: the image is cut short, or over a limit.
-struct BadImage : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 struct DecodeOptions {
   bool fast_dct = true;

@@ -1,4 +1,6 @@
 // Works a row at a time. A row is three planes of `padded` floats: red, green, blue.
+#include "pixels/inception_rows.h"
+
 #include "pixels/lanes.h"
 
 namespace ii::II_ISA {
@@ -100,7 +102,7 @@ class Resizer {
       float weights[4];
       int count = 0;
       for (; count < 4 && first + count < down.count; ++count) {
-        const int tap = (first + count) * job_.padded + y;
+        const int tap = (first + count) * job_.padded_height + y;
         rows[count] = input_row(down.index[tap]);
         weights[count] = down.weight[tap];
       }
@@ -154,16 +156,15 @@ inline void change_row(float* row, int padded, Change change) {
   for (int x = 0; x < padded; x += kLanes) store(row, padded, x, change(load(row, padded, x)));
 }
 
-// Applies the steps named by the letters in [step, end).
-void distort_row(const char* step, const char* end, const Colors colors, float* row, int padded) {
+void distort_row(const ColorChange* step, const ColorChange* end, float* row, int padded) {
   for (; step != end; ++step) {
-    if (*step == 'B') {
-      const float shift = colors.brightness;
-      change_row(row, padded, [=](Rgb c) { return Rgb{c.r + shift, c.g + shift, c.b + shift}; });
-    } else if (*step == 'S') {
-      change_row(row, padded, [=](Rgb c) { return saturate(c, colors.saturation); });
-    } else if (*step == 'H') {
-      const float sixths = 6 * (colors.hue - __builtin_floorf(colors.hue));
+    const float amount = step->amount;
+    if (step->kind == ColorChange::kBrightness) {
+      change_row(row, padded, [=](Rgb c) { return Rgb{c.r + amount, c.g + amount, c.b + amount}; });
+    } else if (step->kind == ColorChange::kSaturation) {
+      change_row(row, padded, [=](Rgb c) { return saturate(c, amount); });
+    } else if (step->kind == ColorChange::kHue) {
+      const float sixths = 6 * (amount - __builtin_floorf(amount));
       change_row(row, padded, [=](Rgb c) { return turn_hue(c, sixths); });
     }
   }
@@ -214,7 +215,7 @@ void copy_out(const void* line, size_t size, void* out) {
 // Clips to [0, 1], scales for the output's type and interleaves the planes.
 void write_output_row(const PixelJob& job, int y) {
   const float* const row = job.row;
-  const int padded = job.padded, count = 3 * job.output.size;
+  const int padded = job.padded, count = 3 * job.output.width;
   const bool bytes = job.output.dtype == DType::kUint8;
   const float scale = bytes ? 255.0f : 2.0f, shift = bytes ? 0.5f : -1.0f;
   const auto finish = [=](Floats value) { return min(max(value, all(0)), all(1)) * scale + shift; };
@@ -239,30 +240,29 @@ void write_output_row(const PixelJob& job, int y) {
 }  // namespace
 
 void run_pixel_job(const PixelJob& job) {
-  const int size = job.output.size, padded = job.padded;
-  const char* const first = job.colors.order;
-  const char* const end = first + std::strlen(first);
-  const char* contrast = first;
-  while (contrast != end && *contrast != 'C') ++contrast;
+  const int height = job.output.height, width = job.output.width, padded = job.padded;
+  const ColorChange *const first = job.first_color, *const end = job.end_color;
+  const ColorChange* contrast = first;
+  while (contrast != end && contrast->kind != ColorChange::kContrast) ++contrast;
   const auto kept_row = [&](int y) { return job.image + static_cast<size_t>(y) * 3 * padded; };
 
   // Contrast needs the mean of the whole image as it is at that step, and so a second pass.
   Resizer resizer(job);
   int64_t sums[3] = {};
-  for (int y = 0; y < size; ++y) {
+  for (int y = 0; y < height; ++y) {
     resizer.write_row(y, job.row);
-    distort_row(first, contrast, job.colors, job.row, padded);
+    distort_row(first, contrast, job.row, padded);
     if (contrast == end) {
       write_output_row(job, y);
     } else {
-      keep_row(job.row, size, padded, kept_row(y), sums);
+      keep_row(job.row, width, padded, kept_row(y), sums);
     }
   }
   float means[3];
-  for (int n = 0; n < 3; ++n) means[n] = static_cast<float>(sums[n]) / kFixedOne / size / size;
-  for (int y = 0; contrast != end && y < size; ++y) {
-    restore_row_with_contrast(kept_row(y), padded, job.colors.contrast, means, job.row);
-    distort_row(contrast + 1, end, job.colors, job.row, padded);
+  for (int n = 0; n < 3; ++n) means[n] = static_cast<float>(sums[n]) / kFixedOne / height / width;
+  for (int y = 0; contrast != end && y < height; ++y) {
+    restore_row_with_contrast(kept_row(y), padded, contrast->amount, means, job.row);
+    distort_row(contrast + 1, end, job.row, padded);
     write_output_row(job, y);
   }
   end_streaming();

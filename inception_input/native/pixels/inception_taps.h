@@ -1,11 +1,12 @@
 // TensorFlow's four resize methods on both of its grids, each as a table of taps.
 #pragma once
 
-#include "augment/inception.h"
 #include "base/scratch.h"
 #include "pixels/inception_rows.h"
 
 namespace ii {
+
+enum class Resize { kBilinear, kNearest, kBicubic, kArea };
 
 class TapTable {
  public:

@@ -9,7 +9,7 @@
 
 #include <cstring>
 
-#include "pixels/inception_rows.h"
+#include "base/image.h"
 
 #ifdef II_ISA
 #include <immintrin.h>

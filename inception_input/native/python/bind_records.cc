@@ -1,46 +1,13 @@
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 
 #include "base/crc32c.h"
 #include "python/bindings.h"
 #include "records/framing.h"
+#include "records/local_file.h"
 
 namespace ii {
 namespace {
-
-struct FileError {
-  int number;
-  std::string path;
-};
-
-// A local file, read without Python. It is open for one call only, so no descriptor can be left.
-class FileSource : public Source {
- public:
-  explicit FileSource(const std::string& path)
-      : path_(path), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-    if (descriptor_ < 0) throw FileError{errno, path_};
-  }
-  FileSource(const FileSource&) = delete;
-  ~FileSource() override { close(descriptor_); }
-
-  size_t read(uint64_t offset, uint8_t* out, size_t size) override {
-    size_t done = 0;
-    while (done < size) {
-      const ssize_t got = pread(descriptor_, out + done, size - done, offset + done);
-      if (got == 0) break;
-      if (got < 0 && errno != EINTR) throw FileError{errno, path_};
-      if (got > 0) done += got;
-    }
-    return done;
-  }
-
- private:
-  const std::string& path_;
-  const int descriptor_;
-};
 
 // A remote or compressed shard, which Python supplies in large pieces.
 class CallbackSource : public Source {
@@ -63,9 +30,11 @@ class CallbackSource : public Source {
 
   bool fetch(uint64_t offset) {
     if (holds(offset)) return true;
-    nb::gil_scoped_acquire acquire;
-    std::tie(start_, owner_) = nb::cast<std::tuple<uint64_t, nb::bytes>>(piece_at_(offset));
-    piece_ = view(owner_);
+    with_gil([&] {
+      using Piece = std::tuple<uint64_t, nb::bytes>;
+      std::tie(start_, owner_) = nb::cast<Piece>(call_python(piece_at_, offset));
+      piece_ = view(owner_);
+    });
     return holds(offset);
   }
 
@@ -75,79 +44,147 @@ class CallbackSource : public Source {
   uint64_t start_ = 0;
 };
 
-// Calls work(source) without the GIL. `origin` is a path as bytes, or a function.
-template <typename Work>
-void with_source(nb::handle origin, Work work) {
-  if (nb::isinstance<nb::bytes>(origin)) {
-    const std::string path = nb::borrow<nb::bytes>(origin).c_str();
-    without_gil([&] {
-      FileSource source(path);
-      work(source);
-    });
-  } else {
-    CallbackSource source(origin);
-    without_gil([&] { work(source); });
+// Where a shard's bytes come from: a LocalFile, or a function. Make it with the GIL.
+class Origin {
+ public:
+  explicit Origin(nb::handle origin) {
+    if (!nb::try_cast(origin, file_)) callback_.emplace(origin);
   }
+
+  // Calls work(source). Use it without the GIL.
+  template <typename Work>
+  void open(Work work) {
+    if (callback_) return work(*callback_);
+    FileSource source(*file_);
+    work(source);
+  }
+
+ private:
+  LocalFile* file_ = nullptr;
+  std::optional<CallbackSource> callback_;
+};
+
+// Leaves the record unread if its payload is more than is left of the allowance.
+void load_within(Source& source, Record& record, uint64_t max_bytes, uint64_t& allowance) {
+  const uint64_t size = record.stop - record.start;
+  if (size > allowance + kFramingBytes) return;
+  load_record(source, record, max_bytes);
+  allowance -= record.payload.size();
 }
 
-std::vector<Record> stream_records(nb::handle origin, uint64_t start, size_t count,
-                                   int64_t first_id, int64_t epoch,
-                                   std::optional<uint64_t> max_bytes) {
+std::vector<Record> stream_records(nb::handle from, uint64_t start, size_t count, int64_t first_id,
+                                   int64_t epoch, uint64_t max_bytes, uint64_t allowance) {
   std::vector<Record> records;
-  with_source(origin, [&](Source& source) {
-    while (records.size() < count) {
-      std::optional<Record> record = locate_record(source, start);
-      if (!record) break;
-      record->id = first_id + static_cast<int64_t>(records.size());
-      record->epoch = epoch;
-      if (max_bytes) load_record(source, *record, *max_bytes);
-      start = record->stop;
-      records.push_back(std::move(*record));
-    }
+  Origin origin(from);
+  without_gil([&] {
+    origin.open([&](Source& source) {
+      while (records.size() < count) {
+        std::optional<Record> record = locate_record(source, start);
+        if (!record) break;
+        record->id = first_id + static_cast<int64_t>(records.size());
+        record->epoch = epoch;
+        load_within(source, *record, max_bytes, allowance);
+        start = record->stop;
+        records.push_back(std::move(*record));
+      }
+    });
   });
   return records;
 }
 
-void load_records(nb::handle origin, const std::vector<Record*>& records, uint64_t max_bytes) {
-  with_source(origin, [&](Source& source) {
-    for (Record* record : records) load_record(source, *record, max_bytes);
+nb::bytes scan_records(nb::handle from, uint64_t start, size_t count) {
+  std::vector<uint64_t> stops;
+  Origin origin(from);
+  without_gil([&] {
+    origin.open([&](Source& source) {
+      while (stops.size() < count) {
+        const std::optional<Record> record = locate_record(source, start);
+        if (!record) break;
+        stops.push_back(start = record->stop);
+      }
+    });
   });
+  return nb::bytes(stops.data(), sizeof(uint64_t) * stops.size());
 }
 
-void load_scattered(const std::vector<nb::bytes>& paths, const std::vector<Record*>& records,
-                    uint64_t max_bytes) {
-  if (paths.size() != records.size()) throw nb::value_error("give one path for each record");
-  std::vector<std::string> names;
-  for (const nb::bytes& path : paths) names.emplace_back(path.c_str());
+void load_records(const std::vector<nb::handle>& from, const std::vector<Record*>& records,
+                  uint64_t max_bytes, uint64_t allowance) {
+  if (from.size() != records.size()) throw nb::value_error("give one origin for each record");
+  std::vector<Origin> origins;  // One for each run of records from the same shard.
+  std::vector<size_t> ends;
+  for (size_t n = 0; n < from.size(); ++n) {
+    if (n + 1 < from.size() && from[n].is(from[n + 1])) continue;
+    origins.emplace_back(from[n]);
+    ends.push_back(n + 1);
+  }
   without_gil([&] {
-    for (size_t n = 0; n < records.size(); ++n) {
-      FileSource source(names[n]);
-      load_record(source, *records[n], max_bytes);
+    for (size_t run = 0, n = 0; run < origins.size() && allowance; ++run) {
+      origins[run].open([&](Source& source) {
+        for (; n < ends[run]; ++n) {
+          if (records[n]->status != RecordStatus::kUnread) continue;
+          load_within(source, *records[n], max_bytes, allowance);
+        }
+      });
     }
   });
 }
 
-void make_record(Record* self, int64_t id, int64_t epoch, uint64_t start, uint64_t stop,
-                 RecordStatus status, std::optional<nb::bytes> payload) {
-  const bool good = status == RecordStatus::kGood;
-  if (stop < start || (good && (!payload || payload->size() + kFramingBytes != stop - start))) {
-    throw nb::value_error("the payload does not fill the record's span");
+nb::bytes read_local(LocalFile& file, uint64_t offset, size_t size) {
+  std::vector<uint8_t> bytes(size);
+  bytes.resize(without_gil([&] { return FileSource(file).read(offset, bytes.data(), size); }));
+  return to_python(bytes);
+}
+
+using RecordState = std::tuple<int64_t, int64_t, uint64_t, uint64_t, RecordStatus, nb::bytes>;
+
+RecordState save_record(const Record& self) {
+  return {self.id, self.epoch, self.start, self.stop, self.status, to_python(self.payload)};
+}
+
+void restore_record(Record& self, const RecordState& state) {
+  const auto& [id, epoch, start, stop, status, payload] = state;
+  new (&self) Record{id, epoch, start, stop, status, allocate_frame(payload.size()), {}};
+  std::memcpy(self.frame.get(), payload.data(), payload.size());
+  self.payload = {self.frame.get(), payload.size()};
+}
+
+void make_record(Record* self, int64_t id, int64_t epoch, uint64_t start, uint64_t stop) {
+  if (stop < start) throw nb::value_error("the record ends before it starts");
+  new (self) Record{id, epoch, start, stop, RecordStatus::kUnread, nullptr, {}};
+}
+
+size_t count_loaded_bytes(const std::vector<const Record*>& records) {
+  size_t total = 0;
+  for (const Record* record : records) total += record->payload.size();
+  return total;
+}
+
+size_t unload_records(const std::vector<Record*>& records) {
+  size_t total = 0;
+  for (Record* record : records) total += record->unload();
+  return total;
+}
+
+nb::list unread_records(const nb::list& records) {
+  nb::list unread;
+  for (const nb::handle record : records) {
+    if (nb::cast<const Record&>(record).status == RecordStatus::kUnread) unread.append(record);
   }
-  new (self) Record{id, epoch, start, stop, status, nullptr};
-  if (!good) return;
-  self->frame = allocate_frame(stop - start);
-  std::memcpy(self->frame.get() + kHeaderBytes, payload->data(), payload->size());
+  return unread;
 }
 
 }  // namespace
 
 void bind_records(nb::module_& module) {
+  static PyObject* const file_changed =
+      PyErr_NewException("inception_input._native.FileChanged", PyExc_OSError, nullptr);
+  module.attr("FileChanged") = nb::handle(file_changed);
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     try {
       std::rethrow_exception(thrown);
     } catch (const FileError& error) {
       errno = error.number;
-      PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path.c_str());
+      PyErr_SetFromErrnoWithFilename(errno ? PyExc_OSError : file_changed, error.path.c_str());
     }
   });
 
@@ -160,20 +197,33 @@ void bind_records(nb::module_& module) {
       .value("TOO_LARGE", RecordStatus::kTooLarge);
 
   nb::class_<Record>(module, "Record")
-      .def("__init__", make_record, "id"_a, "epoch"_a, "start"_a, "stop"_a,
-           "status"_a = RecordStatus::kUnread, "payload"_a = nb::none())
+      .def("__init__", make_record, "id"_a, "epoch"_a, "start"_a, "stop"_a)
+      .def("__getstate__", save_record)
+      .def("__setstate__", restore_record)
       .def_ro("id", &Record::id)
       .def_ro("epoch", &Record::epoch)
       .def_ro("start", &Record::start)
       .def_ro("stop", &Record::stop)
       .def_ro("status", &Record::status)
-      .def_prop_ro("payload", [](const Record& record) { return to_python(record.payload()); });
+      .def_prop_ro("payload", [](const Record& record) { return to_python(record.payload); });
+
+  nb::class_<LocalFile>(module, "LocalFile")
+      .def(
+          "__init__",
+          [](LocalFile* self, const nb::bytes& path, uint64_t size) {
+            new (self) LocalFile(path.c_str(), size);
+          },
+          "path"_a, "size"_a)
+      .def("read", read_local, "offset"_a, "size"_a);
 
   module.attr("MAX_STEP_BACK") = Source::kMaxStepBack;
   module.def("stream_records", stream_records, "origin"_a, "start"_a, "count"_a, "first_id"_a,
-             "epoch"_a, "max_bytes"_a.none());
-  module.def("load_records", load_records, "origin"_a, "records"_a, "max_bytes"_a);
-  module.def("load_scattered", load_scattered, "paths"_a, "records"_a, "max_bytes"_a);
+             "epoch"_a, "max_bytes"_a, "allowance"_a);
+  module.def("scan_records", scan_records, "origin"_a, "start"_a, "count"_a);
+  module.def("load_records", load_records, "origins"_a, "records"_a, "max_bytes"_a, "allowance"_a);
+  module.def("count_loaded_bytes", count_loaded_bytes, "records"_a);
+  module.def("unload_records", unload_records, "records"_a);
+  module.def("unread_records", unread_records, "records"_a);
   module.def("masked_crc32c", [](const nb::bytes& data) { return masked_crc32c(view(data)); });
   module.def("payload_length", [](const nb::bytes& header) -> std::optional<uint64_t> {
     if (header.size() < kHeaderBytes) return std::nullopt;

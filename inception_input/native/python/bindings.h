@@ -6,10 +6,12 @@
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "base/bytes.h"
+#include "python/gil.h"
 
 namespace ii {
 
@@ -22,14 +24,9 @@ inline Bytes view(const nb::bytes& bytes) {
 
 inline nb::bytes to_python(Bytes bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
-template <typename Work>
-auto without_gil(Work work) {
-  nb::gil_scoped_release release;
-  return work();
-}
-
 void bind_records(nb::module_& module);
 void bind_examples(nb::module_& module);
-void bind_images(nb::module_& module);
+void bind_jpeg(nb::module_& module);
+void bind_recipes(nb::module_& module);
 
 }  // namespace ii

@@ -5,5 +5,6 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);  // Daemon threads may still hold records at exit.
   ii::bind_records(module);
   ii::bind_examples(module);
-  ii::bind_images(module);
+  ii::bind_jpeg(module);
+  ii::bind_recipes(module);
 }

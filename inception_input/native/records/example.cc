@@ -87,8 +87,8 @@ void read_boxes(const std::vector<Entry>& entries, ImageExample& example) {
     const Box stored{ymin[n], xmin[n], ymax[n], xmax[n]};
     const Box box{unit(std::min(ymin[n], ymax[n])), unit(std::min(xmin[n], xmax[n])),
                   unit(std::max(ymin[n], ymax[n])), unit(std::max(xmin[n], xmax[n]))};
-    if (!std::isfinite(ymin[n] + xmin[n] + ymax[n] + xmax[n]) || box[0] == box[2] ||
-        box[1] == box[3]) {
+    if (!std::isfinite(ymin[n] + xmin[n] + ymax[n] + xmax[n]) || box.ymin == box.ymax ||
+        box.xmin == box.xmax) {
       ++example.box_counts.dropped;
       continue;
     }

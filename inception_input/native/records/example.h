@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "augment/inception.h"
 #include "base/bytes.h"
+#include "base/image.h"
 
 namespace ii {
 

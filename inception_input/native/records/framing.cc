@@ -72,7 +72,12 @@ std::optional<Record> locate_record(Source& source, uint64_t start) {
 void load_record(Source& source, Record& record, uint64_t max_bytes) {
   if (record.status != RecordStatus::kUnread) return;
   record.status = read_frame(source, record, max_bytes);
-  if (record.status != RecordStatus::kGood) record.frame.reset();
+  if (record.status == RecordStatus::kGood) {
+    record.payload = {record.frame.get() + kHeaderBytes,
+                      record.stop - record.start - kFramingBytes};
+  } else {
+    record.frame.reset();
+  }
 }
 
 }  // namespace ii

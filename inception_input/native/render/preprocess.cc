@@ -1,28 +1,30 @@
 #include "render/preprocess.h"
 
+#include "base/errors.h"
+
 namespace ii {
 
-bool Preprocessor::run(const Record& record, Output image, int32_t& label,
-                       BoxCounts& box_counts) const try {
-  if (record.status != RecordStatus::kGood) return false;
-  const ImageExample example = parse_image_example(record.payload(), keys);
-  if (!example.has_label || example.label < lowest_label || example.label > highest_label) {
-    return false;
+ImageExample ExampleParser::parse(const Record& record) const try {
+  if (record.status != RecordStatus::kGood) throw Flaw{Flaw::kDamaged, ""};
+  ImageExample example = parse_image_example(record.payload, keys);
+  if (!example.has_image) throw Flaw{Flaw::kNoImage, ""};
+  if (!example.has_label) throw Flaw{Flaw::kNoLabel, ""};
+  if (example.label < lowest_label || example.label > highest_label) {
+    throw Flaw{Flaw::kLabelOutOfRange, std::to_string(example.label)};
   }
-  const std::optional<JpegHeader> header = parse_jpeg_header(example.image);
-  if (!header) return false;
+  return example;
+} catch (const MalformedExample& error) {
+  throw Flaw{Flaw::kMalformed, error.what()};
+}
+
+Processed preprocess(const ExampleParser& parser, const Recipe& recipe, uint64_t seed,
+                     const Record& record, Output output, Host& host) try {
+  const ImageExample example = parser.parse(record);
   const ExampleKey key{seed, static_cast<uint64_t>(record.epoch), static_cast<uint64_t>(record.id)};
-  const Distortion distortion =
-      draw_distortion(recipe, key, header->height, header->width, example.boxes);
-  if (!render_jpeg(recipe, *header, example.seek_index, distortion, image)) return false;
-  label = static_cast<int32_t>(example.label - label_offset);
-  box_counts.repaired += example.box_counts.repaired;
-  box_counts.dropped += example.box_counts.dropped;
-  return true;
-} catch (const MalformedExample&) {
-  return false;
-} catch (const BadImage&) {
-  return false;
+  render(recipe, key, {example.image, example.seek_index, example.boxes}, output, host);
+  return {static_cast<int32_t>(example.label - parser.label_offset), example.box_counts};
+} catch (const BadImage& error) {
+  throw Flaw{Flaw::kBadImage, error.what()};
 }
 
 }  // namespace ii

@@ -1,21 +1,35 @@
-// The whole of one record's preprocessing, for the common case: a sound Example with a JPEG.
+// All that happens to one record, from its bytes to its row of the batch.
 #pragma once
 
 #include "records/example.h"
-#include "records/framing.h"
+#include "records/record.h"
 #include "render/render.h"
 
 namespace ii {
 
-struct Preprocessor {
+// Why a record is bad. Python words it.
+struct Flaw {
+  enum Kind { kDamaged, kMalformed, kNoImage, kNoLabel, kLabelOutOfRange, kBadImage };
+  Kind kind;
+  std::string detail;  // The label, or the decoder's reason.
+};
+
+struct ExampleParser {
   Keys keys;
-  Recipe recipe;
-  uint64_t seed = 0;
   int64_t lowest_label = 0, highest_label = 0;  // As stored.
   int64_t label_offset = 0;
 
-  // Returns false for any other record. Python then decodes it with Pillow or words its error.
-  bool run(const Record& record, Output image, int32_t& label, BoxCounts& box_counts) const;
+  // Checks all but the image. Throws Flaw.
+  ImageExample parse(const Record& record) const;
 };
+
+struct Processed {
+  int32_t label;
+  BoxCounts box_counts;
+};
+
+// Throws Flaw, and whatever the host throws.
+Processed preprocess(const ExampleParser& parser, const Recipe& recipe, uint64_t seed,
+                     const Record& record, Output output, Host& host);
 
 }  // namespace ii

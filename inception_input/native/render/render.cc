@@ -2,37 +2,12 @@
 
 #include <algorithm>
 
-#include "base/cpu.h"
-#include "pixels/inception_taps.h"
+#include "base/scratch.h"
+#include "jpeg/decode.h"
+#include "render/inception.h"
 
 namespace ii {
 namespace {
-
-void render_crop(const Recipe& recipe, Pixels crop, const Distortion& distortion, Output output) {
-  thread_local TapTable across, down;
-  thread_local Scratch<float> scratch;
-  thread_local Scratch<int16_t> image;
-  const int size = output.size, padded = ceil_div(size, kGroup) * kGroup;
-  const bool centers = recipe.half_pixel_centers;
-  PixelJob job{};
-  job.input = crop;
-  job.output = output;
-  job.padded = padded;
-  job.across = across.build(distortion.resize, centers, crop.width, size, padded, distortion.flip);
-  job.down = down.build(distortion.resize, centers, crop.height, size, padded, false);
-  job.colors = {distortion.color_order.c_str(), distortion.brightness, distortion.saturation,
-                distortion.hue, distortion.contrast};
-  const size_t row = size_t{3} * padded;
-  job.line = scratch.reserve((2 + job.down.count) * row);
-  job.row = job.line + row;
-  job.resized_rows = job.row + row;
-  if (distortion.color_order.find('C') != std::string::npos) job.image = image.reserve(size * row);
-#if defined(__x86_64__)
-  if (simd() == Simd::kAvx512) return avx512::run_pixel_job(job);
-  if (simd() == Simd::kAvx2) return avx2::run_pixel_job(job);
-#endif
-  portable::run_pixel_job(job);
-}
 
 // The largest of 1, 2, 4 and 8 that leaves the crop at least as large as the output.
 int choose_shrink(Window crop, int output_size) {
@@ -47,6 +22,32 @@ Window shrink_window(Window crop, int shrink) {
   return {y, x, nearest(crop.y + crop.height) - y, nearest(crop.x + crop.width) - x};
 }
 
+Pixels widen_pixels(RgbImage rgb, Window crop) {
+  thread_local Scratch<uint8_t> scratch;
+  const size_t stride = size_t{4} * crop.width;
+  uint8_t* const pixels = scratch.reserve(stride * crop.height + Pixels::kSlack);
+  for (int y = 0; y < crop.height; ++y) {
+    const uint8_t* from =
+        rgb.data + 3 * (static_cast<size_t>(crop.y + y) * rgb.size.width + crop.x);
+    uint8_t* to = pixels + y * stride;
+    for (int x = 0; x < crop.width; ++x, from += 3, to += 4) {
+      store<uint32_t>(to, from[0] | from[1] << 8 | from[2] << 16);
+    }
+  }
+  return {pixels, stride, crop.height, crop.width};
+}
+
+Operations draw(const Recipe& recipe, ExampleKey key, Size size, std::span<const Box> boxes,
+                Output output) {
+  check_pixel_limit(size.height, size.width, recipe.max_image_pixels);
+  Operations drawn = draw_operations(recipe.steps, key, size, boxes);
+  if (drawn.size() < 2 || drawn[0].op != Op::kCrop || drawn[1].op != Op::kInceptionResize ||
+      drawn[1].whole(0) != output.height || drawn[1].whole(1) != output.width) {
+    throw std::invalid_argument("the steps must crop, and then resize to the output's size");
+  }
+  return drawn;
+}
+
 }  // namespace
 
 void check_pixel_limit(int64_t height, int64_t width, int64_t limit) {
@@ -55,30 +56,24 @@ void check_pixel_limit(int64_t height, int64_t width, int64_t limit) {
                  " pixels, more than max_image_pixels (" + std::to_string(limit) + ")");
 }
 
-bool render_jpeg(const Recipe& recipe, const JpegHeader& header, Bytes seek_index,
-                 const Distortion& distortion, Output output) {
-  check_pixel_limit(header.height, header.width, recipe.max_image_pixels);
-  const int shrink = recipe.scaled_decode ? choose_shrink(distortion.crop, output.size) : 1;
-  const std::optional<Pixels> crop = decode_jpeg(header, shrink_window(distortion.crop, shrink),
-                                                 {recipe.fast_dct, shrink, seek_index});
-  if (crop) render_crop(recipe, *crop, distortion, output);
-  return crop.has_value();
-}
-
-void render_rgb(const Recipe& recipe, const uint8_t* rgb, int width, const Distortion& distortion,
-                Output output) {
-  thread_local Scratch<uint8_t> scratch;
-  const Window crop = distortion.crop;
-  const size_t stride = size_t{4} * crop.width;
-  uint8_t* const pixels = scratch.reserve(stride * crop.height + Pixels::kSlack);
-  for (int y = 0; y < crop.height; ++y) {
-    const uint8_t* from = rgb + 3 * (static_cast<size_t>(crop.y + y) * width + crop.x);
-    uint8_t* to = pixels + y * stride;
-    for (int x = 0; x < crop.width; ++x, from += 3, to += 4) {
-      store<uint32_t>(to, from[0] | from[1] << 8 | from[2] << 16);
-    }
+Operations render(const Recipe& recipe, ExampleKey key, const EncodedImage& image, Output output,
+                  Host& host) {
+  Operations drawn;
+  std::optional<Pixels> pixels;
+  if (const std::optional<JpegHeader> header = parse_jpeg_header(image.file)) {
+    drawn = draw(recipe, key, {header->height, header->width}, image.boxes, output);
+    const Window crop = drawn[0].window();
+    const int shrink = recipe.scaled_decode ? choose_shrink(crop, output.width) : 1;
+    pixels = decode_jpeg(*header, shrink_window(crop, shrink),
+                         {recipe.fast_dct, shrink, image.seek_index});
   }
-  render_crop(recipe, {pixels, stride, crop.height, crop.width}, distortion, output);
+  if (!pixels) {
+    const RgbImage rgb = host.decode(image.file, recipe.max_image_pixels);
+    drawn = draw(recipe, key, rgb.size, image.boxes, output);
+    pixels = widen_pixels(rgb, drawn[0].window());
+  }
+  render_inception(*pixels, std::span(drawn).subspan(1), output);
+  return drawn;
 }
 
 }  // namespace ii
