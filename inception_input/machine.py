@@ -1,8 +1,9 @@
-"""The cores and the memory that this process may really use."""
+"""The cores, threads and memory that this process may really use."""
 
 import math
 import os
 import resource
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -36,6 +37,16 @@ def require_memory(size: int, what: str, cure: str) -> None:
             f"{what} takes {size / 1e9:,.1f} GB, and this process may use {usable / 1e9:,.1f} GB "
             f"in all. {cure}"
         )
+
+
+def start_thread(thread: threading.Thread) -> None:
+    try:
+        thread.start()
+    except (RuntimeError, MemoryError) as error:
+        raise ConfigError(
+            f"the system refused the thread {thread.name} ({error}). Ask for fewer threads, or "
+            "raise the limits on memory and processes (ulimit -v and -u)."
+        ) from None
 
 
 def cgroup_quotas(membership: Path, root: Path) -> list[int]:

@@ -2,16 +2,13 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inception_input.errors import ConfigError
-from inception_input.queues.queue import FIFOQueue, require_positive
-
-T = TypeVar("T")
+from inception_input.queues.queue import FIFOQueue, ProducerQueue, require_positive
 
 
 def epochs(num_epochs: int | None, first: int = 0) -> Iterable[int]:
@@ -24,21 +21,6 @@ def epoch_order(count: int, *, shuffle: bool, seed: int, epoch: int) -> NDArray[
         return np.arange(count)
     # Unlike its newer generators, NumPy's RandomState gives the same numbers in every version.
     return np.random.RandomState([seed % 2**32, epoch % 2**32]).permutation(count)
-
-
-class _ProducerQueue(FIFOQueue[T]):
-    """A queue that fills itself on demand. A thread would gain nothing, and would need stopping."""
-
-    def __init__(self, capacity: int, items: Iterator[T]) -> None:
-        super().__init__(capacity)
-        self._items = items
-
-    def _draw(self, count: int) -> None:
-        if count > self._held and not self._closing:
-            self._waiting.extend(itertools.islice(self._items, count - self._held))
-            self._held = len(self._waiting)
-            self._closing = self._held < count
-        super()._draw(count)
 
 
 def string_input_producer(
@@ -55,4 +37,4 @@ def string_input_producer(
     orders = (
         epoch_order(len(listed), shuffle=shuffle, seed=seed, epoch=n) for n in epochs(num_epochs)
     )
-    return _ProducerQueue(len(listed), (listed[place] for order in orders for place in order))
+    return ProducerQueue(len(listed), (listed[place] for order in orders for place in order))

@@ -16,6 +16,9 @@ T = TypeVar("T")
 END_OF_EPOCH: Any = object()
 """Enqueued in a RandomShuffleQueue, it makes all that came before leave before all that follows."""
 
+# A close from within the waiting thread itself can fall just before its wait, and wake nobody.
+_RECHECK_S = 1.0
+
 
 class OutOfRangeError(Exception):
     """The queue is closed and has too few items left: the normal end of data."""
@@ -45,7 +48,9 @@ class FIFOQueue(Generic[T]):
     def __init__(self, capacity: int = 32) -> None:
         require_positive(capacity=capacity)
         self.capacity = capacity
-        self._changed = threading.Condition(threading.Lock())
+        # A signal handler or a finalizer may close the queue in a thread that holds its lock.
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._waiting: deque[T] = deque()
         self._held = 0  # What counts towards the capacity.
         # Gathered for a call that wants many. They free their room, so that it may want more
@@ -62,7 +67,7 @@ class FIFOQueue(Generic[T]):
     def enqueue_many(self, items: Iterable[T]) -> None:
         """Enqueues the items in order, as room appears."""
         pending = list(items)
-        with self._changed:
+        with self._lock:
             if self._closing:
                 raise CancelledError("the queue is closed")
             self._enqueues_under_way += 1
@@ -70,7 +75,7 @@ class FIFOQueue(Generic[T]):
                 done = 0
                 while done < len(pending):
                     while self._held >= self.capacity and not self._cancelled:
-                        self._changed.wait()
+                        self._changed.wait(_RECHECK_S)
                     if self._cancelled:
                         raise CancelledError("the queue was closed during the enqueue")
                     part = pending[done : done + self.capacity - self._held]
@@ -101,7 +106,7 @@ class FIFOQueue(Generic[T]):
         A plain close waits for blocked enqueues to go in, and raises CancelledError if repeated.
         A cancelling close fails them at once, and can be repeated.
         """
-        with self._changed:
+        with self._lock:
             if self._closing and not cancel_pending_enqueues:
                 raise CancelledError("the queue is already closed")
             self._closing = True
@@ -126,7 +131,7 @@ class FIFOQueue(Generic[T]):
         if wanted < 0:
             raise ConfigError(f"cannot dequeue {wanted} items")
         deadline = None if timeout_s is None else time.monotonic() + timeout_s
-        with self._changed:
+        with self._lock:
             while True:
                 held = self._held
                 self._draw(wanted - len(self._drawn))
@@ -142,13 +147,28 @@ class FIFOQueue(Generic[T]):
                 left = None if deadline is None else deadline - time.monotonic()
                 if left is not None and left <= 0:
                     raise TimeoutError(f"nothing came within {timeout_s} s")
-                self._changed.wait(left)
+                self._changed.wait(_RECHECK_S if left is None else min(left, _RECHECK_S))
 
     def _draw(self, count: int) -> None:
         """Moves up to `count` items to `_drawn`: as many as may leave now."""
         count = max(0, min(count, self._held))
         self._drawn.extend(self._waiting.popleft() for _ in range(count))
         self._held -= count
+
+
+class ProducerQueue(FIFOQueue[T]):
+    """A queue that fills itself on demand. A thread would gain nothing, and would need stopping."""
+
+    def __init__(self, capacity: int, items: Iterator[T]) -> None:
+        super().__init__(capacity)
+        self._items = items
+
+    def _draw(self, count: int) -> None:
+        if count > self._held and not self._closing:
+            self._waiting.extend(itertools.islice(self._items, count - self._held))
+            self._held = len(self._waiting)
+            self._closing = self._held < count
+        super()._draw(count)
 
 
 class RandomShuffleQueue(FIFOQueue[T]):

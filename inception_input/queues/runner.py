@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from inception_input.errors import ConfigError, PipelineError
+from inception_input.machine import start_thread
 from inception_input.queues.clock import Clock
 from inception_input.queues.coordinator import Coordinator
 from inception_input.queues.queue import (
@@ -77,7 +78,7 @@ class QueueRunner(Generic[T]):
         self._max_pending = max_pending or (lambda: 2 * num_threads)
         self._source_lock = threading.Lock()
         self._taken = 0
-        self._lock = threading.Condition(threading.Lock())  # For all below.
+        self._lock = threading.Condition()  # For all below.
         self._pending = 0
         self._results: dict[int, Any] = {}
         self._delivered = 0
@@ -98,13 +99,10 @@ class QueueRunner(Generic[T]):
             coord.register_thread(thread)
         try:
             for thread in threads if start else ():
-                thread.start()
-        except (RuntimeError, MemoryError) as error:
+                start_thread(thread)
+        except ConfigError:
             coord.request_stop()
-            raise ConfigError(
-                f"the system refused the thread {thread.name} of {len(threads)} ({error}). Ask for "
-                "fewer threads, or raise the limits on memory and processes (ulimit -v and -u)."
-            ) from None
+            raise
         return threads
 
     def _cancel(self) -> None:
