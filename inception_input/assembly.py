@@ -1,13 +1,76 @@
 """Turns a Config into the engine's parts, each of which takes only the values that it needs."""
 
 from inception_input.config import Config
+from inception_input.containers.dataset import Dataset, find_dataset
+from inception_input.containers.listing import Selection
 from inception_input.containers.parsing import Parser
+from inception_input.containers.tfrecord.shards import ReadOptions
+from inception_input.engine.backend import Backend
+from inception_input.engine.job import Job
+from inception_input.engine.processor import Processor
+from inception_input.machine import require_memory, usable_memory
+from inception_input.order.plan import Order
+from inception_input.storage.reads import Watcher
+from inception_input.storage.stalls import Patience
 from inception_input.transforms import inception
 from inception_input.transforms.recipe import Recipe
 
+_MOST_BUFFER_BYTES = 4 * 10**9
 
-def make_parser(config: Config, num_classes: int | None) -> Parser:
+
+def open_dataset(config: Config, subset: str) -> Dataset:
+    return find_dataset(
+        Selection(
+            config.data_dir, config.file_pattern, config.validation_file_pattern, config.subset
+        ),
+        subset,
+        ReadOptions(config.max_record_bytes, config.num_readers, config.cache_dir),
+        Watcher(Patience(config.read_retries, config.stall_warning_s, config.stall_timeout_s)),
+    )
+
+
+def make_parser(config: Config, dataset: Dataset) -> Parser:
+    """Its `num_classes` is the setting or, failing that, what the manifest implies."""
+    num_classes = config.num_classes
+    if not num_classes and dataset.manifest and dataset.manifest.classes:
+        num_classes = max(1, max(dataset.manifest.classes) + 1 - config.label_offset)
     return Parser(config.image_key, config.label_key, config.label_offset, num_classes)
+
+
+def make_order(config: Config, training: bool) -> Order:
+    return Order(
+        training,
+        config.shuffle if training else "none",
+        config.batch_size,
+        config.seed,
+        config.rank,
+        config.world_size,
+        config.min_after_dequeue,
+        config.interleave_width,
+        config.num_epochs if training else 1,
+        training and config.drop_remainder,
+    )
+
+
+def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend) -> Job:
+    order = make_order(config, training)
+    processor = Processor(make_parser(config, dataset), make_recipe(config, training), config.seed)
+    batch_bytes, quarter = order.rows * processor.row_bytes, usable_memory() // 4
+    require_batch_memory(batch_bytes)
+    return Job(
+        dataset.shards,
+        order,
+        processor,
+        backend,
+        config.num_readers,
+        min(config.prefetch_batches, max(1, quarter // batch_bytes)),
+        config.max_buffer_bytes or min(_MOST_BUFFER_BYTES, quarter),
+        config.max_bad_records,
+    )
+
+
+def require_batch_memory(size: int) -> None:
+    require_memory(size, "one batch", "Lower batch_size or image_size, or set dtype to uint8.")
 
 
 def make_recipe(config: Config, training: bool) -> Recipe:

@@ -11,6 +11,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from inception_input.assembly import open_dataset
 from inception_input.config import Config, load_config
 from inception_input.containers.dataset import Dataset
 from inception_input.errors import NoShardsError
@@ -52,14 +53,14 @@ def _find_subsets(config: Config, only_one: bool) -> dict[str, Dataset]:
     found, failures = {}, []
     for subset in subsets:
         try:
-            found[subset] = Dataset(config, subset)
+            found[subset] = open_dataset(config, subset)
         except NoShardsError as error:
             failures.append(error)
     if found:
         return found
     if only_one or config.file_pattern != Config.file_pattern:
         raise failures[0]
-    return {"all": Dataset(dataclasses.replace(config, file_pattern="*"), "train")}
+    return {"all": open_dataset(dataclasses.replace(config, file_pattern="*"), "train")}
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from inception_input.assembly import open_dataset
 from inception_input.config import load_config
-from inception_input.containers.dataset import Dataset
 from inception_input.errors import ConfigError
 from inception_input.files.atomic import atomic_path
 from inception_input.flags import PIPELINE_SECTIONS, config_flags, parse_flags, run_command
@@ -32,7 +32,7 @@ def main(argv: Sequence[str]) -> None:
     output = Path(options.output).expanduser()
     if output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise ConfigError(f"--output is {options.output!r}, but must end in .png or .jpg")
-    dataset = Dataset(config, config.subset)
+    dataset = open_dataset(config, config.subset)
     sheet = draw_contact_sheet(config, dataset, config.subset != "validation", options.count)
     output.parent.mkdir(parents=True, exist_ok=True)
     with atomic_path(output) as partial:

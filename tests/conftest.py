@@ -10,7 +10,7 @@ from inception_input._native import LIBJPEG_VERSION
 from tests.support import wait_until
 
 OUR_THREADS = re.compile(
-    r"(filenames|reader|preprocess|batch|source|csv_reader|scanner|encoder|checker)-\d+"
+    r"(supervisor|watched|filenames|reader|preprocess|batch|source|csv_reader|scanner|encoder|checker)-\d+"
 )
 
 

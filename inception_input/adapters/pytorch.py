@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from inception_input.config import Config
+from inception_input.engine.batch import Batch
+from inception_input.engine.cursor import Cursor, Loop
 from inception_input.errors import ConfigError
-from inception_input.pipeline import Batch, Pipeline
 
 if TYPE_CHECKING:
     import torch
@@ -31,38 +32,39 @@ def with_rank(config: Config) -> Config:
 class TorchBatches:
     """Iterates as its pipeline does."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, cursor: Cursor, rank: int, world_size: int) -> None:
         try:
             import torch
         except ImportError:
             raise ConfigError("as_torch() needs PyTorch: run pip install torch") from None
-        config = with_rank(pipeline.config)
+        job, progress = cursor.job, cursor.tally.progress
         if (
-            config != pipeline.config
-            and pipeline._tally.progress.position
-            and config.shuffle != "global"
+            world_size != job.order.world_size
+            and progress.position
+            and job.order.shuffle != "global"
         ):
             raise ConfigError(
                 "this pipeline has a position as a single process, but torch.distributed has "
-                f"{config.world_size}. Call as_torch() before the first batch; only shuffle: "
+                f"{world_size}. Call as_torch() before the first batch; only shuffle: "
                 "global resumes at another world_size."
             )
-        self._pipeline = pipeline
+        self._cursor = cursor
         self._pin = torch.cuda.is_available()
-        pipeline._pause()
-        pipeline.config = config
-        pipeline._allocator = _allocate_pinned if self._pin else None
+        order = dataclasses.replace(job.order, rank=rank, world_size=world_size)
+        allocate = _allocate_pinned if self._pin else None
+        cursor.move(dataclasses.replace(job, order=order, allocate=allocate), progress)
 
     def __len__(self) -> int:
-        return len(self._pipeline)
+        job = self._cursor.job
+        return job.order.count_batches(job.count_records())
 
     def __iter__(self) -> "Iterator[Batch[torch.Tensor]]":
-        return map(self._convert, self._pipeline)
+        return Loop(self._cursor, self._convert)
 
     def __next__(self) -> "Batch[torch.Tensor]":
-        return self._convert(next(self._pipeline))
+        return self._cursor.take(self._convert)
 
-    def _convert(self, batch: Batch[NDArray[Any]]) -> "Batch[torch.Tensor]":
+    def _convert(self, batch: Batch[Any]) -> "Batch[torch.Tensor]":
         import torch
 
         # PyTorch keeps pinned memory from reuse during a copy only if the tensor is its own.
@@ -72,7 +74,9 @@ class TorchBatches:
             for array in (batch.labels.astype(np.int64), batch.ids, batch.mask)
         ]
         labels, ids, mask = (tensor.pin_memory() if self._pin else tensor for tensor in small)
-        return Batch(images.permute(0, 3, 1, 2), labels, ids, mask, batch._make_state)  # type: ignore[union-attr]
+        return dataclasses.replace(
+            batch, images=images.permute(0, 3, 1, 2), labels=labels, ids=ids, mask=mask
+        )
 
 
 def _allocate_pinned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

@@ -1,99 +1,83 @@
-"""The preprocessing stage on Ray: one task for each batch."""
+"""The back end that preprocesses on Ray, with one task for each batch."""
 
-import functools
 import logging
-from typing import NamedTuple
+import posixpath
 
+from inception_input import _native
 from inception_input._native import Record, RecordStatus
 from inception_input.adapters.ray_cluster import Cluster
-from inception_input.config import Config
-from inception_input.containers.framing import Shard, split_id
-from inception_input.containers.tfrecord import load_scattered
-from inception_input.engine.processor import (
-    Chunk,
-    Outcome,
-    Rows,
-    allocate_rows,
-    make_processor,
-)
+from inception_input.containers.shards import Loader
+from inception_input.engine.backend import Tools
+from inception_input.engine.batch import Rows, allocate_rows
+from inception_input.engine.processor import Outcome, Processor
 from inception_input.errors import InputError
-from inception_input.order.plan import Plan
-from inception_input.queues import Coordinator
-from inception_input.storage.backends import Retrier
-
-_processor = functools.lru_cache(4)(make_processor)
+from inception_input.order.ids import shards_of
+from inception_input.storage.reads import Reads
 
 
-class _Order(NamedTuple):
-    config: Config
-    training: bool
-    num_classes: int | None
-    records: list[Record]
-    shards: dict[int, Shard]  # Those of the records that are still unread.
-
-
-class RayWorkers:
+class RayBackend:
     """Each thread of the stage sends one batch, and waits for it."""
 
-    def __init__(self, plan: Plan, coordinator: Coordinator) -> None:
-        config = plan.config
-        self._plan, self._coordinator = plan, coordinator
-        self._cluster = Cluster(config.ray_address or "", config.ray_timeout_s)
+    loads_picks = True
+    stall_advice = "Check that the Ray cluster has live workers."
+    speed_advice = "Add Ray workers, or raise ray_max_in_flight."
+
+    def __init__(self, address: str, timeout_s: float, max_in_flight: int) -> None:
+        self._address, self._timeout_s = address, timeout_s
+        self.concurrency = max_in_flight
+
+    def connect(self) -> None:
+        self._cluster = Cluster(self._address, self._timeout_s)
         self._cpus = self._cluster.cpus()
-        self.concurrency = config.ray_max_in_flight
-        self.chunk_rows = plan.rows
-        self.read_their_own_records = plan.shuffle == "global"
+        self._workers_can_read = True
+
+    def chunk_rows(self, batch_rows: int, row_bytes: int, most_records: int) -> int:
+        return batch_rows
 
     def max_pending(self) -> int:
         return min(self.concurrency, 2 * max(1, self._cpus))
 
-    def process(self, chunk: Chunk) -> Chunk:
-        result = self._send(chunk.records) if self.read_their_own_records else None
+    def process(self, tools: Tools, records: list[Record], rows: Rows) -> Outcome:
+        unread = _native.unread_records(records)
+        loader = tools.shards.loader(shards_of(record.id for record in unread))
+        result = self._send(tools, records, loader) if self._workers_can_read else None
         if result is None:
-            config = self._plan.config
-            unread = [record for record in chunk.records if record.status is RecordStatus.UNREAD]
-            retry = Retrier(config.read_retries, self._coordinator.wait_for_stop)
-            load_scattered(self._plan.dataset.shards, unread, retry, config.max_record_bytes)
-            if self.read_their_own_records and all(
-                r.status is RecordStatus.GOOD for r in chunk.records
-            ):
-                self.read_their_own_records = False
+            loader.load(unread, tools.reads)
+            if self._workers_can_read and _are_good(unread):
+                self._workers_can_read = False
                 logging.getLogger(__name__).warning(
                     "a Ray worker cannot read the shards in %s, so this process sends records",
-                    config.data_dir,
+                    posixpath.dirname(tools.shards.files[0].path),
                 )
-            result = self._send(chunk.records)
+            result = self._send(tools, records, loader)
         assert result is not None
-        rows, chunk.outcome = result
-        chunk.rows.copy_from(rows)
-        chunk.records = []
+        filled, outcome = result
+        rows.copy_from(filled)
         self._cpus = self._cluster.cpus()
-        return chunk
+        return outcome
 
-    def _send(self, records: list[Record]) -> tuple[Rows, Outcome] | None:
-        plan = self._plan
-        numbers = {
-            split_id(record.id)[0] for record in records if record.status is RecordStatus.UNREAD
-        }
-        order = _Order(
-            plan.config,
-            plan.training,
-            plan.dataset.num_classes,
-            records,
-            {number: plan.dataset.shards[number] for number in numbers},
+    def _send(
+        self, tools: Tools, records: list[Record], loader: Loader
+    ) -> tuple[Rows, Outcome] | None:
+        return self._cluster.call(
+            _preprocess, tools.processor, records, loader, cancelled=tools.reads.is_cancelled
         )
-        return self._cluster.call(_preprocess, order, cancelled=self._coordinator.should_stop)
 
 
-def _preprocess(order: _Order) -> tuple[Rows, Outcome] | None:
+def _preprocess(
+    processor: Processor, records: list[Record], loader: Loader
+) -> tuple[Rows, Outcome] | None:
     """Runs on a worker. Returns None unless it can read all that it must: the sender then does."""
-    records = order.records
-    if order.shards:
-        try:
-            load_scattered(order.shards, records, Retrier(0), order.config.max_record_bytes)
-        except InputError:
-            return None
-        if any(record.status is not RecordStatus.GOOD for record in records):
-            return None
-    rows = allocate_rows(order.config, len(records))
-    return rows, _processor(order.config, order.training, order.num_classes).process(records, rows)
+    unread = _native.unread_records(records)
+    try:
+        loader.load(unread, Reads())
+    except InputError:
+        return None
+    if not _are_good(unread):
+        return None
+    rows = allocate_rows(processor.columns, len(records))
+    return rows, processor.process(records, rows)
+
+
+def _are_good(records: list[Record]) -> bool:
+    return all(record.status is RecordStatus.GOOD for record in records)

@@ -1,5 +1,7 @@
-"""A Pipeline as a tf.data.Dataset."""
+"""A pipeline's batches as a tf.data.Dataset."""
 
+import dataclasses
+import itertools
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -8,20 +10,20 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from inception_input.engine.batch import Batch
+from inception_input.engine.cursor import Cursor, Loop
 from inception_input.errors import PipelineError
-from inception_input.order.plan import count_batches
-from inception_input.pipeline import Pipeline
+from inception_input.order.state import Progress
 
 
-def as_tf_dataset(pipeline: Pipeline) -> tf.data.Dataset:
-    config = pipeline.config
-    rows = config.batch_size // config.world_size
+def as_tf_dataset(cursor: Cursor, start: Progress, epochs_in_pass: int | None) -> tf.data.Dataset:
+    rows, images = cursor.job.order.rows, cursor.job.processor.columns["images"]
     signature = (
-        tf.TensorSpec((rows, config.image_size, config.image_size, 3), config.dtype),
+        tf.TensorSpec((rows, *images.shape), images.dtype),
         tf.TensorSpec((rows,), tf.int32),
         tf.TensorSpec((rows,), tf.float32),
     )
-    passes = _Passes(pipeline)
+    passes = _Passes(cursor, start, epochs_in_pass or 0)
     # The batches are aligned as TensorFlow's own tensors are, so it takes them without a copy.
     dataset = tf.data.Dataset.from_generator(passes.iterate, output_signature=signature)
     return dataset.apply(tf.data.experimental.assert_cardinality(passes.cardinality))
@@ -34,24 +36,18 @@ class _Passes:
     finished one takes the next epochs, so that it has a new order and new distortions.
     """
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
-        self._start, self._last_epoch = pipeline._tally.progress, pipeline._num_epochs
-        if not pipeline.training:  # Whatever has been looked at, an evaluation is whole.
-            self._start = pipeline._initial_progress
+    def __init__(self, cursor: Cursor, start: Progress, epochs_in_pass: int) -> None:
+        self._cursor, self._job, self._start = cursor, cursor.job, start
+        self._epochs_in_pass = epochs_in_pass
         self._spent = False
         self._lock = threading.RLock()
         self._newest: object = None
         self.cardinality = tf.data.INFINITE_CARDINALITY
-        if self._last_epoch is not None:
-            config, end = pipeline.config, self._last_epoch * pipeline.num_records
-            left = max(0, end - self._start.position)
-            self.cardinality = count_batches(
-                left, config.batch_size, pipeline.training and config.drop_remainder
-            )
+        if (last_epoch := self._job.order.num_epochs) is not None:
+            left = max(0, last_epoch * self._job.count_records() - start.position)
+            self.cardinality = self._job.order.count_batches(left)
 
     def iterate(self) -> Iterator[tuple[NDArray[Any], ...]]:
-        pipeline = self._pipeline
         with self._lock:
             if self._spent:
                 raise PipelineError(
@@ -59,31 +55,30 @@ class _Passes:
                     "more passes, raise num_epochs, or leave it unset and give steps_per_epoch."
                 )
             self._newest = this_pass = object()
-            if self._last_epoch is not None:
-                pipeline._seek(self._start, self._last_epoch)
-        delivered = 0
-        try:
-            while True:
-                with self._lock:
-                    if self._newest is not this_pass:
-                        raise PipelineError(
-                            "a newer iterator has taken over this dataset; make a Pipeline for each"
-                        )
-                    if (batch := next(pipeline, None)) is None:
-                        return
-                    delivered += 1
-                    if delivered == self.cardinality and pipeline.training:
-                        self._move_on()
-                yield batch.images, batch.labels, batch.mask.astype(np.float32)
-        finally:
+            if self._job.order.num_epochs is not None:
+                self._cursor.move(self._job, self._start)
+        loop = Loop(self._cursor, _to_tuple)
+        for delivered in itertools.count(1):
             with self._lock:
-                if self._newest is this_pass:
-                    pipeline._pause()
+                if self._newest is not this_pass:
+                    raise PipelineError(
+                        "a newer iterator has taken over this dataset; make a Pipeline for each"
+                    )
+                if (arrays := next(loop, None)) is None:
+                    return
+                if delivered == self.cardinality and self._job.order.training:
+                    self._move_on()
+            yield arrays
 
     def _move_on(self) -> None:
-        epochs = self._pipeline.config.num_epochs or 0
-        self._spent = self._start.position % (epochs * self._pipeline.num_records) > 0
-        self._start = self._start._replace(
-            position=self._start.position + epochs * self._pipeline.num_records
+        order, records = self._job.order, self._epochs_in_pass * self._job.count_records()
+        self._spent = self._start.position % records > 0
+        self._start = self._start._replace(position=self._start.position + records)
+        order = dataclasses.replace(
+            order, num_epochs=(order.num_epochs or 0) + self._epochs_in_pass
         )
-        self._last_epoch = (self._last_epoch or 0) + epochs
+        self._job = dataclasses.replace(self._job, order=order)
+
+
+def _to_tuple(batch: Batch[NDArray[Any]]) -> tuple[NDArray[Any], ...]:
+    return batch.images, batch.labels, batch.mask.astype(np.float32)

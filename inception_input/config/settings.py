@@ -128,6 +128,13 @@ class _Workers(Settings):
     prefetch_batches: int = setting(
         2, "Finished batches that wait for the consumer.", at_least=1, at_most=2**16
     )
+    max_buffer_bytes: int | None = setting(
+        None,
+        "The most memory for records that have been read. It never changes the order.",
+        at_least=1,
+        at_most=2**50,
+        unset="4 GB, or a quarter of the usable memory if that is less",
+    )
     ray_address: str | None = setting(
         None, "Preprocess on this Ray cluster (host:port), or on a private one (local)."
     )

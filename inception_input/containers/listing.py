@@ -1,4 +1,4 @@
-"""Finds the shards that a config names."""
+"""Finds the shards that the settings name."""
 
 import fnmatch
 import functools
@@ -6,11 +6,13 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
-from inception_input.config import Config
-from inception_input.containers.framing import SNIFFED_BYTES, Shard, starts_as_shard
+from inception_input.containers.tfrecord.framing import SNIFFED_BYTES, starts_as_shard
 from inception_input.errors import ConfigError, NoShardsError, some_of
 from inception_input.storage import backends as storage
+from inception_input.storage.reads import Reads
+from inception_input.storage.stored_file import StoredFile
 
 _log = logging.getLogger(__name__)
 
@@ -23,18 +25,32 @@ _SIDE_SUFFIX = re.compile(
 _UNFINISHED_SUFFIX = re.compile(r"\.(tmp|part|partial|incomplete|gstmp|crdownload)$")
 
 
+class Selection(NamedTuple):
+    """The settings of the same names."""
+
+    data_dir: str | None
+    file_pattern: str | tuple[str, ...]
+    validation_file_pattern: str | tuple[str, ...] | None
+    subset: str
+
+
 class Lister:
     """Matches patterns. Each folder is listed once."""
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        self.retry = storage.Retrier(config.read_retries)
-        self._root = storage.normalise(config.data_dir) if config.data_dir else None
+    def __init__(self, selection: Selection, reads: Reads) -> None:
+        self._selection, self._reads = selection, reads
+        self._root = storage.normalise(selection.data_dir) if selection.data_dir else None
         self.entries: Callable[[str], dict[str, storage.Entry]] = functools.cache(
-            lambda folder: self.retry(folder, lambda: storage.list_folder(folder))
+            lambda folder: reads(folder, lambda: storage.list_folder(folder))
         )
 
-    def shards(self, subset: str) -> list[Shard]:
+    def find(self, folder: str, name: str) -> StoredFile | None:
+        entry = self.entries(folder).get(name)
+        if entry is None or entry.is_folder:
+            return None
+        return StoredFile(storage.join(folder, name), name, entry.size, entry.stamp)
+
+    def shards(self, subset: str) -> list[StoredFile]:
         """The subset's shards, sorted by path. Raises ConfigError if there are none."""
         patterns = self._patterns(subset)
         matched = self._match(patterns)
@@ -56,13 +72,13 @@ class Lister:
         return shards
 
     def _patterns(self, subset: str) -> list[str]:
-        given = self._config.file_pattern
-        if subset == "validation" and self._config.validation_file_pattern:
-            given = self._config.validation_file_pattern
+        given = self._selection.file_pattern
+        if subset == "validation" and self._selection.validation_file_pattern:
+            given = self._selection.validation_file_pattern
         patterns = given.split(",") if isinstance(given, str) else given
         return [pattern.strip().replace("{subset}", subset) for pattern in patterns]
 
-    def _match(self, patterns: Sequence[str]) -> list[Shard]:
+    def _match(self, patterns: Sequence[str]) -> list[StoredFile]:
         found = {}
         for pattern in patterns:
             absolute = re.match(r"/|\w+://[^/]*/", pattern)
@@ -75,7 +91,7 @@ class Lister:
             for name, entry in self._walk(root, pattern.split("/")):
                 path = storage.normalise(storage.join(root, name))
                 short = name.rsplit("/", 1)[-1] if absolute else name
-                found[path] = Shard(path, short, entry.size, entry.stamp)
+                found[path] = StoredFile(path, short, entry.size, entry.stamp)
         return [found[path] for path in sorted(found)]
 
     def _walk(self, folder: str, parts: list[str]) -> Iterator[tuple[str, storage.Entry]]:
@@ -104,23 +120,25 @@ class Lister:
             else:
                 yield name, entries[name]
 
-    def _is_side_file(self, shard: Shard) -> bool:
+    def _is_side_file(self, shard: StoredFile) -> bool:
         """When in doubt a file is a shard, and then its damage is reported."""
         if NUMBERED.fullmatch(shard.name):
             return False
         if _UNFINISHED_SUFFIX.search(shard.name):
             return True
-        start = shard.read(0, SNIFFED_BYTES, self.retry)
+        start = shard.read(0, SNIFFED_BYTES, self._reads)
         if starts_as_shard(start):
             return False
         is_text = len(start) > 1 and not re.search(rb"[\x00-\x08\x0e-\x1f]", start)
         return is_text or bool(_SIDE_SUFFIX.search(shard.name))
 
-    def _refuse_training_files(self, shards: list[Shard]) -> None:
-        subset = "train" if self._config.subset == "validation" else self._config.subset
+    def _refuse_training_files(self, shards: list[StoredFile]) -> None:
+        subset = "train" if self._selection.subset == "validation" else self._selection.subset
         patterns = self._patterns(subset)
-        training = set(self._match(patterns)) if self._root or "/" in patterns[0] else set()
-        if shared := [shard.name for shard in shards if shard in training]:
+        training = (
+            {s.path for s in self._match(patterns)} if self._root or "/" in patterns[0] else ()
+        )
+        if shared := [shard.name for shard in shards if shard.path in training]:
             raise ConfigError(
                 f"the subset validation would read training files ({some_of(shared, 3)}). Set "
                 "validation_file_pattern to other files, or put {subset} in file_pattern. To "
@@ -157,7 +175,7 @@ class Lister:
 
     def _guess_patterns(self) -> list[str]:
         """Patterns for the TFRecords in the data folder and just below it."""
-        samples: dict[str, Shard] = {}
+        samples: dict[str, StoredFile] = {}
         counts: Counter[str] = Counter()
         for depth in ("*", "*/*"):
             for shard in self._match([depth]):
@@ -167,14 +185,14 @@ class Lister:
                 counts[guess] += 1
             likely = [guess for guess, _ in counts.most_common(50)]
             found = [
-                g for g in likely if starts_as_shard(samples[g].read(0, SNIFFED_BYTES, self.retry))
+                g for g in likely if starts_as_shard(samples[g].read(0, SNIFFED_BYTES, self._reads))
             ]
             if found:
                 return found
         return []
 
 
-def _warn_of_gaps(shards: list[Shard]) -> None:
+def _warn_of_gaps(shards: list[StoredFile]) -> None:
     numbers = defaultdict(set)
     for shard in shards:
         if match := NUMBERED.fullmatch(shard.path):

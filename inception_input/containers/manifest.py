@@ -22,9 +22,6 @@ class Manifest:
     classes: dict[int, ClassName]  # By stored label.
     subsets: dict[str, dict[str, int]]  # Each shard's count of records.
 
-    def lists(self, shard_name: str) -> bool:
-        return any(shard_name in shards for shards in self.subsets.values())
-
     def encode(self) -> str:
         content = {
             "format": _FORMAT,

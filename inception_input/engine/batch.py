@@ -1,12 +1,16 @@
-"""A batch, and the memory that it lives in."""
+"""The batch seam: named columns, allocated from a description, and the memory that they live in.
+
+Whoever fills a batch describes one row of each column. The stages between allocate, slice and copy
+rows without knowing the columns, so a new column is a change to the processor and to `Batch` alone.
+"""
 
 import functools
 import math
 import weakref
-from collections import deque
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -37,29 +41,63 @@ class Batch(Generic[Array]):
         return self._make_state()
 
 
+class Column(NamedTuple):
+    shape: tuple[int, ...]  # Of one row.
+    dtype: str
+
+    @property
+    def row_bytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+
+class Rows(dict[str, NDArray[Any]]):
+    """Some or all rows of a batch in the making, by column."""
+
+    def part(self, start: int, stop: int) -> "Rows":
+        return Rows({name: array[start:stop] for name, array in self.items()})
+
+    def copy_from(self, other: "Rows") -> None:
+        for name, array in self.items():
+            array[:] = other[name]
+
+
+def allocate_rows(
+    columns: Mapping[str, Column], count: int, allocate: Allocator = np.empty
+) -> Rows:
+    """Columns of single numbers are too small to gain from the allocator."""
+    return Rows(
+        {
+            name: (allocate if column.shape else np.empty)((count, *column.shape), column.dtype)
+            for name, column in columns.items()
+        }
+    )
+
+
 class RecyclingAllocator:
-    """Gives out arrays of one size, and reuses the memory of those that nothing refers to.
+    """Gives out aligned arrays, and reuses the memory of those that nothing refers to.
 
     The first write to a fresh page costs about as much as resizing the pixels that go there.
     """
 
     def __init__(self, spares: int = 4) -> None:
-        self._free: deque[memoryview] = deque(maxlen=spares)
+        self._free: dict[int, deque[memoryview]] = defaultdict(lambda: deque(maxlen=spares))
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return type(self), ()  # Another process starts with no spares.
 
     def __call__(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        free = self._free[size]
         try:
-            memory = self._free.pop()
+            memory = free.pop()
         except IndexError:
-            size = math.prod(shape) * np.dtype(dtype).itemsize
             block = np.empty(size + ALIGNMENT, np.uint8)
             start = -block.ctypes.data % ALIGNMENT
             memory = block.data[start : start + size]
-        # Every view and DLPack capsule keeps this very array alive, since its base is no array.
+        # A view refers to the array at the root of its chain, which is this one. So this array is
+        # freed, and its memory given back, only after every view and DLPack capsule has gone.
         lease = np.frombuffer(memory, dtype)
-        weakref.finalize(lease, _give_back, weakref.ref(self._free), memory).atexit = False
+        weakref.finalize(lease, _give_back, weakref.ref(free), memory).atexit = False
         return lease.reshape(shape)
 
 

@@ -1,120 +1,113 @@
-"""Stage 5, batch_join: puts chunks together by position, in the consumer's thread."""
+"""Stage 5, batch_join: puts the chunks together by position, and hands the batches on."""
 
 import functools
-import logging
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+import itertools
+from collections.abc import Callable, Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from inception_input.containers.tfrecord import record_error
-from inception_input.engine.batch import Batch
-from inception_input.engine.processor import (
-    Chunk,
-    Fault,
-    Rows,
-    allocate_rows,
-    make_processor,
-)
-from inception_input.engine.variety import MixingMonitor
-from inception_input.errors import DataError
+from inception_input.engine.batch import Batch, Rows, allocate_rows
+from inception_input.engine.chunks import Chunk
+from inception_input.engine.handoff import Delivery, Handoff, Tally
+from inception_input.engine.job import Job
+from inception_input.engine.processor import Fault, Outcome
+from inception_input.errors import DataError, some_of
 from inception_input.order.plan import Plan
-from inception_input.order.state import Progress, StateCodec
-
-_log = logging.getLogger(__name__)
-
-
-@dataclass
-class Tally:
-    """What a pipeline has delivered and met so far."""
-
-    progress: Progress
-    mixing: MixingMonitor
-    batches: int = 0
-    examples: int = 0
-    bad_records: int = 0
-    boxes_repaired: int = 0
-    boxes_dropped: int = 0
+from inception_input.order.state import StateCodec
 
 
 class BatchJoin:
-    """Bad records are judged here, in order, so that every run fails at the same one."""
+    """The preprocessing stage fills it as it would a queue: in order, by one thread at a time.
 
-    def __init__(self, plan: Plan, codec: StateCodec, tally: Tally) -> None:
-        self._plan, self._codec, self._tally = plan, codec, tally
-        self._end = plan.end
+    So bad records are judged in order, and every run fails at the same one. `on_end` is called
+    when the stage has no more chunks.
+    """
 
-    def batches(self, chunks: Iterable[Chunk]) -> Iterator[Batch[NDArray[Any]]]:
-        gathered = []
-        for chunk in chunks:
-            gathered.append(chunk)
-            if not chunk.ends_batch:
-                continue
-            if chunk.start + chunk.count < self._plan.rows and self._plan.drop_remainder:
-                return
-            del chunk  # Nothing here may keep a delivered batch's memory from being reused.
-            yield self._finish(gathered)
+    def __init__(
+        self,
+        job: Job,
+        plan: Plan,
+        codec: StateCodec,
+        tally: Tally,
+        handoff: Handoff,
+        on_end: Callable[[], None],
+    ) -> None:
+        self._job, self._plan, self._codec = job, plan, codec
+        self._handoff, self._on_end = handoff, on_end
+        self.tally = tally
+        self.warnings: list[str] = []  # About the batch in the making.
+        self._outcome = Outcome()
+        self._spare_row: Rows | None = None
 
-    def _finish(self, gathered: list[Chunk]) -> Batch[NDArray[Any]]:
-        plan, tally = self._plan, self._tally
-        rows, filled = gathered[0].batch, sum(chunk.count for chunk in gathered)
-        good = [True] * filled + [False] * (plan.rows - filled)
-        progress = tally.progress
-        for chunk in gathered:
-            for fault in chunk.outcome.faults:
-                progress = self._skip(fault, progress)
-                good[chunk.start + fault.row] = False
-            tally.boxes_repaired += chunk.outcome.boxes_repaired
-            tally.boxes_dropped += chunk.outcome.boxes_dropped
-        gathered.clear()
-        if all(good):
-            tally.mixing.observe(rows.labels)
-        else:
-            self._fill_gaps(rows, good)
-        position = progress.position + (filled if plan.table is None else plan.config.batch_size)
-        progress = progress._replace(position=min(position, self._end or position))
-        tally.progress = progress
-        tally.batches += 1
-        tally.examples += sum(good)
-        return Batch(*rows, np.array(good), functools.partial(self._codec.encode, progress))
+    def enqueue_many(self, items: Iterable[Chunk]) -> None:
+        for chunk in items:
+            self._outcome = self._outcome.followed_by(chunk.outcome, chunk.start)
+            filled, order = chunk.start + chunk.count, self._plan.order
+            if chunk.ends_batch and (filled == order.rows or not order.drop_remainder):
+                self._handoff.put(self._finish(chunk.batch, filled))
 
-    def _skip(self, fault: Fault, progress: Progress) -> Progress:
+    def close(self, cancel_pending_enqueues: bool = False) -> None:
+        (self._handoff.cancel if cancel_pending_enqueues else self._on_end)()
+
+    def _finish(self, rows: Rows, filled: int) -> Delivery:
+        outcome, self._outcome = self._outcome, Outcome()
+        mask = np.arange(self._plan.order.rows) < filled
+        for fault in outcome.faults:
+            self._skip(fault)
+            mask[fault.row] = False
+        examples = filled - len(outcome.faults)
+        if examples < len(mask):
+            self._fill_gaps(rows, mask.tolist())
+        tally = self.tally
+        progress = tally.progress._replace(
+            position=self._plan.advance(tally.progress.position, filled)
+        )
+        self.tally = Tally(
+            progress,
+            tally.batches + 1,
+            tally.examples + examples,
+            tally.bad_records,
+            tally.boxes_repaired + outcome.boxes_repaired,
+            tally.boxes_dropped + outcome.boxes_dropped,
+        )
+        make_state = functools.partial(self._codec.encode, progress)
+        batch = Batch(rows["images"], rows["labels"], rows["ids"], mask, make_state)
+        warnings, self.warnings = self.warnings, []
+        return Delivery(batch, self.tally, warnings)
+
+    def _skip(self, fault: Fault) -> None:
+        progress, limit = self.tally.progress, self._job.max_bad_records
         count = 1 + (progress.bad_records if progress.bad_epoch == fault.epoch else 0)
-        limit = self._plan.config.max_bad_records
         problem = fault.problem
         if count > limit:
             problem += ". To skip such records, raise max_bad_records"
             problem += f" (this epoch has had {count}, and it is {limit})" if limit else ""
             problem += "; to list them all, run check_shards."
-        error = record_error(
-            self._plan.dataset.shards, fault.id, fault.offset, problem, fault.filename
-        )
+        error = self._job.shards.error_at(fault.id, fault.offset, problem, fault.filename)
         if count > limit:
             raise error
-        _log.warning("skipped %s (%d of at most %d in this epoch)", error, count, limit)
-        self._tally.bad_records += 1
-        return progress._replace(bad_epoch=fault.epoch, bad_records=count)
+        self.warnings.append(f"skipped {error} ({count} of at most {limit} in this epoch)")
+        progress = progress._replace(bad_epoch=fault.epoch, bad_records=count)
+        self.tally = self.tally._replace(progress=progress, bad_records=self.tally.bad_records + 1)
 
     def _fill_gaps(self, rows: Rows, good: list[bool]) -> None:
         """Repeats the good rows in turn, so that ignoring the mask favours no one example."""
-        sources = [row for row, usable in enumerate(good) if usable]
-        origin, sources = (rows, sources) if sources else (self._first_good_record, [0])
-        for turn, gap in enumerate(row for row, usable in enumerate(good) if not usable):
-            source = sources[turn % len(sources)]
-            rows.part(gap, gap + 1).copy_from(origin.part(source, source + 1))
+        sources = [rows.part(row, row + 1) for row, usable in enumerate(good) if usable]
+        if not sources:
+            self._spare_row = self._spare_row or self._first_good_record()
+            sources = [self._spare_row]
+        gaps = [row for row, usable in enumerate(good) if not usable]
+        for gap, source in zip(gaps, itertools.cycle(sources)):
+            rows.part(gap, gap + 1).copy_from(source)
 
-    @functools.cached_property
     def _first_good_record(self) -> Rows:
-        plan, config = self._plan, self._plan.config
-        processor = make_processor(config, plan.training, plan.dataset.num_classes)
-        row = allocate_rows(config, 1)
-        for number in range(len(plan.dataset.shards)):
-            for record in plan.dataset.read_shard(number):
+        shards, processor = self._job.shards, self._job.processor
+        row = allocate_rows(processor.columns, 1)
+        for number in range(len(shards)):
+            for record in shards.records(number):
                 if not processor.process([record], row).faults:
                     return row
         raise DataError(
-            f"no record in {config.data_dir} is good. The warnings above say why; so does "
-            "check_shards."
+            f"no record in {some_of((file.path for file in shards.files), 3)} is good. The "
+            "warnings above say why; so does check_shards."
         )

@@ -1,97 +1,166 @@
-"""Stage 2: turns the planned reads into tasks for the reader threads, in a fixed order."""
+"""Stage 2: turns the schedule into tasks for the reader threads, in a fixed order."""
 
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from inception_input._native import Record
-from inception_input.containers.tfrecord import ShardReader, load_scattered
-from inception_input.order.plan import Plan, no_records_error
-from inception_input.order.schedule import BLOCK, Group, Span, Work
+from inception_input.containers.shards import Shards, Stream
+from inception_input.engine.memory import Budget, Sizes
+from inception_input.errors import DataError, some_of
+from inception_input.order.ids import record_id, split_id
+from inception_input.order.schedule import TURN, Group, Refill, Span, Work
 from inception_input.queues import END_OF_EPOCH
-from inception_input.storage.backends import Retrier
+from inception_input.storage.reads import Reads
+
+Task = Callable[[], list[Any]]  # It gives what is to enter the shuffle queue.
 
 
-@dataclass(frozen=True)
-class ReadTask:
-    subject: str  # Named if the task stalls.
-    run: Callable[[], list[Any]]
-
-    def __str__(self) -> str:
-        return self.subject
+def no_records_error(shards: Shards) -> DataError:
+    names = some_of((file.path for file in shards.files), 3)
+    return DataError(f"the shards are empty, with no records: {names}. Write them again.")
 
 
-def run_task(task: ReadTask) -> list[Any]:
-    return task.run()
+class Readers:
+    def __init__(self, shards: Shards, reads: Reads, budget: Budget, sizes: Sizes) -> None:
+        self._shards, self._reads, self._budget, self._sizes = shards, reads, budget, sizes
+        self._loader = shards.loader(range(len(shards)))
 
+    def tasks(self, schedule: Iterable[Work], load_picks: bool) -> Iterator[Task]:
+        """Without `load_picks`, a global shuffle's records pass on unread."""
+        step, may_be_empty = self._sizes.task_records, True
+        for work in schedule:
+            if isinstance(work, Group):
+                lanes = [self._open_lane(span, work.epoch) for span in work.spans]
+                yield from _take_turns(lanes, step)
+                may_be_empty = (
+                    may_be_empty and bool(lanes) and all(lane.found_empty for lane in lanes)
+                )
+                if work.ends_epoch:
+                    if may_be_empty:
+                        raise no_records_error(self._shards)
+                    yield lambda: [END_OF_EPOCH]
+            elif isinstance(work, Refill):
+                yield from self._refill(self._shards.refer(work.ids.tolist(), work.epoch))
+            else:
+                fetch = self._fetch if load_picks else self._shards.refer
+                for start in range(0, len(work.ids), step):
+                    yield partial(fetch, work.ids[start : start + step].tolist(), work.epoch)
 
-def read_tasks(plan: Plan, work: Iterable[Work], retry: Retrier, load: bool) -> Iterator[ReadTask]:
-    """Without `load`, scattered records pass on unread, for whoever preprocesses them to read."""
-    shards, limit = plan.dataset.shards, plan.config.max_record_bytes
+    def _fetch(self, ids: Sequence[int], epoch: int) -> list[Record]:
+        return self._load(self._shards.refer(ids, epoch))
 
-    def load_block(records: list[Record]) -> list[Record]:
-        if load:
-            load_scattered(shards, records, retry, limit)
-        return records
+    def _load(self, records: list[Record]) -> list[Record]:
+        def read(allowance: int) -> list[Record]:
+            self._loader.load(records, self._reads, allowance)
+            return records
 
-    seen_any = plan.table is not None
-    for item in work:
-        if not isinstance(item, Group):
-            yield ReadTask(f"records in {plan.config.data_dir}", partial(load_block, item))
-            continue
-        if all(span.pending is not None and not span.pending.any() for span in item.spans):
-            # All were delivered before the resume. The shuffle queue needs only their number.
-            yield ReadTask("", partial(list, [None] * sum(len(s.part or ()) for s in item.spans)))
-        else:
-            lanes = [_Lane(plan, span, item.epoch, retry) for span in item.spans]
-            yield from _take_turns(lanes)
-            seen_any = seen_any or any(lane.reader.position for lane in lanes)
-        if item.ends_epoch:
-            if not seen_any:
-                raise no_records_error(plan.dataset)
-            yield ReadTask("", lambda: [END_OF_EPOCH])
+        return self._budget.load(len(records), read)
+
+    def _refill(self, records: list[Record]) -> Iterator[Task]:
+        """Loads them shard by shard, which is quickest, and then delivers them in their order."""
+
+        def load_only(some: list[Record]) -> list[Record]:
+            self._load(some)
+            return []
+
+        by_shard = defaultdict(list)
+        for record in sorted(records, key=lambda record: record.id):
+            by_shard[split_id(record.id)[0]].append(record)
+        for some in by_shard.values():
+            yield partial(load_only, some)
+        yield lambda: records
+
+    def _open_lane(self, span: Span, epoch: int) -> "_Lane":
+        rest = None if span.part is None else span.part[span.done :]
+        stream = self._shards.stream(span.shard, rest, epoch, self._reads, self._sizes.piece_bytes)
+        if stream is not None:
+            return _StreamLane(span, stream, self._budget)
+        return _SeekingLane(span, partial(self._fetch, epoch=epoch))
 
 
 class _Lane:
-    """One span's blocks, which any thread may ask for in any order."""
+    """One span of a group, which is cut into tasks from front to back."""
 
-    def __init__(self, plan: Plan, span: Span, epoch: int, retry: Retrier) -> None:
-        shard = plan.dataset.shards[span.shard]
-        layout = None if plan.table is None else plan.table[span.shard]
-        self.path = shard.path
-        self.reader = ShardReader(
-            shard, span.shard, retry, plan.config.max_record_bytes, layout, span.part, epoch
-        )
-        self._pending = None if span.pending is None else span.pending.tolist()
+    found_empty = False  # Only a span of unknown length can be.
+
+    def __init__(self, span: Span) -> None:
+        self.span, self.planned = span, span.done
+
+    @property
+    def ended(self) -> bool:
+        return self.span.part is not None and self.planned >= len(self.span.part)
+
+    def next_task(self, count: int) -> Task:
+        raise NotImplementedError
+
+
+class _SeekingLane(_Lane):
+    """Its tasks are independent, so several threads can read one shard at once."""
+
+    def __init__(self, span: Span, fetch: Callable[[Sequence[int]], list[Record]]) -> None:
+        super().__init__(span)
+        self._fetch = fetch
+
+    def next_task(self, count: int) -> Task:
+        numbers = (self.span.part or range(0))[self.planned : self.planned + count]
+        self.planned += count
+        first = record_id(self.span.shard, numbers.start)
+        return partial(self._fetch, range(first, first + len(numbers)))
+
+
+class _StreamLane(_Lane):
+    """Its tasks may start in any order, so each first does the reads planned before it."""
+
+    def __init__(self, span: Span, stream: Stream, budget: Budget) -> None:
+        super().__init__(span)
+        self._stream, self._budget = stream, budget
         self._lock = threading.Lock()
-        self._blocks: dict[int, list[Record]] = {}
-        self._blocks_read = 0
+        self._planned_reads: deque[tuple[int, list[list[Record]]]] = deque()
+        self._records_read = 0
+        self._is_exhausted = False
         self._error: Exception | None = None
 
-    def block(self, number: int) -> list[Record]:
+    @property
+    def ended(self) -> bool:
+        # How soon an end is noticed depends on timing, but a task too many only gives no records.
+        return self._is_exhausted or super().ended
+
+    def next_task(self, count: int) -> Task:
+        result: list[list[Record]] = []
+        self._planned_reads.append((count, result))
+        self.planned += count
+        return partial(self._read_until, result)
+
+    def _read_until(self, wanted: list[list[Record]]) -> list[Record]:
         with self._lock:
-            while self._blocks_read <= number:
-                if self._error:  # The reader may have been left in the middle of a record.
+            while not wanted:
+                if self._error:  # The stream may have been left in the middle of a record.
                     raise self._error
-                start = self._blocks_read * BLOCK
-                wanted = None if self._pending is None else self._pending[start : start + BLOCK]
+                count, result = self._planned_reads.popleft()
                 try:
-                    self._blocks[self._blocks_read] = self.reader.read(BLOCK, wanted)
+                    result.append([] if self._is_exhausted else self._read(count))
                 except Exception as error:
                     self._error = error
                     raise
-                self._blocks_read += 1
-            return self._blocks.pop(number)
+            return wanted.pop()
+
+    def _read(self, count: int) -> list[Record]:
+        records = self._budget.load(count, partial(self._stream.read, count))
+        self._records_read += len(records)
+        self.found_empty = self.span.part is None and not self._records_read
+        self._is_exhausted = len(records) < count
+        return records
 
 
-def _take_turns(lanes: list[_Lane]) -> Iterator[ReadTask]:
-    # How soon an end is noticed depends on timing, but a turn too many only gives an empty block.
-    for turn in itertools.count():
-        lanes = [lane for lane in lanes if not lane.reader.ended]
-        if not lanes:
+def _take_turns(lanes: list[_Lane], task_records: int) -> Iterator[Task]:
+    first_turn = min((lane.planned // TURN for lane in lanes if not lane.ended), default=0)
+    for turn in itertools.count(first_turn):
+        if not (lanes := [lane for lane in lanes if not lane.ended]):
             return
         for lane in lanes:
-            yield ReadTask(lane.path, partial(lane.block, turn))
+            while not lane.ended and (left := (turn + 1) * TURN - lane.planned) > 0:
+                yield lane.next_task(min(left, task_records))

@@ -1,10 +1,8 @@
 """Where the time went, stage by stage, and what to do about it."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from inception_input.config import Config
-from inception_input.queues import QueueRunner
 from inception_input.queues.clock import Clock
 
 Bottleneck = Literal["storage", "preprocessing", "consumer"]
@@ -59,7 +57,7 @@ class Stats:
 
 
 def measure(
-    name: str, clocks: list[Clock], items: int, seconds: float, fill: float | None
+    name: str, clocks: list[Clock], items: int, fill: float | None, seconds: float
 ) -> StageStats:
     busy, starved, blocked = (
         sum(clock.seconds(activity) for clock in clocks)
@@ -67,32 +65,24 @@ def measure(
     )
     total = (busy + starved + blocked) or 1
     return StageStats(
-        name, len(clocks), items / seconds, busy / total, starved / total, blocked / total, fill
+        name,
+        len(clocks),
+        items / seconds,
+        busy / total,
+        starved / total,
+        blocked / total,
+        fill and min(1, fill),
     )
 
 
-def measure_runner(name: str, runner: QueueRunner[Any], items: int, seconds: float) -> StageStats:
-    return measure(
-        name, runner.clocks, items, seconds, min(1, runner.queue.size() / runner.queue.capacity)
-    )
-
-
-def diagnose(
-    config: Config, preprocessing: StageStats, consumer: StageStats
-) -> tuple[Bottleneck, str]:
+def diagnose(stages: tuple[StageStats, ...], preprocessing_cure: str) -> tuple[Bottleneck, str]:
+    _, readers, preprocessing, consumer = stages
     if consumer.starved < _WAIT_THAT_MATTERS:
         return "consumer", (
             "Bottleneck: the consumer. Input keeps up; num_preprocess_threads can be lowered "
             "to free cores."
         )
     if preprocessing.starved > 0.5 * preprocessing.busy:
-        cure = f"Raise num_readers (now {config.num_readers}) or use faster disks."
+        cure = f"Raise num_readers (now {readers.threads}) or use faster disks."
         return "storage", f"Bottleneck: storage. {cure}"
-    if config.ray_address:
-        cure = "Add Ray workers, or raise ray_max_in_flight."
-    else:
-        cure = (
-            f"Raise num_preprocess_threads (now {config.num_preprocess_threads}) if cores are "
-            "free; otherwise set ray_address."
-        )
-    return "preprocessing", f"Bottleneck: preprocessing. {cure}"
+    return "preprocessing", f"Bottleneck: preprocessing. {preprocessing_cure}"

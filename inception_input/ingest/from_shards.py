@@ -2,11 +2,12 @@
 
 import functools
 import posixpath
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from inception_input import _native
+from inception_input.assembly import open_dataset
 from inception_input.config import Config
 from inception_input.containers.dataset import Dataset
 from inception_input.containers.example import (
@@ -18,37 +19,47 @@ from inception_input.containers.example import (
     parse_example,
 )
 from inception_input.containers.parsing import IMAGE_KEYS, describe_damage
-from inception_input.containers.tfrecord import record_error
 from inception_input.errors import ConfigError
 from inception_input.images.decoding import jpeg_info
 from inception_input.ingest.options import ShardOptions
 from inception_input.ingest.work import Encoded, Job, ShardPlan, fingerprint, in_pieces
+from inception_input.order.state import COMPRESSION_SUFFIX
+
+
+class Shard(NamedTuple):
+    """Journals hold a hash of this class's repr, so its name and fields are a stored format."""
+
+    path: str
+    name: str
+    size: int
+    stamp: str
 
 
 def plan_from_shards(options: ShardOptions, output: Path) -> Job:
     config = Config(data_dir=options.index_shards, file_pattern=options.file_pattern)
-    dataset = Dataset(config, "train")
+    dataset = open_dataset(config, "train")
     subsets = dataset.manifest.subsets if dataset.manifest else {}
     plans: list[ShardPlan] = []
-    for number, shard in enumerate(dataset.shards):
+    for number, shard in enumerate(dataset.shards.files):
         folder, name = posixpath.split(shard.path)
         if Path(folder).resolve() == output.resolve():
             raise ConfigError(
                 f"{shard.path} lies in the output folder. Give a new --output_directory."
             )
         subset = next((subset for subset, names in subsets.items() if name in names), "all")
-        name = re.sub(r"\.(gz|z|zz|zlib)$", "", name)  # The copy is not compressed.
+        name = COMPRESSION_SUFFIX.sub("", name)  # The copy is not compressed.
         if any(plan.name == name for plan in plans):
             raise ConfigError(f"two shards would both be named {name}. Narrow --file_pattern.")
         pieces = functools.partial(_read_pieces, dataset, number)
-        plans.append(ShardPlan(name, subset, fingerprint(shard), None, pieces))
+        source = Shard(shard.path, shard.name, shard.size, shard.stamp)
+        plans.append(ShardPlan(name, subset, fingerprint(source), None, pieces, shard.size))
     classes = dataset.manifest.classes if dataset.manifest else {}
     return Job(plans, classes, list, add_indexes)
 
 
 def _read_pieces(dataset: Dataset, number: int) -> Iterable[list[bytes]]:
     def payloads() -> Iterator[bytes]:
-        for record in dataset.read_shard(number):
+        for record in dataset.shards.records(number):
             problem = describe_damage(record)
             try:
                 _native.parse_example(payload := record.payload)
@@ -56,7 +67,7 @@ def _read_pieces(dataset: Dataset, number: int) -> Iterable[list[bytes]]:
                 problem = str(error)
             if problem:
                 cure = "Restore the shard, or leave it out with --file_pattern."
-                raise record_error(dataset.shards, record.id, record.start, f"{problem}. {cure}")
+                raise dataset.shards.error_at(record.id, record.start, f"{problem}. {cure}")
             yield payload
 
     return in_pieces(payloads(), len)

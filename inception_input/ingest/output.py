@@ -1,6 +1,7 @@
 """The output folder: whose shards lie there, and which are already done."""
 
 import csv
+import dataclasses
 import io
 import json
 from collections import Counter
@@ -9,15 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from inception_input.containers import manifest
-from inception_input.containers import record_table as table
-from inception_input.containers.framing import SNIFFED_BYTES, Shard, starts_as_shard
 from inception_input.containers.listing import NUMBERED
+from inception_input.containers.tfrecord import record_table as table
+from inception_input.containers.tfrecord.framing import SNIFFED_BYTES, starts_as_shard
 from inception_input.errors import ConfigError, some_of
 from inception_input.files.atomic import remove_partial_files, write_atomically
 from inception_input.files.delimited import as_text_cell
 from inception_input.files.text import parse_json
 from inception_input.ingest.work import Job, Rejection, ShardPlan, Tally
-from inception_input.storage import backends as storage
+from inception_input.storage.reads import Reads
+from inception_input.storage.stored_file import StoredFile
 
 JOURNAL_NAME = ".make_shards.json"
 JOURNAL_VERSION = 1
@@ -80,10 +82,11 @@ class OutputFolder:
         layouts = {}
         subsets: dict[str, dict[str, int]] = {}
         for plan in self._job.shards:
-            shard = Shard(
-                str(self.path / plan.name), plan.name, self._entries[plan.name]["bytes"], ""
+            file = StoredFile(
+                str(self.path / plan.name), plan.name, self._entries[plan.name]["bytes"]
             )
-            layouts[plan.name] = table.scan_shard(shard, storage.Retrier(0))
+            layout = table.scan_shard(file, Reads())
+            layouts[plan.name] = dataclasses.replace(layout, original_size=plan.original_size)
             subsets.setdefault(plan.subset, {})[plan.name] = len(layouts[plan.name])
         write_atomically(self.path / table.FILE_NAME, table.encode_table(layouts))
         write_atomically(

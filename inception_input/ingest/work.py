@@ -42,6 +42,7 @@ class ShardPlan:
     fingerprint: str  # Of all that decides its bytes.
     items: int | None  # For the progress bar.
     pieces: Callable[[], Iterable[Any]]
+    original_size: int | None = None  # Of the shard that this one copies.
 
 
 @dataclass(frozen=True)

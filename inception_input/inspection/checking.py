@@ -1,7 +1,6 @@
 """Reads every record of a subset, and reports what it holds and what is wrong."""
 
 import functools
-import posixpath
 import sys
 from collections import Counter
 from dataclasses import dataclass, field
@@ -16,7 +15,6 @@ from inception_input.config import Config
 from inception_input.containers.dataset import Dataset
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord, Parser
-from inception_input.containers.tfrecord import record_error
 from inception_input.engine.variety import Mixing
 from inception_input.images.decoding import verify_image
 from inception_input.queues.prefetch import Prefetcher
@@ -35,7 +33,7 @@ class _Findings:
 
 def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
     """A JSON-ready report. docs/shards.md describes its keys."""
-    parser = make_parser(config, dataset.num_classes)
+    parser = make_parser(config, dataset)
     check = functools.partial(_check_shard, config, dataset, parser)
     numbers = range(len(dataset.shards))
     results = Prefetcher(numbers, check, config.num_preprocess_threads, "checker")
@@ -76,12 +74,12 @@ def _check_shard(config: Config, dataset: Dataset, parser: Parser, number: int) 
     found = _Findings()
 
     def describe(record: Record, problem: str) -> dict[str, Any]:
-        error = record_error(
-            dataset.shards, record.id, record.start, problem, text_feature(record.payload)
+        error = dataset.shards.error_at(
+            record.id, record.start, problem, text_feature(record.payload)
         )
         return {**vars(error), "message": str(error)}
 
-    for record in dataset.read_shard(number):
+    for record in dataset.shards.records(number):
         found.counts["records"] += 1
         try:
             example = parser.parse(record)
@@ -120,8 +118,6 @@ def _check_shard(config: Config, dataset: Dataset, parser: Parser, number: int) 
 
 
 def _missing_shards(dataset: Dataset) -> list[dict[str, Any]]:
-    present = {posixpath.basename(shard.path) for shard in dataset.shards}
-    subsets = dataset.manifest.subsets.values() if dataset.manifest else ()
     return [
         {
             "shard": name,
@@ -132,10 +128,7 @@ def _missing_shards(dataset: Dataset) -> list[dict[str, Any]]:
                 f"{name}: the manifest lists this shard, with {count} records, but it is missing"
             ),
         }
-        for shards in subsets
-        if present & shards.keys()
-        for name, count in shards.items()
-        if name not in present and not dataset.has_beside(name)
+        for name, count in dataset.missing.items()
     ]
 
 

@@ -14,7 +14,6 @@ from inception_input.config import Config
 from inception_input.containers.dataset import Dataset
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord
-from inception_input.containers.tfrecord import record_error
 from inception_input.errors import DataError
 from inception_input.images.decoding import decode_rgb
 from inception_input.transforms.recipe import first_crop
@@ -52,7 +51,7 @@ def _sample(dataset: Dataset, seed: int, count: int) -> list[Record]:
     records: list[Record] = []
     for number in numbers:
         records += itertools.islice(
-            dataset.read_shard(number), -(-wanted // min(_SAMPLED_SHARDS, len(numbers)))
+            dataset.shards.records(number), -(-wanted // min(_SAMPLED_SHARDS, len(numbers)))
         )
         if len(records) >= wanted:
             break
@@ -60,14 +59,14 @@ def _sample(dataset: Dataset, seed: int, count: int) -> list[Record]:
 
 
 def _tiles(config: Config, dataset: Dataset, training: bool, count: int) -> Iterator[Image.Image]:
-    parser, recipe = make_parser(config, dataset.num_classes), make_recipe(config, training)
+    parser, recipe = make_parser(config, dataset), make_recipe(config, training)
     result = np.empty(recipe.shape, np.uint8)
     for record in _sample(dataset, config.seed, count):
         try:
             example = parser.parse(record)
             done = recipe.render((config.seed, 0, record.id), example.image, result, example.boxes)
         except (BadRecord, BadImage) as error:
-            problem = record_error(dataset.shards, record.id, record.start, str(error))
+            problem = dataset.shards.error_at(record.id, record.start, str(error))
             logging.getLogger(__name__).warning("passed over %s", problem)
             continue
         photo = Image.fromarray(decode_rgb(example.image, config.max_image_pixels))

@@ -1,20 +1,19 @@
-"""Stage 1: what to read, in which order. Nothing here touches a shard."""
+"""Stage 1: what to read, in which order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
-from inception_input._native import Record
-from inception_input.containers.framing import record_id
+from inception_input.order.ids import record_id
 from inception_input.order.plan import Plan
-from inception_input.queues import RandomShuffleQueue
+from inception_input.order.replay import replay_window
 from inception_input.queues.producers import epoch_order, epochs
 
 # Records that a shard gives at its turn. It is part of the order, and so of the state's format.
-BLOCK = 64
+TURN = 64
+_PICKED_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -22,67 +21,70 @@ class Span:
     """Consecutive records of a shard."""
 
     shard: int
-    part: range | None  # None for the whole of a shard that is streamed unseen.
-    pending: NDArray[np.bool_] | None = None  # After a resume: which are yet to be delivered.
+    part: range | None  # None for the whole of a shard whose count is not known.
+    done: int = 0  # After a resume, how many of them had already entered the shuffle queue.
 
 
 @dataclass(frozen=True)
 class Group:
-    """Spans that give a block each in turn, until all have ended."""
+    """Spans that take turns, until all have ended."""
 
     epoch: int
     spans: list[Span]
     ends_epoch: bool
 
 
-Work = Group | list[Record]
+@dataclass(frozen=True)
+class Picks:
+    """Single records, from anywhere in the data set."""
+
+    epoch: int
+    ids: NDArray[np.int64]
 
 
-def plan_reads(plan: Plan) -> Iterator[Work]:
-    """Yields groups of spans or, for a global shuffle, blocks of records that are not read yet."""
-    for epoch in epochs(plan.num_epochs, plan.first_epoch):
-        if plan.shuffle == "global":
-            yield from _scattered_blocks(plan, epoch)
+class Refill(Picks):
+    """The records that the shuffle queue held when the state was saved, slot by slot."""
+
+
+Work = Group | Picks
+
+
+def schedule(plan: Plan) -> Iterator[Work]:
+    """Yields this rank's records, in the order in which they enter the shuffle queue."""
+    order = plan.order
+    for epoch in epochs(order.num_epochs, plan.first_epoch):
+        if order.shuffle == "global":
+            yield from _permute(plan, epoch)
             continue
         groups = _group(
-            _spans(plan, epoch), plan.config.interleave_width if plan.shuffle == "queue" else 1
+            _spans(plan, epoch), order.interleave_width if order.shuffle == "queue" else 1
         )
-        if epoch == plan.first_epoch and plan.delivered_in_first_epoch:
-            groups = _mark_delivered(plan, groups)
+        if epoch == plan.first_epoch and plan.draws_made:
+            window, groups = _resume(plan, groups)
+            yield Refill(epoch, window)
         for spans in groups:
             yield Group(epoch, spans, ends_epoch=spans is groups[-1])
 
 
-def make_shuffle_queue(plan: Plan, read_ahead: int) -> RandomShuffleQueue[Record]:
-    seed = plan.config.seed + (plan.config.rank << 32)
-    floor = plan.min_after_dequeue
-    return RandomShuffleQueue(
-        floor + 1 + read_ahead, floor, seed=seed, first_epoch=plan.first_epoch
-    )
-
-
 def _spans(plan: Plan, epoch: int) -> list[Span]:
     """Lays the epoch's shards end to end, and cuts out this rank's stretch."""
-    config, shuffle = plan.config, plan.shuffle == "queue"
-    order = epoch_order(
-        len(plan.dataset.shards), shuffle=shuffle, seed=config.seed, epoch=epoch
-    ).tolist()
-    if plan.table is None:
-        return [Span(shard, None) for shard in order]
-    if config.world_size == 1:  # Empty shards keep their turn, as they do when streamed unseen.
-        return [Span(shard, range(len(plan.table[shard]))) for shard in order]
+    order, counts, shuffle = plan.order, plan.counts, plan.order.shuffle == "queue"
+    shards = epoch_order(plan.num_shards, shuffle=shuffle, seed=order.seed, epoch=epoch).tolist()
+    if counts is None:
+        return [Span(shard, None) for shard in shards]
+    if order.world_size == 1:  # Empty shards keep their turn, as they do when counts are unknown.
+        return [Span(shard, range(counts[shard])) for shard in shards]
     # The ranks' stretches rotate, so that a rank meets other records even in a single shard.
-    ranks = [(n + epoch * shuffle) % config.world_size for n in range(config.world_size)]
+    ranks = [(n + epoch * shuffle) % order.world_size for n in range(order.world_size)]
     size = plan.epoch_size
-    shares = [plan.share(rank, epoch * size, (epoch + 1) * size) for rank in ranks]
-    place = ranks.index(config.rank)
+    shares = [order.share(rank, epoch * size, (epoch + 1) * size) for rank in ranks]
+    place = ranks.index(order.rank)
     start, stop = sum(shares[:place]), sum(shares[: place + 1])
     spans = []
-    for shard in order:
-        count = len(plan.table[shard])
-        if part := range(max(start, 0), min(stop, count)):
+    for shard in shards:
+        if part := range(max(start, 0), min(stop, counts[shard])):
             spans.append(Span(shard, part))
-        start, stop = start - count, stop - count
+        start, stop = start - counts[shard], stop - counts[shard]
     return spans
 
 
@@ -92,44 +94,44 @@ def _group(spans: list[Span], width: int) -> list[list[Span]]:
     return [spans[len(spans) * n // count : len(spans) * (n + 1) // count] for n in range(count)]
 
 
-def _mark_delivered(plan: Plan, groups: list[list[Span]]) -> list[list[Span]]:
-    """Replays the shuffle on bare numbers, to learn which records it has let out."""
-    total = sum(len(span.part or ()) for spans in groups for span in spans)
-    rehearsal: RandomShuffleQueue[int] = make_shuffle_queue(plan, total)  # type: ignore[assignment]
-    rehearsal.enqueue_many(range(total))
-    rehearsal.close()
-    pending = np.ones(total, bool)  # In the order of arrival.
-    pending[rehearsal.dequeue_many(plan.delivered_in_first_epoch)] = False
-    marked = []
-    for spans in groups:
-        sizes = [len(span.part or ()) for span in spans]
-        turns = np.concatenate([np.arange(size) // BLOCK for size in sizes])
-        by_span = np.empty(len(turns), bool)
-        by_span[np.argsort(turns, kind="stable")], pending = np.split(pending, [len(turns)])
-        parts = np.split(by_span, np.cumsum(sizes)[:-1])
-        marked.append(
-            [replace(span, pending=part) for span, part in zip(spans, parts, strict=True)]
-        )
-    return marked
+def _resume(plan: Plan, groups: list[list[Span]]) -> tuple[NDArray[np.int64], list[list[Span]]]:
+    """The ids in the shuffle queue at the plan's start, and what had not yet arrived there."""
+    spans = [span for group in groups for span in group]
+    parts = [span.part or range(0) for span in spans]
+    owners, offsets, lengths = _list_turns([len(part) for part in parts], list(map(len, groups)))
+    starts = np.cumsum(lengths) - lengths  # Of each turn, in the order of arrival.
+    window, arrived = replay_window(
+        plan.queue_seed, plan.first_epoch, plan.floor, int(lengths.sum()), plan.draws_made
+    )
+    turns = np.searchsorted(starts, window, "right") - 1
+    first_ids = np.array([record_id(s.shard, p.start) for s, p in zip(spans, parts, strict=True)])
+    ids = first_ids[owners[turns]] + offsets[turns] + window - starts[turns]
+    done = iter(np.bincount(owners, np.clip(arrived - starts, 0, lengths), len(spans)).tolist())
+    marked = [[replace(span, done=int(next(done))) for span in group] for group in groups]
+    left = [group for group in marked if any(s.done < len(s.part or ()) for s in group)]
+    return ids, left or [[]]
 
 
-def _scattered_blocks(plan: Plan, epoch: int) -> Iterator[list[Record]]:
+def _list_turns(sizes: Sequence[int], group_sizes: Sequence[int]) -> list[NDArray[np.int64]]:
+    """Each turn's span, its offset in that span and its length, in the order of the turns."""
+    counts = -(-np.array(sizes) // TURN)
+    owners = np.repeat(np.arange(len(sizes)), counts)
+    offsets = TURN * (np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners])
+    lengths = np.minimum(TURN, np.array(sizes)[owners] - offsets)
+    groups = np.repeat(np.arange(len(group_sizes)), group_sizes)[owners]
+    in_turn = np.lexsort((owners, offsets, groups))
+    return [owners[in_turn], offsets[in_turn], lengths[in_turn]]
+
+
+def _permute(plan: Plan, epoch: int) -> Iterator[Picks]:
     """Every rank makes the same permutation, and takes its own rows of each batch."""
-    config, table, size = plan.config, plan.dataset.table, plan.epoch_size
-    order = epoch_order(size, shuffle=True, seed=config.seed, epoch=epoch)
-    steps_in = np.arange(size) + (epoch * size - plan.start)
-    order = order[(steps_in >= 0) & (steps_in % config.batch_size // plan.rows == config.rank)]
-    del steps_in
-    firsts = np.cumsum([0, *map(len, table)])
-    offsets = np.concatenate([layout.offsets for layout in table])
-    for start in range(0, len(order), 64 * BLOCK):
-        picked = order[start : start + 64 * BLOCK]
+    order, size = plan.order, plan.epoch_size
+    permutation = epoch_order(size, shuffle=True, seed=order.seed, epoch=epoch)
+    firsts = np.cumsum([0, *(plan.counts or ())])
+    passed = plan.start - epoch * size  # The place in this epoch at which the run started.
+    for start in range(max(0, passed), size, _PICKED_AT_ONCE):
+        picked = permutation[start : start + _PICKED_AT_ONCE]
+        rows = (np.arange(len(picked)) + (start - passed)) % order.batch_size
+        picked = picked[rows // order.rows == order.rank]
         shards = np.searchsorted(firsts, picked, "right") - 1
-        ids = map(record_id, shards.tolist(), (picked - firsts[shards]).tolist())
-        places = picked + shards  # Each shard has one offset more than records.
-        records = list(
-            map(Record, ids, repeat(epoch), offsets[places].tolist(), offsets[places + 1].tolist())
-        )
-        while records:  # No reference may stay here once a record has its bytes.
-            yield records[:BLOCK]
-            del records[:BLOCK]
+        yield Picks(epoch, record_id(shards, picked - firsts[shards]))

@@ -1,15 +1,15 @@
 """The resume state. docs/formats.md describes it."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from inception_input.config import Config
-from inception_input.containers.dataset import Dataset
 from inception_input.errors import ConfigError, some_of
-from inception_input.order.plan import shuffle_mode, table_at_hand
+from inception_input.order.plan import Order
 
 FORMAT_VERSION = 1
+COMPRESSION_SUFFIX = re.compile(r"\.(gz|z|zz|zlib)$")  # A plain copy of a shard goes without it.
 _START_AFRESH = "or start without the state"
 
 
@@ -21,30 +21,25 @@ class Progress(NamedTuple):
 
 @dataclass(frozen=True)
 class StateCodec:
-    settings: dict[str, Any]  # Those that decide order.
-    # A shard is known by its count of records or, where only a scan would tell, by its size.
-    measure: str
-    shards: list[tuple[str, int]]
-
-    @classmethod
-    def of(cls, config: Config, dataset: Dataset, training: bool) -> "StateCodec":
-        table = table_at_hand(config, dataset, training)
-        measure = "bytes" if table is None else "records"
-        return cls(_order_settings(config, training), measure, _measured(dataset, measure))
+    order: Order
+    shards: Sequence[Mapping[str, Any]]  # What the container keeps about each.
 
     def encode(self, progress: Progress) -> dict[str, Any]:
         return {
             "version": FORMAT_VERSION,
             **progress._asdict(),
-            **self.settings,
-            "shards": [{"name": name, self.measure: amount} for name, amount in self.shards],
+            **_order_settings(self.order),
+            "shards": [dict(shard) for shard in self.shards],
         }
 
 
 def decode_state(
-    state: Mapping[str, Any], config: Config, dataset: Dataset, training: bool
+    state: Mapping[str, Any],
+    order: Order,
+    names: Sequence[str],
+    explain_change: Callable[[int, Mapping[str, Any]], str | None],
 ) -> Progress:
-    """Raises ConfigError, naming the difference, unless the state fits settings and shards."""
+    """Raises ConfigError, naming the difference, unless the state fits the order and the shards."""
     try:
         if state["version"] != FORMAT_VERSION:
             raise ConfigError(
@@ -54,35 +49,30 @@ def decode_state(
         progress = Progress(*(state[name] for name in Progress._fields))
         if not all(type(value) is int and 0 <= value < 2**62 for value in progress):
             raise ValueError(progress)
-        measure = "records" if "records" in state["shards"][0] else "bytes"
-        shards = [(str(shard["name"]), int(shard[measure])) for shard in state["shards"]]
-        _compare_settings(state, _order_settings(config, training))
+        _compare_settings(state, _order_settings(order))
+        _compare_names([str(shard["name"]) for shard in state["shards"]], names)
+        for number, shard in enumerate(state["shards"]):
+            if change := explain_change(number, shard):
+                raise ConfigError(
+                    f"cannot resume: the shard {names[number]} {change}. Restore it, "
+                    f"{_START_AFRESH}."
+                )
     except ConfigError:
         raise
-    except (KeyError, IndexError, TypeError, ValueError) as error:
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         raise ConfigError(
             f"the state is not one that batch.state gave ({error!r}). Pass that dict whole, "
             f"{_START_AFRESH}."
         ) from None
-    _compare_shards(shards, dataset, measure)
     return progress
 
 
-def _order_settings(config: Config, training: bool) -> dict[str, Any]:
-    shuffle = shuffle_mode(config, training)
-    names = ["batch_size"]
-    names += ["seed"] if training else []
-    names += ["world_size", "rank"] if shuffle != "global" else []
-    names += ["min_after_dequeue", "interleave_width"] if shuffle == "queue" else []
-    return {"training": training, "shuffle": shuffle} | {
-        name: getattr(config, name) for name in names
-    }
-
-
-def _measured(dataset: Dataset, measure: str) -> list[tuple[str, int]]:
-    if measure == "bytes":
-        return [(shard.name, shard.size) for shard in dataset.shards]
-    return [(s.name, len(layout)) for s, layout in zip(dataset.shards, dataset.table, strict=True)]
+def _order_settings(order: Order) -> dict[str, Any]:
+    names = ["training", "shuffle", "batch_size"]
+    names += ["seed"] if order.training else []
+    names += ["world_size", "rank"] if order.shuffle != "global" else []
+    names += ["min_after_dequeue", "interleave_width"] if order.shuffle == "queue" else []
+    return {name: getattr(order, name) for name in names}
 
 
 def _compare_settings(state: Mapping[str, Any], settings: dict[str, Any]) -> None:
@@ -101,19 +91,12 @@ def _compare_settings(state: Mapping[str, Any], settings: dict[str, Any]) -> Non
             )
 
 
-def _compare_shards(saved: list[tuple[str, int]], dataset: Dataset, measure: str) -> None:
-    before, now = [name for name, _ in saved], [shard.name for shard in dataset.shards]
-    if before != now:
+def _compare_names(before: Sequence[str], now: Sequence[str]) -> None:
+    plain = [[COMPRESSION_SUFFIX.sub("", name) for name in names] for names in (before, now)]
+    if plain[0] != plain[1]:
         changes = {"missing": sorted(set(before) - set(now)), "new": sorted(set(now) - set(before))}
         listed = "; ".join(f"{kind}: {some_of(names)}" for kind, names in changes.items() if names)
         raise ConfigError(
             f"cannot resume: the shard list differs from the state's ({listed or 'in its order'}). "
             f"Restore the shards or file_pattern, {_START_AFRESH}."
         )
-    for (name, then), (_, amount) in zip(saved, _measured(dataset, measure), strict=True):
-        if then != amount:
-            raise ConfigError(
-                f"cannot resume: the shard {name} has {amount} {measure}, but had {then} when the "
-                "state was saved, so its record count cannot be relied on. Restore it, "
-                f"{_START_AFRESH}."
-            )

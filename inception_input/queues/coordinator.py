@@ -9,7 +9,7 @@ from inception_input.errors import PipelineError
 from inception_input.queues.queue import OutOfRangeError
 
 # A thread in a read that does not return cannot be joined. It is a daemon, and is left behind.
-_GRACE_ON_CLOSE_S = 3.0
+GRACE_ON_CLOSE_S = 3.0
 
 
 class Coordinator:
@@ -55,6 +55,9 @@ class Coordinator:
         with self._lock:
             self._threads.append(thread)
 
+    def owns_this_thread(self) -> bool:
+        return threading.current_thread() in self._threads
+
     @contextlib.contextmanager
     def stop_on_exception(self) -> Iterator[None]:
         """Turns an exception in the block into a stop request."""
@@ -84,12 +87,12 @@ class Coordinator:
 
     def close(self) -> None:
         """Stops the threads and waits briefly for them. Raises nothing, and can be repeated."""
-        if threading.current_thread() in self._threads:
+        if self.owns_this_thread():
             # The garbage collector got here from one of them, which may be holding a queue's lock.
             threading.Thread(target=self.request_stop, daemon=True).start()
             return
         self.request_stop()
-        self._wait(self._threads, _GRACE_ON_CLOSE_S)
+        self._wait(self._threads, GRACE_ON_CLOSE_S)
 
     def __enter__(self) -> "Coordinator":
         return self

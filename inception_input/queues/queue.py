@@ -18,6 +18,7 @@ END_OF_EPOCH: Any = object()
 
 # A close from within the waiting thread itself can fall just before its wait, and wake nobody.
 _RECHECK_S = 1.0
+_SKIPPED_AT_ONCE = 1 << 16
 
 
 class OutOfRangeError(Exception):
@@ -171,16 +172,28 @@ class ProducerQueue(FIFOQueue[T]):
         super()._draw(count)
 
 
+def shuffle_generator(seed: int, epoch: int) -> random.Random:
+    """Python promises that random() gives the same numbers for a seed in every version."""
+    return random.Random(f"{seed}/{epoch}")
+
+
 class RandomShuffleQueue(FIFOQueue[T]):
     """Dequeues at random among the oldest `min_after_dequeue + 1` items.
 
     Capacity beyond that is read-ahead, which takes no part in the draw. So the order that comes
     out depends only on the order that went in, the seed and the epoch, which starts at
     `first_epoch` and rises with each END_OF_EPOCH. That marker, like closing, lets the queue drain.
+    `first_draw` passes over so many of the first epoch's random numbers, for a resume.
     """
 
     def __init__(
-        self, capacity: int, min_after_dequeue: int, *, seed: int = 0, first_epoch: int = 0
+        self,
+        capacity: int,
+        min_after_dequeue: int,
+        *,
+        seed: int = 0,
+        first_epoch: int = 0,
+        first_draw: int = 0,
     ) -> None:
         super().__init__(capacity)
         if not 0 <= min_after_dequeue < capacity:
@@ -190,9 +203,11 @@ class RandomShuffleQueue(FIFOQueue[T]):
             )
         self.min_after_dequeue = min_after_dequeue
         self._window: list[T] = []
-        # Python promises that random() gives the same numbers for a seed in every version.
-        self._generators = (random.Random(f"{seed}/{n}") for n in itertools.count(first_epoch))
-        self._uniform = next(self._generators).random
+        self._generators = (shuffle_generator(seed, n) for n in itertools.count(first_epoch))
+        generator = next(self._generators)
+        for done in range(0, first_draw, _SKIPPED_AT_ONCE):
+            generator.getrandbits(64 * min(_SKIPPED_AT_ONCE, first_draw - done))  # 64 a draw.
+        self._uniform = generator.random
 
     def _draw(self, count: int) -> None:
         waiting, window, drawn = self._waiting, self._window, self._drawn

@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from inception_input.errors import ConfigError, PipelineError
 from inception_input.machine import start_thread
@@ -15,14 +15,13 @@ from inception_input.queues.clock import Clock
 from inception_input.queues.coordinator import Coordinator
 from inception_input.queues.queue import (
     CancelledError,
-    FIFOQueue,
     OutOfRangeError,
     require_thread_count,
 )
 
-T = TypeVar("T")
+Queue = TypeVar("Queue", bound="Sink")
 
-# A thread that is still in native code when the interpreter goes down can crash it.
+# Threads are stopped at exit, before the interpreter takes away what they use.
 _running: weakref.WeakSet[Coordinator] = weakref.WeakSet()
 os.register_at_fork(after_in_child=_running.clear)
 
@@ -31,6 +30,13 @@ os.register_at_fork(after_in_child=_running.clear)
 def _close_running() -> None:
     for coordinator in list(_running):
         coordinator.close()
+
+
+class Sink(Protocol):
+    """What a runner needs of the queue that it fills."""
+
+    def enqueue_many(self, items: Iterable[Any]) -> None: ...
+    def close(self, cancel_pending_enqueues: bool = False) -> None: ...
 
 
 @dataclass
@@ -42,7 +48,7 @@ class _QueueClosed(Exception):
     """Someone else has closed the runner's queue, which ends its threads without an error."""
 
 
-class QueueRunner(Generic[T]):
+class QueueRunner(Generic[Queue]):
     """Enqueues `function(item)` for each item of `source`, and closes the queue at its end.
 
     The threads take items one at a time and call `function` side by side. Results are enqueued
@@ -57,7 +63,7 @@ class QueueRunner(Generic[T]):
 
     def __init__(
         self,
-        queue: FIFOQueue[T],
+        queue: Queue,
         source: Iterable[Any],
         function: Callable[[Any], Any] | None = None,
         *,
@@ -203,11 +209,11 @@ class QueueRunner(Generic[T]):
 
 def run_stage(
     coordinator: Coordinator,
-    queue: FIFOQueue[T],
+    queue: Queue,
     source: Iterable[Any],
     function: Callable[[Any], Any] | None = None,
     **options: Any,
-) -> QueueRunner[T]:
+) -> QueueRunner[Queue]:
     """Makes a QueueRunner and starts it."""
     runner = QueueRunner(queue, source, function, **options)
     runner.create_threads(coordinator)

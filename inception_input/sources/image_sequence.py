@@ -10,9 +10,9 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from inception_input._native import BadImage
-from inception_input.assembly import make_recipe
+from inception_input.assembly import make_recipe, require_batch_memory
 from inception_input.config import load_config
-from inception_input.engine.batch import RecyclingAllocator
+from inception_input.engine.batch import Column, RecyclingAllocator
 from inception_input.errors import ConfigError, DataError
 from inception_input.queues.producers import epoch_order
 from inception_input.sources.arrays import check_labels, to_one_hot
@@ -83,6 +83,8 @@ class ImageSequence(keras.utils.PyDataset):
             self._maps = match_label_maps(self._paths, label_maps)
         self._members = self._choose_members(split, test_ratio)
         self._edges = _batch_edges(len(self._members), self._config.batch_size)
+        self._rows = min(self._config.batch_size, len(self._members))
+        require_batch_memory(self._rows * Column(self._recipe.shape, self._recipe.dtype).row_bytes)
         self._allocate = RecyclingAllocator()
         self.set_epoch(0)
 
@@ -96,12 +98,12 @@ class ImageSequence(keras.utils.PyDataset):
 
     def __getitem__(self, index: int) -> tuple[NDArray[Any], NDArray[Any]]:
         """The last batch of an epoch may be short."""
-        config = self._config
         batch = range(len(self))[index]
         epoch, order = self._current
         members = order[self._edges[batch] : self._edges[batch + 1]]
-        shape = (config.batch_size, config.image_size, config.image_size, 3)
-        images = self._allocate(shape, config.dtype)[: len(members)]
+        images = self._allocate((self._rows, *self._recipe.shape), self._recipe.dtype)[
+            : len(members)
+        ]
         done = [
             self._render(member, epoch, out)
             for member, out in zip(members.tolist(), images, strict=True)

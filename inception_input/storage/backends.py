@@ -1,20 +1,16 @@
-"""Local, S3 and tf.io.gfile paths behind two calls: list a folder, read a range."""
+"""Local, S3 and tf.io.gfile paths behind two calls: list a folder, and read a remote range.
+
+The extension reads local files itself.
+"""
 
 import functools
-import logging
 import os
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from inception_input.errors import ConfigError, DataError, InputError
+from inception_input.errors import ConfigError, InputError
 
 T = TypeVar("T")
-
-_log = logging.getLogger(__name__)
-_FIRST_WAIT_S = 0.1
-_LONGEST_WAIT_S = 30.0
 
 
 class Entry(NamedTuple):
@@ -40,42 +36,14 @@ def join(folder: str, name: str) -> str:
 def list_folder(folder: str) -> dict[str, Entry]:
     """Empty if there is no such folder. Raises OSError."""
     try:
-        return _file_system(folder).list_folder(folder)
+        return (_Local() if is_local(folder) else _remote(folder)).list_folder(folder)
     except (FileNotFoundError, NotADirectoryError):
         return {}
 
 
-def read_range(path: str, offset: int, size: int) -> bytes:
+def read_remote(path: str, offset: int, size: int) -> bytes:
     """The range must lie within the file. Raises OSError."""
-    return _file_system(path).read_range(path, offset, size) if size > 0 else b""
-
-
-@dataclass(frozen=True)
-class Retrier:
-    """Repeats a read that fails. `wait(seconds)` returns true to give up early."""
-
-    retries: int
-    wait: Callable[[float], object] = time.sleep
-
-    def __call__(self, path: str, read: Callable[[], T]) -> T:
-        failures = 0
-        while True:
-            try:
-                return read()
-            except OSError as error:
-                name = os.fsdecode(error.filename) if error.filename else path
-                problem = f"cannot read {name}: {error.strerror or error}"
-                delay = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(failures, 20))
-                failures += 1
-                if failures <= self.retries and not isinstance(error, PermissionError):
-                    _log.warning("%s; trying again in %.1f s", problem, delay)
-                    if not self.wait(delay):
-                        continue
-                raise DataError(
-                    f"{problem} (tried {failures} times). Check the storage and your access to "
-                    "it; if the fault passes, raise read_retries.",
-                    shard=name,
-                ) from error
+    return _remote(path).read_range(path, offset, size) if size > 0 else b""
 
 
 class _Local:
@@ -90,11 +58,6 @@ class _Local:
             status = entry.stat(follow_symlinks=False)
         stamp = f"{status.st_mtime_ns}/{status.st_ctime_ns}"
         return Entry(os.path.isdir(entry), status.st_size, stamp)
-
-    def read_range(self, path: str, offset: int, size: int) -> bytes:
-        with open(path, "rb") as file:
-            file.seek(offset)
-            return file.read(size)
 
 
 def _raising_os_errors(method: Callable[..., T]) -> Callable[..., T]:
@@ -168,7 +131,5 @@ class _GFile:
             return bytes(file.read(size))
 
 
-def _file_system(path: str) -> _Local | _S3 | _GFile:
-    if is_local(path):
-        return _Local()
+def _remote(path: str) -> _S3 | _GFile:
     return _S3() if path.startswith("s3://") else _GFile()

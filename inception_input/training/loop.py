@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from inception_input.assembly import open_dataset
 from inception_input.config import Config
-from inception_input.containers.dataset import Dataset
 from inception_input.errors import ConfigError, InputError, PipelineError
 from inception_input.files.atomic import atomic_path
 from inception_input.inspection.contact_sheet import draw_contact_sheet
@@ -201,7 +201,7 @@ class Trainer:
             pictures = {"images/batch": _strip(batch.images[:4])}
             if is_first:
                 pictures["images/crops"] = draw_contact_sheet(
-                    config, Dataset(config, config.subset), True, 6
+                    config, open_dataset(config, config.subset), True, 6
                 )
             self._records.add_summary(
                 self._step, {**self._since_summary.metrics(), **extra, **pictures}

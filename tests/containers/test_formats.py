@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from inception_input import _native
-from inception_input.containers.dataset import Dataset
+from inception_input.assembly import open_dataset
 from inception_input.containers.example import (
     BYTES,
     FLOATS,
@@ -31,9 +31,9 @@ def test_we_read_what_tensorflow_writes(tf, tmp_path, compression):
     with tf.io.TFRecordWriter(str(tmp_path / "train-a"), compression) as writer:
         for payload in payloads:
             writer.write(payload)
-    dataset = Dataset(config_for(tmp_path), "train")
-    assert [record.payload for record in dataset.read_shard(0)] == payloads
-    assert dataset.count_records() == len(payloads)
+    dataset = open_dataset(config_for(tmp_path), "train")
+    assert [record.payload for record in dataset.shards.records(0)] == payloads
+    assert sum(dataset.shards.counts()) == len(payloads)
 
 
 def test_tensorflow_reads_what_we_write(tf, tmp_path):

@@ -4,13 +4,15 @@ import os
 import pytest
 
 import inception_input as ii
-from inception_input.containers import record_table as table
-from inception_input.containers.dataset import Dataset
+from inception_input.assembly import open_dataset
+from inception_input.containers.tfrecord import record_table as table
 from tests.support import config_for, example, labels_of, run, write_shard, write_shards
 
 
 def names(folder, subset="train", **settings):
-    return [shard.name for shard in Dataset(config_for(folder, **settings), subset).shards]
+    return [
+        shard.name for shard in open_dataset(config_for(folder, **settings), subset).shards.files
+    ]
 
 
 def test_patterns_lists_and_subfolders(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 import inception_input as ii
 from inception_input import _native
-from inception_input.containers.dataset import Dataset
+from inception_input.assembly import open_dataset
 from inception_input.containers.example import BYTES, INTS, Feature, encode_example
 from inception_input.ingest.job import make_shards
 from inception_input.ingest.options import ShardOptions
@@ -129,7 +129,7 @@ def test_with_a_stored_table_a_span_counts_as_the_records_that_were_there(tmp_pa
     )
     path, offsets = (
         tmp_path / "train-00000-of-00001",
-        Dataset(config_for(tmp_path), "train").table[0].offsets,
+        open_dataset(config_for(tmp_path), "train").shards.layouts()[0].offsets,
     )
     data = bytearray(path.read_bytes())
     data[offsets[2] : offsets[5]] = bytes(offsets[5] - offsets[2])

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import inception_input as ii
-from inception_input.containers.tfrecord import ShardReader
-from inception_input.engine.processor import ExampleProcessor
+from inception_input.engine.memory import Budget
+from inception_input.engine.processor import Processor
 from tests.conftest import our_threads
 from tests.support import ROOT, assert_same_batches, config_for, python, run, write_shards
 
-STAGES = {"reader": (ShardReader, "read"), "preprocessing": (ExampleProcessor, "process")}
+STAGES = {"reader": (Budget, "load"), "preprocessing": (Processor, "process")}
 START = (
     "import os, sys; from tests.support import *; p = ii.Pipeline(config_for(sys.argv[1], "
     "num_epochs=None, image_size=299))\n"

@@ -10,7 +10,8 @@ import pytest
 
 import inception_input as ii
 from inception_input import _native
-from inception_input.engine.processor import ExampleProcessor
+from inception_input.containers.tfrecord.reading import TFRecordLoader
+from inception_input.engine.processor import Processor
 from tests.support import (
     assert_same_batches,
     config_for,
@@ -188,9 +189,12 @@ def test_resume_reads_and_decodes_nothing_that_it_skips(shards, shuffle, monkeyp
 
         return wrapper
 
-    monkeypatch.setattr(ExampleProcessor, "process", counting("decoded", ExampleProcessor.process))
+    monkeypatch.setattr(Processor, "process", counting("decoded", Processor.process))
+    pipeline = ii.Pipeline(
+        config_for(shards, shuffle=shuffle, num_readers=1, num_preprocess_threads=1), state=state
+    )
     monkeypatch.setattr(_native, "load_records", counting("read", _native.load_records))
-    run(shards, shuffle=shuffle, state=state, num_readers=1, num_preprocess_threads=1)
+    list(pipeline)
     assert counts == {"read": TOTAL - 240, "decoded": TOTAL - 240}
 
 
@@ -263,11 +267,11 @@ def test_ranks_are_disjoint_cover_all_and_take_equal_steps(tmp_path, shuffle, se
 
 
 def test_a_rank_reads_only_its_own_share(shards, monkeypatch):
-    read, load = [], _native.load_records
+    read, load = [], TFRecordLoader.load
     monkeypatch.setattr(
-        _native,
-        "load_records",
-        lambda origin, records, *rest: (read.extend(records), load(origin, records, *rest)),
+        TFRecordLoader,
+        "load",
+        lambda self, records, *rest: (read.extend(records), load(self, records, *rest)),
     )
     assert len(labels_of(run(shards, rank=1, world_size=4))) == len(read) == TOTAL // 4 + 1
 

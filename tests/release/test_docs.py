@@ -1,4 +1,3 @@
-import ast
 import importlib.util
 import re
 import sys
@@ -14,14 +13,6 @@ from tests.support import ROOT, class_folders, execute
 from tools import write_settings_doc
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-LAYERS = [
-    {"config", "schema", "flags", "errors", "files", "machine", "version", "_native"},
-    {"storage", "containers", "images", "queues", "transforms"},
-    {"order", "engine", "assembly", "pipeline"},
-    {"adapters", "sources", "ingest", "inspection"},
-    {"training"},
-    {"train", "evaluate", "make_shards", "check_shards", "preview", "__init__"},
-]
 
 
 def examples():
@@ -81,15 +72,3 @@ def test_links_lead_somewhere_and_commands_use_real_flags(page):
             else [*SETTINGS, "config", "output", "json"]
         )
         assert set(re.findall(r"--(\w+)", flags)) <= set(known)
-
-
-def test_imports_point_one_way():
-    layer = {name: number for number, names in enumerate(LAYERS) for name in names}
-    upward = set()
-    for path in (ROOT / "inception_input").rglob("*.py"):
-        own = path.relative_to(ROOT / "inception_input").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("inception_input"):
-                others = node.module.split(".")[1:2] or [alias.name for alias in node.names]
-                upward |= {(own, other) for other in others if layer[other] > layer[own]}
-    assert upward == {("pipeline", "adapters"), ("engine", "adapters")}

@@ -8,7 +8,7 @@ import pytest
 
 import inception_input as ii
 from inception_input import _native
-from inception_input.containers.dataset import Dataset
+from inception_input.assembly import open_dataset
 from inception_input.containers.parsing import Parser
 from inception_input.ingest.output import OutputFolder
 from inception_input.ingest.work import Job, ShardPlan
@@ -23,10 +23,10 @@ def config(**settings):
 
 
 def test_shards_manifest_table_and_seek_index(caplog):
-    dataset = Dataset(config(num_classes=None), "train")
-    assert (dataset.num_classes, dataset.class_text(2)) == (3, "dog")
-    assert list(map(len, dataset.stored_table)) == [2, 2, 2]
-    for record in dataset.read_shard(0):
+    dataset = open_dataset(config(num_classes=None), "train")
+    assert (ii.Pipeline(config(num_classes=None)).num_classes, dataset.class_text(2)) == (3, "dog")
+    assert dataset.shards.stored_counts() == [2, 2, 2]
+    for record in dataset.shards.records(0):
         example = Parser().parse(record)
         assert len(example.boxes) == 1
         assert example.seek_index == _native.build_seek_index(example.image) != b""

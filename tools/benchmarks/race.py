@@ -6,9 +6,11 @@ from functools import partial
 from pathlib import Path
 
 import inception_input as ii
-from inception_input.containers.dataset import Dataset
+from inception_input.assembly import open_dataset
 from inception_input.containers.example import parse_example
 from inception_input.containers.parsing import IMAGE_KEYS
+from inception_input.containers.shards import Shards
+from inception_input.containers.tfrecord.shards import TFRecordShards
 from inception_input.files.atomic import atomic_path
 from tools.benchmarks import peers
 from tools.benchmarks.steps import print_steps
@@ -68,17 +70,17 @@ def _rivals(
     }
 
     config = ii.load_config(data_dir=own[_OURS], file_pattern=pattern)
-    dataset = Dataset(config, "train")
+    dataset = open_dataset(config, "train")
     features = parse_example(
-        next(itertools.chain(*map(dataset.read_shard, range(len(dataset.shards))))).payload
+        next(itertools.chain(*map(dataset.shards.records, range(len(dataset.shards))))).payload
     )
     key = next((key for key in IMAGE_KEYS if key in features), "image/encoded")
-    task = peers.Task([shard.path for shard in dataset.shards], key, size, training, color)
+    task = peers.Task([shard.path for shard in dataset.shards.files], key, size, training, color)
     if _installed("cv2", "simplejpeg"):
         rivals["OpenCV threads"] = partial(peers.opencv, task, workspace.photos)
     if _installed("nvidia.dali"):
         rivals["DALI on the CPU"] = partial(
-            peers.dali, task, _write_dali_indexes(workspace, dataset)
+            peers.dali, task, _write_dali_indexes(workspace, dataset.shards)
         )
     return rivals | {
         "TensorFlow 1 queues": partial(peers.tf1_queues, task),
@@ -86,9 +88,10 @@ def _rivals(
     }
 
 
-def _write_dali_indexes(workspace: Workspace, dataset: Dataset) -> list[Path]:
-    paths = [workspace.folder / f"dali{number}" for number in range(len(dataset.shards))]
-    for path, layout in zip(paths, dataset.table, strict=True):
+def _write_dali_indexes(workspace: Workspace, shards: Shards) -> list[Path]:
+    assert isinstance(shards, TFRecordShards)
+    paths = [workspace.folder / f"dali{number}" for number in range(len(shards))]
+    for path, layout in zip(paths, shards.layouts(), strict=True):
         path.write_text(
             "".join(
                 f"{start} {stop - start}\n" for start, stop in itertools.pairwise(layout.offsets)

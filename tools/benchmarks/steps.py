@@ -8,8 +8,8 @@ import numpy as np
 
 import inception_input as ii
 from inception_input import _native
-from inception_input.assembly import make_recipe
-from inception_input.containers.dataset import Dataset
+from inception_input.assembly import make_recipe, open_dataset
+from inception_input.storage.reads import Reads
 from tools.benchmarks.workspace import Workspace
 
 _PHOTOS, _REPEATS = 200, 5
@@ -28,14 +28,18 @@ def print_steps(workspace: Workspace, size: int, training: bool, color: bool) ->
     indexes = [_native.build_seek_index(photo) or b"" for photo in photos]
     out = np.empty((64, size, size, 3), np.float32)
     pixel = np.empty((1, 1, 3), np.float32)
-    reader = Dataset(config, "train")
+    shards = open_dataset(config, "train").shards
+    photos = photos[: shards.counts()[0]]
+    loader = shards.loader([0])
     # Rendering one pixel costs next to nothing, which leaves the decoding.
     bare = make_recipe(dataclasses.replace(config, image_size=1, resize_method="nearest"), training)
 
+    def read(first: int) -> None:
+        if first % 50 == 0:
+            loader.load(shards.refer(range(first, min(first + 50, len(photos))), 0), Reads())
+
     steps: dict[str, Callable[[int], object]] = {
-        "read and verify": lambda n: (
-            n % 50 or reader.read_shard(n // 50).read(min(50, len(photos) - n))
-        ),
+        "read and verify": read,
         "decode the crop": lambda n: bare.render((0, 0, n), photos[n], pixel),
         "decode the crop, indexed": lambda n: bare.render(
             (0, 0, n), photos[n], pixel, (), indexes[n]

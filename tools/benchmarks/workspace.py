@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 import inception_input as ii
-from inception_input.containers.dataset import Dataset
+from inception_input.assembly import open_dataset
 from inception_input.containers.example import (
     BYTES,
     INTS,
@@ -89,9 +89,9 @@ class Workspace:
             config = ii.load_config(
                 data_dir=self.options.data_dir, file_pattern=self.options.file_pattern
             )
-            dataset, parser = Dataset(config, "train"), Parser()
+            dataset, parser = open_dataset(config, "train"), Parser()
             records = itertools.chain.from_iterable(
-                map(dataset.read_shard, range(len(dataset.shards)))
+                map(dataset.shards.records, range(len(dataset.shards)))
             )
             found = (parser.parse(r).image for r in records if r.payload)
         elif self.options.photos:

@@ -6,14 +6,9 @@
 #include "base/errors.h"
 #include "base/image.h"
 #include "jpeg/header.h"
+#include "jpeg/options.h"
 
 namespace ii {
-
-struct DecodeOptions {
-  bool fast_dct = true;
-  int shrink = 1;  // 1, 2, 4 or 8. The window is in the coordinates of the shrunken image.
-  Bytes seek_index;
-};
 
 // The version of libjpeg-turbo that the build used, or "" if it had none.
 std::string libjpeg_version();

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 
+#include "base/image.h"
 #include "base/scratch.h"
 #include "jpeg/color_blocks.h"
-#include "jpeg/decode.h"
+#include "jpeg/header.h"
 #include "jpeg/libjpeg_session.h"
+#include "jpeg/options.h"
 
 namespace ii {
 

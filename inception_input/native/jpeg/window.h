@@ -1,7 +1,9 @@
 // Decodes the MCUs under a window of a single-scan JPEG, and no others.
 #pragma once
 
-#include "jpeg/decode.h"
+#include "base/image.h"
+#include "jpeg/header.h"
+#include "jpeg/options.h"
 
 namespace ii {
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inception_input import _native
-from inception_input.containers.framing import HEADER_BYTES, InflatedPieces, Shard, open_shard
+from inception_input.containers.tfrecord.framing import HEADER_BYTES, OpenShard
 from inception_input.files.text import parse_json
-from inception_input.storage import backends as storage
+from inception_input.storage.reads import Reads
+from inception_input.storage.stored_file import StoredFile
 
 FILE_NAME = "records.table"
 FORMAT_VERSION = 1
@@ -25,6 +26,7 @@ class ShardLayout:
     size: int  # Of the file.
     compressed: bool = False
     stamp: str = ""  # Of the file, in a table that was scanned.
+    original_size: int | None = None  # Of the file to which make_shards added seek indexes.
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -39,11 +41,19 @@ def encode_table(layouts: dict[str, ShardLayout]) -> bytes:
             "compressed": s.compressed,
             "stamp": s.stamp,
         }
+        | ({} if s.original_size is None else {"original_bytes": s.original_size})
         for name, s in layouts.items()
     ]
     header = json.dumps({"format": _FORMAT, "version": FORMAT_VERSION, "shards": shards}).encode()
-    body = b"".join([header, b"\n", *(s.offsets.astype("<i8").tobytes() for s in layouts.values())])
-    return body + zlib.crc32(body).to_bytes(4, "little")
+    parts: list[bytes | memoryview] = [
+        header,
+        b"\n",
+        *(s.offsets.astype("<i8", copy=False).data for s in layouts.values()),
+    ]
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return b"".join([*parts, checksum.to_bytes(4, "little")])
 
 
 def decode_table(data: bytes) -> dict[str, ShardLayout]:
@@ -59,46 +69,46 @@ def decode_table(data: bytes) -> dict[str, ShardLayout]:
             )
         layouts = {}
         for shard in header["shards"]:
-            offsets = np.frombuffer(data, "<i8", shard["records"] + 1, start).copy()
+            offsets = np.frombuffer(data, "<i8", shard["records"] + 1, start)
             if offsets[0] != 0 or (np.diff(offsets) <= 0).any():
                 raise ValueError("its offsets are out of order")
             start += offsets.nbytes
             layouts[shard["name"]] = ShardLayout(
-                offsets, shard["bytes"], shard["compressed"], shard["stamp"]
+                offsets,
+                shard["bytes"],
+                shard["compressed"],
+                shard["stamp"],
+                shard.get("original_bytes"),
             )
     except (KeyError, TypeError, IndexError) as error:
         raise ValueError(f"its header is malformed: {error!r}") from None
     return layouts
 
 
-def scan_shard(shard: Shard, retry: storage.Retrier) -> ShardLayout:
+def scan_shard(file: StoredFile, reads: Reads) -> ShardLayout:
     """Hops from header to header, exactly as a reader without a table does."""
-    origin = open_shard(shard, retry)
-    offsets = [0]
-
-    def next_stops() -> bytes:
-        return _native.scan_records(origin, offsets[-1], _SCANNED_AT_ONCE)
-
-    while stops := retry(shard.path, next_stops):
-        offsets += np.frombuffer(stops, np.int64).tolist()
-    compressed = isinstance(origin, InflatedPieces)
-    return ShardLayout(np.array(offsets, np.int64), shard.size, compressed, shard.stamp)
+    shard, stretches = OpenShard(file, reads), [np.zeros(1, np.int64)]
+    while stops := shard.use(
+        lambda origin: _native.scan_records(origin, int(stretches[-1][-1]), _SCANNED_AT_ONCE)
+    ):
+        stretches.append(np.frombuffer(stops, np.int64))
+    return ShardLayout(np.concatenate(stretches), file.size, shard.compressed, file.stamp)
 
 
-def describes(layout: ShardLayout, shard: Shard, retry: storage.Retrier) -> bool:
+def describes(layout: ShardLayout, file: StoredFile, reads: Reads) -> bool:
     """Whether a stored layout belongs to this file, which may have been damaged or cut since.
 
     It must be told from a file that was written anew under the same name.
     """
-    if shard.size > layout.size:
+    if file.size > layout.size:
         return False
-    whole = shard.size == layout.size
-    if whole and not storage.is_local(shard.path):
+    whole = file.size == layout.size
+    if whole and not file.local:
         return True  # Looking into every remote shard would delay the start.
-    present = int(np.searchsorted(layout.offsets[:-1], shard.size - HEADER_BYTES, "right"))
+    present = int(np.searchsorted(layout.offsets[:-1], file.size - HEADER_BYTES, "right"))
     for number in {0, present - 1} if present else ():
         start, stop = map(int, layout.offsets[number : number + 2])
-        length = _native.payload_length(shard.read(start, HEADER_BYTES, retry))
+        length = _native.payload_length(file.read(start, HEADER_BYTES, reads))
         if length != stop - start - _FRAMING_BYTES and (length is not None or not whole):
             return False
     return True

@@ -1,0 +1,116 @@
+"""The shard seam: what the engine needs to know about a container.
+
+A data set is a sorted list of shards, and a shard is a numbered list of records. A new container
+subclasses `Shards`, and says how many records each shard has and how to load some of them.
+
+- A record's id is its shard's number times 2**32, plus its own number in that shard.
+- A loaded record's payload is a tf.Example, whatever the file holds.
+- Damage raises nothing. It gives a record whose status says so, and which keeps its number.
+- A read that fails raises DataError, and so does a file that has changed since it was listed.
+- The methods that take `reads` run on the engine's threads, several at once. The others read
+  only through `self.watcher`, so that they cannot hang their caller.
+"""
+
+import abc
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+from inception_input._native import Record
+from inception_input.errors import DataError
+from inception_input.order.ids import record_id, split_id
+from inception_input.storage.reads import Reads, Watcher
+from inception_input.storage.stored_file import StoredFile
+
+NO_LIMIT = 2**62  # An allowance that no records exhaust.
+_READ_AT_ONCE = 4
+
+
+class Loader(Protocol):
+    """It is thread-safe, and can be sent to another process."""
+
+    def load(self, records: Sequence[Record], reads: Reads, allowance: int = NO_LIMIT) -> None:
+        """Reads and verifies the unread records.
+
+        It leaves unread what does not fit into `allowance` bytes, unless the shard is not seekable.
+        """
+
+
+class Stream(Protocol):
+    """One shard, read forwards. It is not thread-safe."""
+
+    def read(self, count: int, allowance: int = NO_LIMIT) -> list[Record]:
+        """The next `count` records, or fewer at the end. The allowance is as for a Loader."""
+
+
+class Shards(abc.ABC):
+    def __init__(self, files: Sequence[StoredFile], watcher: Watcher) -> None:
+        self.files, self.watcher = files, watcher
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    @abc.abstractmethod
+    def counts(self) -> list[int]:
+        """Each shard's number of records. The first call may have to scan the shards."""
+
+    @abc.abstractmethod
+    def refer(self, ids: Iterable[int], epoch: int) -> list[Record]:
+        """Unread records, whose `stop - start` is about their size. It needs `counts` first."""
+
+    @abc.abstractmethod
+    def loader(self, numbers: Iterable[int]) -> Loader:
+        """A loader for the records of these shards."""
+
+    @abc.abstractmethod
+    def identify(self, counted: bool) -> list[dict[str, Any]]:
+        """What a resume state keeps about each shard, with its `name`. It must be JSON-ready.
+
+        It may scan only if `counted` is set, and must not depend on whether a scan has been made.
+        """
+
+    @abc.abstractmethod
+    def explain_change(self, number: int, saved: Mapping[str, Any]) -> str | None:
+        """How the shard differs from what `identify` once gave, if its order may have changed."""
+
+    # The rest suits a container that has an index and can seek. One that must stream overrides it.
+
+    def stored_counts(self) -> list[int] | None:
+        """The counts, if they cost no scan."""
+        return self.counts()
+
+    def record_bytes(self) -> float:
+        """The estimated mean size of a loaded record."""
+        return sum(file.size for file in self.files) / max(1, sum(self.counts()))
+
+    def is_seekable(self, number: int) -> bool:
+        """Whether a record can be loaded without those before it. It needs `counts` first."""
+        return True
+
+    def stream(
+        self, number: int, part: range | None, epoch: int, reads: Reads, buffer_bytes: int
+    ) -> Stream | None:
+        """A stream of some records, or None if loading them by their ids is as good.
+
+        The part is None for a whole shard whose count is not known.
+        """
+        return None
+
+    def records(self, number: int) -> Iterator[Record]:
+        """A whole shard's records, loaded, for tools that look at them outside a run."""
+        count, loader = self.counts()[number], self.loader([number])
+        for first in range(0, count, _READ_AT_ONCE):
+            numbers = range(first, min(count, first + _READ_AT_ONCE))
+            records = self.refer([record_id(number, n) for n in numbers], 0)
+            self.watcher.run(functools.partial(loader.load, records))
+            yield from records
+
+    def error_at(
+        self, id: int, offset: int, problem: str, filename: str | None = None
+    ) -> DataError:
+        """The error that names a bad record."""
+        shard, number = split_id(id)
+        path = self.files[shard].path
+        image = f" ({filename})" if filename else ""
+        message = f"{path}, record {number} at byte {offset}{image}: {problem}"
+        return DataError(message, shard=path, record=number, offset=offset, filename=filename)

@@ -1,0 +1,1 @@
+"""TFRecord files: plain, GZIP or ZLIB, with or without a record table."""

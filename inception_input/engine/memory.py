@@ -1,0 +1,120 @@
+"""Bounds the memory that records take, in bytes and whatever the number of threads.
+
+Two rules do it. Read-ahead is sized from the mean record, so that it stays a few batches. And every
+read draws on one budget: a record that does not fit passes through the queues as a bare reference,
+and is loaded when its turn to be preprocessed comes. Neither rule can change the order.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from inception_input import _native
+from inception_input._native import Record
+from inception_input.containers.shards import Shards
+from inception_input.order.plan import Plan
+from inception_input.order.schedule import TURN
+from inception_input.queues import END_OF_EPOCH, RandomShuffleQueue
+from inception_input.storage.pieces import PIECE_BYTES
+
+_BATCHES_AHEAD = 3
+_USUAL_AHEAD_BYTES = 32 << 20  # Less would slow the readers, and is used only where room is short.
+_LEAST_AHEAD_BYTES = 4 << 20
+_MOST_SPARE_RECORDS = 4 * TURN
+_SMALLEST_PIECE_BYTES = 256 << 10
+
+
+class Sizes(NamedTuple):
+    record_bytes: float  # The estimated mean.
+    task_records: int  # What a reader takes on at once.
+    pending_tasks: int  # Tasks that are under way, or wait for their turn to deliver.
+    spare_records: int  # The shuffle queue's capacity beyond its window.
+    working_records: int  # What the preprocessing threads hold together,
+    most_records: int  # and what they may hold, if the back end needs whole batches.
+    piece_bytes: int  # What a remote or compressed stream fetches at once.
+
+
+def choose_sizes(plan: Plan, shards: Shards, limit: int, readers: int) -> Sizes:
+    record_bytes = max(1, shards.record_bytes())
+    data_bytes, remote = sum(file.size for file in shards.files), not shards.files[0].local
+    wanted = max(
+        _BATCHES_AHEAD * plan.order.rows * record_bytes,
+        _USUAL_AHEAD_BYTES,
+        2 * readers * PIECE_BYTES if remote else 0,
+    )
+    ahead_bytes = min(wanted, limit / 8, max(data_bytes / 8, _LEAST_AHEAD_BYTES))
+    ahead = max(1, int(ahead_bytes / record_bytes))
+    in_tasks, tasks = 2 * ahead // 3, readers + min(readers, 4)
+    tasks_in_turn = -(-TURN // max(1, in_tasks // tasks))
+    task_records = -(-TURN // tasks_in_turn)
+    streams = min(plan.num_shards, plan.order.interleave_width if plan.floor else 1)
+    return Sizes(
+        record_bytes,
+        task_records,
+        max(2, min(tasks, in_tasks // task_records)),
+        max(2, min(_MOST_SPARE_RECORDS, ahead // 3)),
+        ahead,
+        int(limit / record_bytes),
+        max(_SMALLEST_PIECE_BYTES, min(PIECE_BYTES, limit // (8 * streams))),
+    )
+
+
+class Budget:
+    """Counts the bytes of loaded records. An eighth of the limit is left for those loaded late."""
+
+    def __init__(self, limit: int, record_bytes: float) -> None:
+        self._limit, self._record_bytes = limit, record_bytes
+        self._lock = threading.Lock()
+        self._held = 0
+        self._has_warned = False
+
+    def load(self, count: int, read: Callable[[int], list[Record]]) -> list[Record]:
+        """Returns `read(allowance)`, which loads about `count` records."""
+        # The cap keeps records that are far larger than the estimate from swelling the read-ahead.
+        wanted = int(4 * count * self._record_bytes) + (1 << 20)
+        with self._lock:
+            allowance = max(0, min(wanted, self._limit * 7 // 8 - self._held))
+            self._held += allowance
+        records = read(allowance)
+        loaded = _native.count_loaded_bytes(records)
+        with self._lock:
+            self._held += loaded - allowance
+            warn = self._held > self._limit and not self._has_warned
+            self._has_warned |= warn
+        if warn:
+            logging.getLogger(__name__).warning(
+                "the records held in memory have passed max_buffer_bytes (%s), because those of "
+                "compressed shards cannot be read again later. Lower min_after_dequeue, raise "
+                "max_buffer_bytes, or make a plain copy with make_shards --index_shards.",
+                f"{self._limit:,}",
+            )
+        return records
+
+    def release(self, size: int) -> None:
+        with self._lock:
+            self._held -= size
+
+
+class RecordQueue(RandomShuffleQueue[Record]):
+    """The shuffle queue, which holds at most one epoch's records, however wide its window is."""
+
+    def __init__(self, plan: Plan, spare: int) -> None:
+        super().__init__(
+            plan.floor + 1 + spare,
+            plan.floor,
+            seed=plan.queue_seed,
+            first_epoch=plan.first_epoch,
+            first_draw=plan.draws_made if plan.floor else 0,
+        )
+        self._spare = spare
+        self._this_epoch = self._longest_epoch = 0
+
+    def enqueue_many(self, items: Iterable[Any]) -> None:
+        """An END_OF_EPOCH must come alone, and only one thread at a time may call this."""
+        records = list(items)
+        ends_epoch = bool(records) and records[0] is END_OF_EPOCH
+        self._this_epoch = 0 if ends_epoch else self._this_epoch + len(records)
+        self._longest_epoch = max(self._longest_epoch, self._this_epoch)
+        self.capacity = min(self.min_after_dequeue, self._longest_epoch) + 1 + self._spare
+        super().enqueue_many(records)

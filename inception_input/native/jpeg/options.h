@@ -1,0 +1,14 @@
+// How a JPEG is to be decoded.
+#pragma once
+
+#include "base/bytes.h"
+
+namespace ii {
+
+struct DecodeOptions {
+  bool fast_dct = true;
+  int shrink = 1;  // 1, 2, 4 or 8. The window is in the coordinates of the shrunken image.
+  Bytes seek_index;
+};
+
+}  // namespace ii

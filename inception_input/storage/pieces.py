@@ -1,0 +1,88 @@
+"""Remote and compressed files, in the large pieces that the extension asks for."""
+
+import zlib
+from collections.abc import Iterator
+
+from inception_input import _native
+from inception_input.storage.reads import Reads
+from inception_input.storage.stored_file import StoredFile
+
+PIECE_BYTES = 8 << 20  # At this size, a request's delay matters little.
+ANY_WRAPPER = zlib.MAX_WBITS | 32  # GZIP or ZLIB.
+_INFLATED_PIECE_BYTES = 1 << 20
+
+
+class Pieces:
+    """Called with an offset, it returns the start and the bytes of a piece that holds it.
+
+    A piece that does not hold the offset means the end. Nothing past `stop` is fetched.
+    """
+
+    def __init__(
+        self, file: StoredFile, reads: Reads, size: int = PIECE_BYTES, stop: int | None = None
+    ) -> None:
+        self._file, self._reads = file, reads
+        self._size = min(size, _INFLATED_PIECE_BYTES) if file.local else size
+        self._stop = file.size if stop is None else stop
+        self._start, self._piece = 0, b""
+
+    def __call__(self, offset: int) -> tuple[int, bytes]:
+        if not 0 <= offset - self._start < len(self._piece):
+            size = min(self._size, self._stop - offset)
+            self._start, self._piece = offset, self._file.read(offset, size, self._reads)
+        return self._start, self._piece
+
+
+class InflatedPieces:
+    """The same for the content of a compressed file. Offsets must not go back."""
+
+    def __init__(self, compressed: Pieces) -> None:
+        self._rest = _inflate(compressed)
+        self._start, self._piece = 0, b""
+
+    def __call__(self, offset: int) -> tuple[int, bytes]:
+        while offset >= self._start + len(self._piece) and (more := next(self._rest, None)):
+            kept = self._piece[-_native.MAX_STEP_BACK :]
+            self._start += len(self._piece) - len(kept)
+            self._piece = kept + more
+        return self._start, self._piece
+
+
+def _inflate(compressed: Pieces) -> Iterator[bytes]:
+    """Yields the content of every member. A damaged or cut stream ends with one stray byte.
+
+    That byte reads as a record that is cut short, even if the loss falls between two records.
+    """
+    inflater = zlib.decompressobj(ANY_WRAPPER)
+    offset = 0
+    while data := compressed(offset)[1]:
+        offset += len(data)
+        while True:
+            if inflater.eof:
+                if not (data := data.lstrip(b"\0")):
+                    break
+                inflater = zlib.decompressobj(ANY_WRAPPER)
+            before = inflater.copy()
+            try:
+                piece = inflater.decompress(data, _INFLATED_PIECE_BYTES)
+            except zlib.error:
+                yield _salvage(before, data) + b"\xff"
+                return
+            data = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+            if piece:
+                yield piece
+            elif not data:
+                break
+    if not inflater.eof:
+        yield b"\xff"
+
+
+def _salvage(inflater: "zlib._Decompress", data: bytes) -> bytes:
+    """What precedes the damage, which a failing call would discard."""
+    content = bytearray()
+    try:
+        for offset in range(len(data)):
+            content += inflater.decompress(data[offset : offset + 1])
+    except zlib.error:
+        pass
+    return bytes(content)

@@ -1,0 +1,134 @@
+"""Every read is retried, can be given up, and is watched by a thread that cannot hang with it.
+
+The system cannot interrupt a read from a dead network mount. So no thread of the user's makes a
+read itself. A run's threads are watched by its consumer, and other work goes through a Watcher.
+"""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from typing import TypeVar
+
+from inception_input._native import FileChanged
+from inception_input.errors import DataError, PipelineError
+from inception_input.machine import start_thread
+from inception_input.storage.stalls import POLL_S, Patience, StallClock, name_stalled_reads
+
+T = TypeVar("T")
+
+_FIRST_WAIT_S = 0.1
+_LONGEST_WAIT_S = 30.0
+
+
+class Reads:
+    """The reads of one piece of work, which any number of threads may make."""
+
+    def __init__(self, retries: int = 0) -> None:
+        self._retries = retries
+        self._cancelled = threading.Event()
+        self._under_way: dict[object, str] = {}
+        self.finished = 0
+
+    def __call__(self, path: str, read: Callable[[], T]) -> T:
+        """Returns `read()`, which is repeated while it raises OSError. Raises DataError."""
+        if self.is_cancelled():
+            raise PipelineError(f"the read of {path} was cancelled")
+        self._under_way[token := object()] = path
+        try:
+            return self._retry(path, read)
+        finally:
+            del self._under_way[token]
+            self.finished += 1
+
+    def under_way(self) -> list[str]:
+        return list(self._under_way.copy().values())
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def is_cancelled(self) -> bool:
+        return self._cancelled.is_set()
+
+    def _retry(self, path: str, read: Callable[[], T]) -> T:
+        failures = 0
+        while True:
+            try:
+                return read()
+            except OSError as error:
+                name = os.fsdecode(error.filename) if error.filename else path
+                reason, cure = _explain(error)
+                delay = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(failures, 20))
+                failures += 1
+                if failures <= self._retries and not isinstance(error, PermissionError):
+                    logging.getLogger(__name__).warning(
+                        "cannot read %s: %s; trying again in %.1f s", name, reason, delay
+                    )
+                    if not self._cancelled.wait(delay):
+                        continue
+                raise DataError(
+                    f"cannot read {name}: {reason} (tried {failures} times). {cure}", shard=name
+                ) from error
+
+
+def _explain(error: OSError) -> tuple[str, str]:
+    if isinstance(error, FileChanged):
+        return (
+            "it has been cut, extended or replaced since it was listed",
+            "Restore it, or make a new Pipeline to read it as it is now.",
+        )
+    cure = "Check the storage and your access to it; if the fault passes, raise read_retries."
+    return str(error.strerror or error), cure
+
+
+class Watcher:
+    """Does reading work in a helper thread, and gives up on it when its reads stall."""
+
+    def __init__(self, patience: Patience) -> None:
+        self.patience = patience
+        self._interruptions = 0
+
+    def interrupt(self) -> None:
+        """Fails the calls that are waiting now. It takes no lock, so it is safe anywhere."""
+        self._interruptions += 1
+
+    def new_reads(self) -> Reads:
+        return Reads(self.patience.retries)
+
+    def run(self, work: Callable[[Reads], T], reads: Reads | None = None) -> T:
+        """Returns `work(reads)`, or raises what that raised."""
+        reads = reads or self.new_reads()
+        results: list[T] = []
+        errors: SimpleQueue[BaseException | None] = SimpleQueue()
+
+        def do_work() -> None:
+            try:
+                results.append(work(reads))
+                errors.put(None)
+            except BaseException as error:
+                errors.put(error)
+
+        thread = threading.Thread(target=do_work, name="watched-0", daemon=True)
+        try:
+            start_thread(thread)
+            error = self._wait(errors, reads)
+        except BaseException:
+            reads.cancel()
+            raise
+        thread.join()
+        if error:
+            raise error
+        return results.pop()
+
+    def _wait(self, outcome: "SimpleQueue[T]", reads: Reads) -> T:
+        clock, finished, interruptions = StallClock(self.patience), 0, self._interruptions
+        while interruptions == self._interruptions:
+            try:
+                return outcome.get(timeout=POLL_S)
+            except Empty:
+                if reads.finished > finished or not reads.under_way():
+                    finished = reads.finished
+                    clock.restart()
+            clock.check("data", lambda: name_stalled_reads(reads.under_way()))
+        raise PipelineError("the pipeline was closed while its shards were being read")
