@@ -1,5 +1,7 @@
 """Turns a Config into the engine's parts, each of which takes only the values that it needs."""
 
+import logging
+
 from inception_input.config import Config
 from inception_input.containers.dataset import Dataset, find_dataset
 from inception_input.containers.listing import Selection
@@ -13,9 +15,22 @@ from inception_input.order.plan import Order
 from inception_input.storage.reads import Watcher
 from inception_input.storage.stalls import Patience
 from inception_input.transforms import inception
-from inception_input.transforms.recipe import Recipe
+from inception_input.transforms.recipe import Recipe, first_crop
 
+_log = logging.getLogger(__name__)
 _MOST_BUFFER_BYTES = 4 * 10**9
+_TRIAL_CROPS, _TRIAL_SIZE = 100, (375, 500)
+
+
+def evaluation_subset(config: Config) -> str:
+    """The subset that evaluation reads when it is given none."""
+    if "train" not in config.subset.lower() and config.subset != "validation":
+        _log.warning(
+            "evaluating the subset 'validation', because the setting subset (%r) names the one to "
+            "train on. To evaluate that one, pass subset=%r to Pipeline, or --subset=%s to evaluate.",
+            *[config.subset] * 3,
+        )
+    return "validation"
 
 
 def open_dataset(config: Config, subset: str) -> Dataset:
@@ -87,7 +102,7 @@ def make_recipe(config: Config, training: bool) -> Recipe:
     else:
         resize = inception.resize_node(size, "bilinear", config.resize_grid)
         nodes = inception.evaluation_preset(config.central_fraction, resize)
-    return Recipe(
+    recipe = Recipe(
         nodes,
         (*size, 3),
         config.dtype,
@@ -95,3 +110,21 @@ def make_recipe(config: Config, training: bool) -> Recipe:
         config.scaled_decode,
         config.max_image_pixels,
     )
+    if training and config.area_range[1] < 1:
+        _warn_of_whole_images(recipe, config)
+    return recipe
+
+
+def _warn_of_whole_images(recipe: Recipe, config: Config) -> None:
+    """Inception's sampler takes the whole image when it finds no crop that the settings allow."""
+    crops = [first_crop(recipe.draw((0, 0, n), *_TRIAL_SIZE)) for n in range(_TRIAL_CROPS)]
+    if (share := crops.count((0, 0, *_TRIAL_SIZE)) / _TRIAL_CROPS) > 0.1:
+        _log.warning(
+            "about %.0f%% of images without boxes will not be cropped at all, because few crops or "
+            "none fit area_range %s, aspect_ratio_range %s and min_object_covered %s together. "
+            "Lower min_object_covered to the smallest area, or widen the ranges.",
+            100 * share,
+            config.area_range,
+            config.aspect_ratio_range,
+            config.min_object_covered,
+        )

@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from inception_input.assembly import evaluation_subset
 from inception_input.config import Config, load_config
 from inception_input.errors import ConfigError
 from inception_input.flags import config_flags, parse_flags, run_command
@@ -23,9 +24,10 @@ from inception_input.training.checkpoints import Checkpoint, load_checkpoint, ne
 
 def main(argv: Sequence[str]) -> None:
     given = parse_flags(argv, config_flags(), __doc__)
-    subset = given.pop("subset", "validation")
+    subset = given.pop("subset", None)
     source = given.pop("config", None)
     config = load_config(source, **given)
+    subset = subset or evaluation_subset(config)
     path = setup.local_folder("checkpoint_dir", config.checkpoint_dir or config.train_dir)
     folder = path.parent if path.is_file() else path
     if source is None and (folder / setup.CONFIG_NAME).exists():

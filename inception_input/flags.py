@@ -76,7 +76,7 @@ def run_command(main: Callable[[Sequence[str]], int | None]) -> NoReturn:
         """A command may list the same shards several times, and need not repeat what it noticed."""
         message = record.getMessage()
         known = message in seen
-        if record.name.startswith("inception_input.containers"):
+        if record.name.startswith(("inception_input.containers", "inception_input.assembly")):
             seen.add(message)
         return not known
 

@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from inception_input.adapters import pytorch
 from inception_input.adapters.ray_workers import RayBackend
-from inception_input.assembly import make_job, open_dataset
+from inception_input.assembly import evaluation_subset, make_job, open_dataset
 from inception_input.config import Config
 from inception_input.engine.backend import Backend, ThreadBackend
 from inception_input.engine.batch import Batch
 from inception_input.engine.cursor import Cursor, Loop
 from inception_input.engine.stats import Stats
+from inception_input.errors import ConfigError, brief
 from inception_input.order.state import Progress, decode_state
 
 if TYPE_CHECKING:
@@ -40,11 +41,16 @@ class Pipeline:
         training: bool = True,
         state: Mapping[str, Any] | None = None,
     ) -> None:
+        if not isinstance(config, Config):
+            raise ConfigError(
+                f"Pipeline takes a Config, but got {brief(config)}. Make one with "
+                'load_config(data_dir="shards"), or with load_config("run.yaml").'
+            )
         if isinstance(state, Mapping) and state.get("world_size", 1) != config.world_size:
             config = pytorch.with_rank(config)  # As as_torch() gave it when the state was saved.
         self.config = config
         self.training = training
-        self.subset = subset or (config.subset if training else "validation")
+        self.subset = subset or (config.subset if training else evaluation_subset(config))
         self._dataset = open_dataset(config, self.subset)
         job = make_job(config, self._dataset, training, _choose_backend(config))
         self._start = Progress()

@@ -63,7 +63,7 @@ def _fit_to_data(config: Config) -> Config:
     config = dataclasses.replace(config, num_classes=num_classes)
     if config.eval_every_steps:
         try:
-            Pipeline(config, training=False)
+            Pipeline(config, subset="validation", training=False)
         except NoShardsError as error:
             logging.getLogger("inception_input").warning("training without evaluation: %s", error)
             config = dataclasses.replace(config, eval_every_steps=None)
