@@ -27,7 +27,7 @@ def evaluation_subset(config: Config) -> str:
     if "train" not in config.subset.lower() and config.subset != "validation":
         _log.warning(
             "evaluating the subset 'validation', because the setting subset (%r) names the one to "
-            "train on. To evaluate that one, pass subset=%r to Pipeline, or --subset=%s to evaluate.",
+            "train on. For that one, pass subset=%r to Pipeline, or --subset=%s to evaluate.",
             *[config.subset] * 3,
         )
     return "validation"

@@ -21,6 +21,7 @@ class Coordinator:
         self._error: BaseException | None = None
         self._threads: list[threading.Thread] = []
         self._callbacks: list[Callable[[], None]] = []
+        self._has_left_threads = False
 
     def should_stop(self) -> bool:
         return self._stopped.is_set()
@@ -92,7 +93,8 @@ class Coordinator:
             threading.Thread(target=self.request_stop, daemon=True).start()
             return
         self.request_stop()
-        self._wait(self._threads, GRACE_ON_CLOSE_S)
+        if not self._has_left_threads:
+            self._has_left_threads = bool(self._wait(self._threads, GRACE_ON_CLOSE_S))
 
     def __enter__(self) -> "Coordinator":
         return self
