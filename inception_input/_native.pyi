@@ -118,14 +118,10 @@ class ExampleParser:
 class Step:
     """The kernel's form of transforms.recipe.Node."""
 
-    def __init__(
-        self,
-        name: str,
-        values: Sequence[float],
-        children: Sequence[Step],
-        stream: int,
-        skipped_words: int,
-    ) -> None: ...
+def make_step(
+    name: str, values: Sequence[float], children: Sequence[Step], stream: int, skipped_words: int
+) -> Step:
+    """Raises ValueError for an unknown name, or the wrong number of values."""
 
 class Renderer:
     def __init__(

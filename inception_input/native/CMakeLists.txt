@@ -10,7 +10,7 @@ add_library(inception_core STATIC
   base/crc32c.cc
   records/example.cc records/frame_pool.cc records/framing.cc records/local_file.cc
   jpeg/header.cc jpeg/huffman.cc jpeg/scan.cc jpeg/seek_index.cc
-  augment/inception.cc augment/step.cc
+  augment/inception.cc augment/samplers.cc augment/step.cc
   pixels/inception_rows.cc pixels/inception_taps.cc
   render/inception.cc render/preprocess.cc render/render.cc)
 target_link_libraries(inception_core PUBLIC inception_options)

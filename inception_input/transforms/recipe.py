@@ -31,7 +31,7 @@ class Node(NamedTuple):
 
     def native(self) -> _native.Step:
         children = [child.native() for child in self.children]
-        return _native.Step(self.name, self.values, children, self.stream, self.skipped_words)
+        return _native.make_step(self.name, self.values, children, self.stream, self.skipped_words)
 
 
 @dataclasses.dataclass(frozen=True)

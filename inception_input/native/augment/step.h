@@ -27,10 +27,6 @@ struct Step;
 using Sampler = void (*)(const Step& step, Random& random, Drawing& drawing);
 
 struct Step {
-  // Throws std::invalid_argument for an unknown name, or the wrong number of values.
-  Step(std::string_view name, std::vector<double> values, std::vector<Step> children = {},
-       uint32_t stream = 0, int skipped_words = 0);
-
   void draw(Random& random, Drawing& drawing) const { sampler(*this, random, drawing); }
 
   Sampler sampler = nullptr;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "augment/samplers.h"
 #include "base/cpu.h"
 #include "base/errors.h"
 #include "python/bindings.h"
@@ -175,9 +176,9 @@ void bind_recipes(nb::module_& module) {
   module.def("check_pixel_limit", check_pixel_limit, "height"_a, "width"_a, "limit"_a);
   bind_parser(module);
 
-  nb::class_<Step>(module, "Step")
-      .def(nb::init<std::string_view, std::vector<double>, std::vector<Step>, uint32_t, int>(),
-           "name"_a, "values"_a, "children"_a, "stream"_a, "skipped_words"_a);
+  nb::class_<Step>(module, "Step");
+  module.def("make_step", make_step, "name"_a, "values"_a, "children"_a, "stream"_a,
+             "skipped_words"_a);
 
   nb::class_<Renderer>(module, "Renderer")
       .def(
