@@ -7,7 +7,7 @@ target_compile_options(inception_options INTERFACE
   -Wall -Wextra -Wshadow $<$<BOOL:${II_WERROR}>:-Werror>)
 
 add_library(inception_core STATIC
-  base/crc32c.cc
+  base/crc32c.cc base/scratch.cc
   records/example.cc records/frame_pool.cc records/framing.cc records/local_file.cc
   jpeg/header.cc jpeg/huffman.cc jpeg/scan.cc jpeg/seek_index.cc
   augment/inception.cc augment/samplers.cc augment/step.cc
