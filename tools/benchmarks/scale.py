@@ -3,6 +3,7 @@
 import itertools
 import json
 import multiprocessing
+import os
 import re
 import sys
 import time
@@ -14,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 import inception_input as ii
-from tools.benchmarks.workspace import Workspace, write_plain_shards
+from tools.benchmarks.workspace import Workspace, generate_photo, write_plain_shards
 
 T = TypeVar("T")
 
@@ -25,6 +26,12 @@ _MB = 1e6
 def _in_new_process(function: Callable[..., T], *arguments: Any) -> T:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def _peak() -> float:
+    """This process's highest resident memory so far, in MB."""
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / _MB
 
 
 def _first_batch(config: ii.Config, state: dict[str, Any] | None) -> list[int]:
@@ -65,15 +72,34 @@ def run(workspace: Workspace) -> None:
             sys.exit("the order is wrong")
 
 
+def _time_resume(config: ii.Config, state: dict[str, Any]) -> tuple[float, float]:
+    started = time.perf_counter()
+    with ii.Pipeline(config, state=state) as pipeline:
+        next(pipeline)
+        return time.perf_counter() - started, _peak()
+
+
+def run_resume(workspace: Workspace) -> None:
+    """Ten times ImageNet. The shards are links to one file, and their scan is cached first."""
+    shards, each = 10_000, 1280
+    folder = Path(write_plain_shards(workspace.folder / "linked", workspace.tiny, each, 1))
+    one = next(folder.iterdir()).rename(folder / "one")
+    for number in range(shards):
+        os.link(one, folder / f"train-{number:05d}-of-{shards:05d}")
+    for shuffle in ("global", "queue", "none"):
+        config = ii.load_config(data_dir=folder, shuffle=shuffle, batch_size=256, image_size=8)
+        with ii.Pipeline(config) as pipeline:
+            state = next(pipeline).state | {"position": pipeline.num_records * 9 // 10}
+        seconds, megabytes = _in_new_process(_time_resume, config, state)
+        print(
+            f"{shuffle}: a resume at 90% of {shards * each:,} records has its first batch in "
+            f"{seconds:.1f} s and {megabytes:,.0f} MB; the state has "
+            f"{len(json.dumps(state)) / 1000:,.0f} kB"
+        )
+
+
 def _peak_megabytes(config: ii.Config, batches: int) -> tuple[float, float]:
     """The highest resident memory after so many batches, and after ten times as many."""
-
-    def peak() -> float:
-        return (
-            int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-            * 1024
-            / _MB
-        )
 
     with ii.Pipeline(config) as pipeline:
         for step in itertools.count(1):
@@ -81,10 +107,21 @@ def _peak_megabytes(config: ii.Config, batches: int) -> tuple[float, float]:
             if step % (3 * batches) == 5:
                 time.sleep(2)  # Every queue fills up, as it does behind a slow model.
             if step == batches:
-                early = peak()
+                early = _peak()
             if step == 10 * batches:
                 break
-    return early, peak()
+    return early, _peak()
+
+
+def run_phone_photos(workspace: Workspace) -> None:
+    """A few large photos with the default settings, under which a window spans many epochs."""
+    photos = [generate_photo(4 * seed, 4032, 3024, 93) for seed in range(4)]
+    folder = write_plain_shards(workspace.folder / "phone", photos, 48, 1)
+    print(f"48 photos of 12 megapixels take {12 * sum(map(len, photos)) / _MB:,.0f} MB")
+    for shuffle, threads in itertools.product(("queue", "global", "none"), (2, 16)):
+        config = ii.load_config(data_dir=folder, shuffle=shuffle, num_preprocess_threads=threads)
+        _, megabytes = _in_new_process(_peak_megabytes, config, 2)
+        print(f"{shuffle}, {threads} threads: {megabytes:,.0f} MB")
 
 
 def run_memory(workspace: Workspace) -> None:
