@@ -34,7 +34,7 @@ class Delivery(NamedTuple):
 
 
 class Handoff:
-    """One thread at a time puts, and waits while `capacity` batches have not been taken."""
+    """It has `capacity` places for batches. One thread at a time reserves a place, and then puts."""
 
     def __init__(self, capacity: int) -> None:
         self._deliveries: SimpleQueue[Delivery | None] = SimpleQueue()
@@ -42,22 +42,22 @@ class Handoff:
         self._unused_places = capacity
         self._is_cancelled = False
 
-    def put(self, delivery: Delivery) -> None:
+    def reserve(self) -> None:
+        """Waits for a free place. Raises CancelledError."""
         if self._unused_places:
             self._unused_places -= 1
         elif not self._is_cancelled:
             self._freed_places.get()
         if self._is_cancelled:
             raise CancelledError
-        self._deliveries.put(delivery)
 
     def cancel(self) -> None:
-        """Fails any put, now or later. What was put before can still be taken."""
+        """Fails any reservation, now or later. What was put before can still be taken."""
         self._is_cancelled = True
         self._freed_places.put(None)
 
-    def end(self, delivery: Delivery | None) -> None:
-        """Never waits. None only wakes the consumer."""
+    def put(self, delivery: Delivery | None) -> None:
+        """The end of a run needs no place. None only wakes the consumer."""
         self._deliveries.put(delivery)
 
     def get(self, timeout_s: float) -> Delivery | None:

@@ -41,6 +41,8 @@ class BatchJoin:
 
     def enqueue_many(self, items: Iterable[Chunk]) -> None:
         for chunk in items:
+            if chunk.start == 0:  # Waiting any later would let one more batch take memory.
+                self._handoff.reserve()
             self._outcome = self._outcome.followed_by(chunk.outcome, chunk.start)
             filled, order = chunk.start + chunk.count, self._plan.order
             if chunk.ends_batch and (filled == order.rows or not order.drop_remainder):

@@ -90,7 +90,7 @@ class Run:
         self._final_stats, self._stages = self.stats(), None
         self._is_stopped = True
         self._messages.put(False)
-        self._handoff.end(None)
+        self._handoff.put(None)
         is_ours = (
             self._coordinator.owns_this_thread() or threading.current_thread() is self._supervisor
         )
@@ -135,7 +135,7 @@ class Run:
         except BaseException as error:
             end = error
         self._reads.cancel()
-        self._handoff.end(Delivery(end, join.tally, join.warnings))
+        self._handoff.put(Delivery(end, join.tally, join.warnings))
         coordinator.close()
 
     def _name_stall(self) -> str:
