@@ -20,6 +20,7 @@ _Box: TypeAlias = Sequence[float]  # ymin, xmin, ymax, xmax, in [0, 1].
 
 class MalformedExample(ValueError): ...
 class BadImage(ValueError): ...
+class Misfit(ValueError): ...
 class FileChanged(OSError): ...
 
 class LocalFile:
@@ -92,6 +93,7 @@ class FlawKind(enum.Enum):
     NO_LABEL = 3
     LABEL_OUT_OF_RANGE = 4
     BAD_IMAGE = 5
+    MISFIT = 6
 
 class Flaw:
     """Why a record is bad."""
@@ -100,7 +102,7 @@ class Flaw:
     def kind(self) -> FlawKind: ...
     @property
     def detail(self) -> str:
-        """The label, or the parser's or decoder's reason."""
+        """The label, or the reason that the parser, a decoder or a step gave."""
 
 class ExampleParser:
     def __init__(
@@ -123,34 +125,75 @@ def make_step(
 ) -> Step:
     """Raises ValueError for an unknown name, or the wrong number of values."""
 
-class Renderer:
+def draw(
+    steps: Sequence[Step], key: _Key, height: int, width: int, boxes: Sequence[_Box]
+) -> tuple[_Operations, tuple[int, int]]:
+    """The operations up to the first call, and the size after them. Raises Misfit."""
+
+class View:
     def __init__(
         self,
         steps: Sequence[Step],
+        multiplier: float,
+        divisor: float,
+        mean: Sequence[float],
+        deviation: Sequence[float],
+        sizer: str,
+    ) -> None: ...
+
+class Renderer:
+    def __init__(
+        self,
+        views: Sequence[View],
         *,
         fast_dct: bool,
         scaled_decode: bool,
+        pillow_cmyk: bool,
         max_image_pixels: int,
+        channels_first: bool,
         decode: Callable[[bytes, int], NDArray[np.uint8]],
+        call: Callable[[int, bytearray, int, int, int], NDArray[Any]],
     ) -> None:
-        """`decode(file, max_pixels)` is called for what libjpeg-turbo does not decode."""
+        """`decode(file, max_pixels)` is called for what libjpeg-turbo does not decode.
 
-    def draw(self, key: _Key, height: int, width: int, boxes: Sequence[_Box]) -> _Operations: ...
+        `call(number, image, height, width, seed)` runs a function, and returns an array of one row.
+        """
+
     def render(
-        self, key: _Key, file: bytes, out: NDArray[Any], boxes: Sequence[_Box], seek_index: bytes
-    ) -> _Operations:
-        """Fills the first row of `out`. Raises BadImage."""
+        self,
+        key: _Key,
+        file: bytes,
+        views: Sequence[NDArray[Any]],
+        boxes: Sequence[_Box],
+        seek_index: bytes,
+    ) -> list[tuple[_Operations, tuple[int, int, int, int], tuple[int, int, int, int]]]:
+        """Fills the first row of each array, if any are given. Raises BadImage and Misfit.
+
+        For each view it returns the operations, the window of the image that was used, and the
+        result's height, width, channels and type.
+        """
 
     def render_records(
         self,
         parser: ExampleParser,
         seed: int,
         records: Sequence[Record],
-        images: NDArray[Any],
+        views: Sequence[NDArray[Any]],
         labels: NDArray[np.int32],
         ids: NDArray[np.int64],
     ) -> tuple[list[tuple[int, Flaw]], int, int]:
         """Fills a row for each record. Returns the bad rows, and the boxes repaired and dropped."""
+
+def mix_rows(images: NDArray[Any], pairs: Sequence[tuple[int, int]], share: float) -> None:
+    """Each row of a pair keeps `share` of itself, and takes the rest from the other."""
+
+def swap_boxes(
+    images: NDArray[Any],
+    channels_first: bool,
+    pairs: Sequence[tuple[int, int]],
+    edges: tuple[int, int, int, int],
+) -> None:
+    """The rows of each pair swap the box with this top, left, bottom and right."""
 
 def check_pixel_limit(height: int, width: int, limit: int) -> None:
     """Raises BadImage."""

@@ -19,7 +19,7 @@ CONFIG_FLAG = dataclasses.replace(
     SETTINGS["data_dir"],
     name="config",
     section="config",
-    help="A YAML file, or a bundled name: imagenet, small or demo. Flags outrank it.",
+    help="A YAML file, or a bundled name such as imagenet, small or deit. Flags outrank it.",
 )
 PIPELINE_SECTIONS = ("data", "order", "image", "workers", "faults")
 

@@ -29,8 +29,8 @@ class Pipeline:
     when a `for` loop is left, and when the object is dropped. After a loop was left, the next
     batch asked for is the one that would have come next.
 
-    With `training=False` it makes one pass in file order, with the central crop and no
-    distortion, and `subset` defaults to "validation". `state` is an earlier `batch.state`.
+    With `training=False` it makes one pass in file order, with `eval_transform` or the
+    central crop, and `subset` defaults to "validation". `state` is an earlier `batch.state`.
     """
 
     def __init__(
@@ -94,7 +94,10 @@ class Pipeline:
         return self._cursor.stats()
 
     def as_tf_dataset(self) -> "tf.data.Dataset":
-        """(images, labels, mask as float32 sample weights), for Keras's `fit` and `evaluate`."""
+        """(images, labels, mask as float32 sample weights), for Keras's `fit` and `evaluate`.
+
+        Several views come as a tuple, and mixed targets in place of the labels.
+        """
         from inception_input.adapters.tf_data import as_tf_dataset
 
         # Whatever has been looked at, an evaluation is whole.
@@ -102,7 +105,7 @@ class Pipeline:
         return as_tf_dataset(self._cursor, start, self.config.num_epochs)
 
     def as_torch(self) -> pytorch.TorchBatches:
-        """Batches of tensors, with channels-last NCHW images. See docs/frameworks.md."""
+        """Batches of tensors, whose images have the shape NCHW. See docs/frameworks.md."""
         config = pytorch.with_rank(self.config)
         batches = pytorch.TorchBatches(self._cursor, config.rank, config.world_size)
         self.config = config

@@ -11,6 +11,7 @@ import numbers
 import os
 import types
 import typing
+from collections.abc import Callable
 from typing import Any, Literal
 
 from inception_input.errors import ConfigError, brief, did_you_mean
@@ -28,9 +29,13 @@ def setting(
     above: float | None = None,
     at_most: float | None = None,
     unset: str = "none",
+    parse: Callable[[Any], Any] | None = None,
 ) -> Any:
-    """Declares a field. `unset` words a default that is None, or a function that computes it."""
-    metadata = {"help": help, "bounds": (at_least, above, at_most), "unset": unset}
+    """Declares a field. `unset` words a default that is None, or a function that computes it.
+
+    `parse` converts a value of a type that the schema does not know. It raises ConfigError.
+    """
+    metadata = {"help": help, "bounds": (at_least, above, at_most), "unset": unset, "parse": parse}
     if callable(default):
         return dataclasses.field(default_factory=default, metadata=metadata)
     return dataclasses.field(default=default, metadata=metadata)
@@ -45,6 +50,7 @@ class Setting:
     default_text: str
     help: str
     bounds: tuple[float | None, float | None, float | None]
+    parse: Callable[[Any], Any] | None = None
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -64,6 +70,11 @@ class Setting:
             return self._choice(value)
         if self.optional and (value is None or self._means_unset(value)):
             return None
+        if self.parse:
+            try:
+                return self.parse(value)
+            except ConfigError as error:
+                raise ConfigError(f"{self.name}: {error}") from None
         if self.type is bool:
             if (truth := _TRUTH.get(_word(value))) is None:
                 raise self._refusal(value, "true or false")
@@ -80,7 +91,7 @@ class Setting:
         return ConfigError(f"{self.name} is {brief(value)}, but must be {wanted}")
 
     def _means_unset(self, value: object) -> bool:
-        words = _UNSET if self.type in (int, float) else ("",)
+        words = _UNSET if self.type in (int, float) or self.parse else ("",)
         return isinstance(value, str) and value.strip().lower() in words
 
     def _choice(self, value: object) -> str:
@@ -169,4 +180,13 @@ def _describe(field: dataclasses.Field[Any], annotation: Any, section: str) -> S
         text = ",".join(map(str, default))
     else:
         text = str(default).lower() if isinstance(default, bool) else str(default)
-    return Setting(field.name, section, annotation, optional, text, about["help"], about["bounds"])
+    return Setting(
+        field.name,
+        section,
+        annotation,
+        optional,
+        text,
+        about["help"],
+        about["bounds"],
+        about["parse"],
+    )

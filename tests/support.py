@@ -104,8 +104,8 @@ def labels_of(batches):
 def assert_same_batches(first, second):
     assert len(first) == len(second)
     for a, b in zip(first, second, strict=True):
-        for name in ("ids", "labels", "mask", "images"):
-            np.testing.assert_array_equal(getattr(a, name), getattr(b, name), name)
+        for name in ("ids", "labels", "mask", "views", "targets"):
+            np.testing.assert_equal(getattr(a, name), getattr(b, name), name)
 
 
 def class_folders(root, per_class=6, classes=("cat", "dog", "eel"), size=(40, 48)):

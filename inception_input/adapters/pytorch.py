@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from inception_input.config import Config
-from inception_input.engine.batch import Batch
+from inception_input.engine.batch import Batch, convert_batch
 from inception_input.engine.cursor import Cursor, Loop
 from inception_input.errors import ConfigError
 
@@ -67,16 +67,21 @@ class TorchBatches:
     def _convert(self, batch: Batch[Any]) -> "Batch[torch.Tensor]":
         import torch
 
-        # PyTorch keeps pinned memory from reuse during a copy only if the tensor is its own.
-        images = batch.images.base if self._pin else torch.from_dlpack(batch.images)
-        small = [
-            torch.from_numpy(array)
-            for array in (batch.labels.astype(np.int64), batch.ids, batch.mask)
-        ]
-        labels, ids, mask = (tensor.pin_memory() if self._pin else tensor for tensor in small)
-        return dataclasses.replace(
-            batch, images=images.permute(0, 3, 1, 2), labels=labels, ids=ids, mask=mask
-        )
+        def share(array: Any) -> Any:
+            # PyTorch keeps pinned memory from reuse during a copy only if the tensor is its own.
+            return array.base if self._pin else torch.from_dlpack(array)
+
+        def images(array: Any) -> Any:
+            is_first = self._cursor.job.processor.recipe.channels_first
+            return share(array) if is_first else share(array).permute(0, 3, 1, 2)
+
+        def other(name: str, array: NDArray[Any]) -> Any:
+            if name == "targets":
+                return share(array)
+            tensor = torch.from_numpy(array.astype(np.int64) if name == "labels" else array)
+            return tensor.pin_memory() if self._pin else tensor
+
+        return convert_batch(batch, images, other)
 
 
 def _allocate_pinned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

@@ -10,17 +10,21 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from inception_input.engine.batch import Batch
+from inception_input.engine.batch import Batch, view_column
 from inception_input.engine.cursor import Cursor, Loop
 from inception_input.errors import PipelineError
 from inception_input.order.state import Progress
 
 
 def as_tf_dataset(cursor: Cursor, start: Progress, epochs_in_pass: int | None) -> tf.data.Dataset:
-    rows, images = cursor.job.order.rows, cursor.job.processor.columns["images"]
+    rows, columns = cursor.job.order.rows, cursor.job.processor.columns
+    specs = {
+        name: tf.TensorSpec((rows, *column.shape), column.dtype) for name, column in columns.items()
+    }
+    views = tuple(specs[view_column(n)] for n in range(len(cursor.job.processor.recipe.views)))
     signature = (
-        tf.TensorSpec((rows, *images.shape), images.dtype),
-        tf.TensorSpec((rows,), tf.int32),
+        views if views[1:] else views[0],
+        specs.get("targets", specs["labels"]),
         tf.TensorSpec((rows,), tf.float32),
     )
     passes = _Passes(cursor, start, epochs_in_pass or 0)
@@ -47,7 +51,7 @@ class _Passes:
             left = max(0, last_epoch * self._job.count_records() - start.position)
             self.cardinality = self._job.order.count_batches(left)
 
-    def iterate(self) -> Iterator[tuple[NDArray[Any], ...]]:
+    def iterate(self) -> Iterator[tuple[Any, ...]]:
         with self._lock:
             if self._spent:
                 raise PipelineError(
@@ -80,5 +84,10 @@ class _Passes:
         self._job = dataclasses.replace(self._job, order=order)
 
 
-def _to_tuple(batch: Batch[NDArray[Any]]) -> tuple[NDArray[Any], ...]:
-    return batch.images, batch.labels, batch.mask.astype(np.float32)
+def _to_tuple(batch: Batch[NDArray[Any]]) -> tuple[Any, ...]:
+    images = batch.views if batch.views[1:] else batch.images
+    return (
+        images,
+        batch.labels if batch.targets is None else batch.targets,
+        batch.mask.astype(np.float32),
+    )

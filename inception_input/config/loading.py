@@ -15,6 +15,7 @@ from inception_input.config.settings import Config
 from inception_input.errors import ConfigError, brief, did_you_mean, sentence
 from inception_input.files.text import read_text
 from inception_input.schema import settings_of
+from inception_input.transforms.yaml_form import to_plain
 
 _log = logging.getLogger(__name__)
 
@@ -48,12 +49,10 @@ def load_config(
 
 
 def dump_config(config: Config) -> str:
-    """The YAML that loads as this very config."""
+    """The YAML that loads as this very config. Raises ConfigError if a transform runs Python."""
     sections: dict[str, Any] = {_VERSION_KEY: FORMAT_VERSION}
     for name, declared in settings_of(Config).items():
-        value = getattr(config, name)
-        plain = list(value) if isinstance(value, tuple) else value
-        sections.setdefault(declared.section, {})[name] = plain
+        sections.setdefault(declared.section, {})[name] = to_plain(getattr(config, name))
     return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
 
 
@@ -108,7 +107,9 @@ def _read(path: Path) -> dict[str, Any]:
             name = key.value
             if name in values:
                 raise ConfigError(f"{name} is set twice; remove one")
-            if isinstance(node, yaml.MappingNode):
+            if isinstance(node, yaml.MappingNode) and not (
+                name in SETTINGS and SETTINGS[name].parse
+            ):
                 raise ConfigError(_explain_mapping(name))
             value = _value(loader, name, node)
             if _is_left_open(name, node):

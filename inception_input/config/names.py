@@ -7,6 +7,11 @@ from inception_input.errors import did_you_mean
 # Our setting for each name that PyTorch, timm or tf.data users are likely to try.
 _OURS = {
     "num_preprocess_threads": ("num_workers", "workers", "num_parallel_calls", "num_threads"),
+    "transform": ("transforms", "train_transform", "auto_augment", "aa", "reprob", "mean", "std"),
+    "eval_transform": ("val_transform", "test_transform"),
+    "mixup_alpha": ("mixup",),
+    "cutmix_alpha": ("cutmix",),
+    "data_format": ("channels_last", "channels_first", "layout"),
     "drop_remainder": ("drop_last",),
     "prefetch_batches": ("prefetch_factor", "prefetch"),
     "min_after_dequeue": ("buffer_size", "shuffle_buffer", "shuffle_buffer_size"),

@@ -6,6 +6,7 @@ from typing import Literal
 from inception_input.errors import ConfigError
 from inception_input.machine import MOST_THREADS, usable_cores
 from inception_input.schema import Settings, setting
+from inception_input.transforms import Compose, translate
 
 _INT32 = 2**31 - 1
 _MOST_ROWS = 2**24
@@ -71,9 +72,28 @@ class _Order(Settings):
 @dataclass(frozen=True, kw_only=True)
 class _Image(Settings):
     SECTION = "image"
+    transform: Compose | None = setting(
+        None,
+        "The steps for training: ours, their YAML, or a torchvision or timm transform. They "
+        "outrank image_size and the settings from area_range to scaled_decode.",
+        unset="Inception's recipe",
+        parse=translate,
+    )
+    eval_transform: Compose | None = setting(
+        None, "The same for evaluation.", unset="Inception's central crop", parse=translate
+    )
+    mixup_alpha: float = setting(
+        0.0, "Mixup's alpha in training; 0 is off.", at_least=0, at_most=1000
+    )
+    cutmix_alpha: float = setting(
+        0.0, "CutMix's alpha in training; 0 is off.", at_least=0, at_most=1000
+    )
+    data_format: Literal["channels_last", "channels_first"] = setting(
+        "channels_last", "Whether a batch is (N, height, width, 3) or (N, 3, height, width)."
+    )
     image_size: int = setting(299, "Height and width of the output.", at_least=1, at_most=16384)
     dtype: Literal["float32", "float16", "uint8"] = setting(
-        "float32", "Floats lie in [-1, 1], uint8 in [0, 255]."
+        "float32", "Floats lie in [-1, 1] unless a transform scales them, and uint8 in [0, 255]."
     )
     area_range: tuple[float, float] = setting(
         (0.05, 1.0), "The share of the image that a training crop covers.", above=0, at_most=1

@@ -105,12 +105,16 @@ class Shards(abc.ABC):
             self.watcher.run(functools.partial(loader.load, records))
             yield from records
 
+    def locate(self, id: int, offset: int, filename: str | None = None) -> str:
+        """Where a record lies, for a message."""
+        shard, number = split_id(id)
+        image = f" ({filename})" if filename else ""
+        return f"{self.files[shard].path}, record {number} at byte {offset}{image}"
+
     def error_at(
         self, id: int, offset: int, problem: str, filename: str | None = None
     ) -> DataError:
         """The error that names a bad record."""
         shard, number = split_id(id)
-        path = self.files[shard].path
-        image = f" ({filename})" if filename else ""
-        message = f"{path}, record {number} at byte {offset}{image}: {problem}"
+        path, message = self.files[shard].path, f"{self.locate(id, offset, filename)}: {problem}"
         return DataError(message, shard=path, record=number, offset=offset, filename=filename)

@@ -26,7 +26,7 @@ class Batch(Generic[Array]):
     """The arrays stay valid, and belong to the receiver, for as long as anything refers to them."""
 
     images: Array
-    """(N, size, size, 3): floats in [-1, 1], or uint8."""
+    """(N, height, width, 3), unless `data_format` or a transform says otherwise."""
     labels: Array
     """(N,) int32."""
     ids: Array
@@ -34,11 +34,42 @@ class Batch(Generic[Array]):
     mask: Array
     """(N,) bool. False where a row only repeats another example, with its label and id."""
     _make_state: Callable[[], dict[str, Any]] = field(repr=False)
+    targets: Array | None = None
+    """With Mixup or CutMix, (N, classes) float32: each class's share of the image, unsmoothed."""
+    _further_views: tuple[Array, ...] = field(default=(), repr=False)
+
+    @property
+    def views(self) -> tuple[Array, ...]:
+        """One array of images for each of the transform's Views. `images` is the first."""
+        return (self.images, *self._further_views)
 
     @functools.cached_property
     def state(self) -> dict[str, Any]:
         """A JSON-ready dict, with which a Pipeline goes on just after this batch."""
         return self._make_state()
+
+
+def make_batch(
+    rows: "Rows", mask: NDArray[np.bool_], make_state: Callable[[], dict[str, Any]]
+) -> Batch[NDArray[Any]]:
+    images, *further = rows.views
+    return Batch(
+        images, rows["labels"], rows["ids"], mask, make_state, rows.get("targets"), tuple(further)
+    )
+
+
+def convert_batch(
+    batch: Batch[Any], images: Callable[[Any], Array], other: Callable[[str, Any], Array]
+) -> Batch[Array]:
+    """The batch with other arrays. `other` gets the name of each column that holds no images."""
+    first, *further = map(images, batch.views)
+    labels, ids, mask = (other(name, getattr(batch, name)) for name in ("labels", "ids", "mask"))
+    targets = None if batch.targets is None else other("targets", batch.targets)
+    return Batch(first, labels, ids, mask, batch._make_state, targets, tuple(further))
+
+
+def view_column(number: int) -> str:
+    return f"view {number}"
 
 
 class Column(NamedTuple):
@@ -52,6 +83,10 @@ class Column(NamedTuple):
 
 class Rows(dict[str, NDArray[Any]]):
     """Some or all rows of a batch in the making, by column."""
+
+    @property
+    def views(self) -> list[NDArray[Any]]:
+        return [array for name, array in self.items() if name.startswith("view ")]
 
     def part(self, start: int, stop: int) -> "Rows":
         return Rows({name: array[start:stop] for name, array in self.items()})
@@ -80,6 +115,7 @@ class RecyclingAllocator:
     """
 
     def __init__(self, spares: int = 4) -> None:
+        """It keeps up to `spares` unused blocks of each size."""
         self._free: dict[int, deque[memoryview]] = defaultdict(lambda: deque(maxlen=spares))
 
     def __reduce__(self) -> tuple[type, tuple[()]]:

@@ -34,7 +34,7 @@ class Delivery(NamedTuple):
 
 
 class Handoff:
-    """It has `capacity` places for batches. One thread at a time reserves a place, and then puts."""
+    """It has `capacity` places for batches. One thread at a time reserves a place and fills it."""
 
     def __init__(self, capacity: int) -> None:
         self._deliveries: SimpleQueue[Delivery | None] = SimpleQueue()

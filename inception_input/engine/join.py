@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from inception_input.engine.batch import Batch, Rows, allocate_rows
+from inception_input.engine.batch import Rows, allocate_rows, make_batch
 from inception_input.engine.chunks import Chunk
 from inception_input.engine.handoff import Delivery, Handoff, Tally
 from inception_input.engine.job import Job
 from inception_input.engine.processor import Fault, Outcome
-from inception_input.errors import DataError, some_of
+from inception_input.errors import ConfigError, DataError, some_of
 from inception_input.order.plan import Plan
 from inception_input.order.state import StateCodec
 
@@ -46,7 +46,7 @@ class BatchJoin:
             self._outcome = self._outcome.followed_by(chunk.outcome, chunk.start)
             filled, order = chunk.start + chunk.count, self._plan.order
             if chunk.ends_batch and (filled == order.rows or not order.drop_remainder):
-                self._handoff.put(self._finish(chunk.batch, filled))
+                self._handoff.put(self._finish(chunk.batch.rows, filled))
 
     def close(self, cancel_pending_enqueues: bool = False) -> None:
         (self._handoff.cancel if cancel_pending_enqueues else self._on_end)()
@@ -73,11 +73,14 @@ class BatchJoin:
             tally.boxes_dropped + outcome.boxes_dropped,
         )
         make_state = functools.partial(self._codec.encode, progress)
-        batch = Batch(rows["images"], rows["labels"], rows["ids"], mask, make_state)
+        batch = make_batch(rows, mask, make_state)
         warnings, self.warnings = self.warnings, []
         return Delivery(batch, self.tally, warnings)
 
     def _skip(self, fault: Fault) -> None:
+        if fault.is_misfit:  # Skipping it would quietly leave sound images out.
+            where = self._job.shards.error_at(fault.id, fault.offset, fault.problem, fault.filename)
+            raise ConfigError(f"{where}.")
         progress, limit = self.tally.progress, self._job.max_bad_records
         count = 1 + (progress.bad_records if progress.bad_epoch == fault.epoch else 0)
         problem = fault.problem
@@ -108,6 +111,7 @@ class BatchJoin:
         for number in range(len(shards)):
             for record in shards.records(number):
                 if not processor.process([record], row).faults:
+                    processor.finish(row, [0], 0, 0)
                     return row
         raise DataError(
             f"no record in {some_of((file.path for file in shards.files), 3)} is good. The "

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from inception_input._native import Record
+from inception_input._native import FlawKind, Record
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import Parser
-from inception_input.engine.batch import Column, Rows
+from inception_input.engine.batch import Column, Rows, view_column
+from inception_input.transforms.mixing import Mixer
 from inception_input.transforms.recipe import Recipe
 
 
@@ -20,6 +21,7 @@ class Fault(NamedTuple):
     offset: int
     problem: str
     filename: str | None
+    is_misfit: bool  # The record is sound, but the transform cannot work on its image.
 
 
 class Outcome(NamedTuple):
@@ -44,14 +46,18 @@ class Processor:
     parser: Parser
     recipe: Recipe
     seed: int
+    mixer: Mixer | None = None
 
     @property
     def columns(self) -> dict[str, Column]:
-        return {
-            "images": Column(self.recipe.shape, self.recipe.dtype),
-            "labels": Column((), "int32"),
-            "ids": Column((), "int64"),
+        columns = {
+            view_column(n): Column(self.recipe.shape(n), view.dtype)
+            for n, view in enumerate(self.recipe.views)
         }
+        columns |= {"labels": Column((), "int32"), "ids": Column((), "int64")}
+        return columns | (
+            {"targets": Column((self.mixer.num_classes,), "float32")} if self.mixer else {}
+        )
 
     @property
     def row_bytes(self) -> int:
@@ -60,11 +66,27 @@ class Processor:
     def process(self, records: Sequence[Record], rows: Rows) -> Outcome:
         """Fills a row for each loaded record. The row of a bad one is left undefined."""
         flaws, *box_counts = self.recipe.renderer.render_records(
-            self.parser.native, self.seed, records, rows["images"], rows["labels"], rows["ids"]
+            self.parser.native, self.seed, records, rows.views, rows["labels"], rows["ids"]
         )
         faults = []
         for row, flaw in flaws:
             record = records[row]
             problem, filename = self.parser.explain(flaw, record), text_feature(record.payload)
-            faults.append(Fault(row, record.id, record.epoch, record.start, problem, filename))
+            faults.append(
+                Fault(
+                    row,
+                    record.id,
+                    record.epoch,
+                    record.start,
+                    problem,
+                    filename,
+                    flaw.kind is FlawKind.MISFIT,
+                )
+            )
         return Outcome(tuple(faults), *box_counts)
+
+    def finish(self, batch: Rows, good_rows: Sequence[int], rank: int, position: int) -> None:
+        """Does what needs a whole batch. `position` is the run's before that batch."""
+        if self.mixer:
+            key = (self.seed, rank, *divmod(position, 2**32))
+            self.mixer.mix(key, batch.views[0], batch["labels"], batch["targets"], good_rows)

@@ -44,7 +44,10 @@ def wire_stages(job: Job, plan: Plan, sizes: Sizes, reads: Reads, join: BatchJoi
     # 4. M preprocessing threads fill fixed rows, and 5. batch_join puts them together.
     chunk_rows = backend.chunk_rows(rows, processor.row_bytes, sizes.working_records)
     new_batch = partial(
-        allocate_rows, processor.columns, rows, job.allocate or RecyclingAllocator()
+        allocate_rows,
+        processor.columns,
+        rows,
+        job.allocate or RecyclingAllocator(4 * len(processor.recipe.views)),
     )
     preprocessors = QueueRunner(
         join,

@@ -1,24 +1,23 @@
-"""Draws photos with their boxes and crops, each beside the image that the model gets."""
+"""Draws photos with their boxes and crops, each beside the images that the model gets."""
 
 import itertools
 import logging
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from inception_input._native import BadImage, Record
-from inception_input.assembly import make_parser, make_recipe
+from inception_input._native import BadImage, Misfit, Record
+from inception_input.assembly import make_parser, recipe_for
 from inception_input.config import Config
 from inception_input.containers.dataset import Dataset
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord
-from inception_input.errors import DataError
+from inception_input.errors import ConfigError, DataError
 from inception_input.images.decoding import decode_rgb
-from inception_input.transforms.recipe import first_crop
+from inception_input.transforms.recipe import Boxes
 
-_SIDE, _GAP, _CAPTION, _COLUMNS = 192, 8, 22, 3
+_SIDE, _GAP, _CAPTION, _SHEET_WIDTH = 192, 8, 22, 1200
 _BOX_COLOR, _CROP_COLOR = "#00c853", "#ff1744"
 _SAMPLED_SHARDS, _SAMPLED_PER_TILE = 8, 16
 _NAME_KEYS = ("image/class/text", "image/object/class/text")
@@ -29,7 +28,7 @@ def draw_contact_sheet(config: Config, dataset: Dataset, training: bool, count: 
     tiles = list(itertools.islice(_tiles(config, dataset, training, count), count))
     if not tiles:
         raise DataError(f"found no good record in {config.data_dir}. Run check_shards to see why.")
-    columns = min(_COLUMNS, len(tiles))
+    columns = min(len(tiles), max(1, _SHEET_WIDTH // tiles[0].width))
     width, height = tiles[0].width + 2 * _GAP, tiles[0].height + _GAP
     sheet = Image.new(
         "RGB", (columns * width, -(-len(tiles) // columns) * height + _CAPTION + _GAP), "white"
@@ -59,35 +58,64 @@ def _sample(dataset: Dataset, seed: int, count: int) -> list[Record]:
 
 
 def _tiles(config: Config, dataset: Dataset, training: bool, count: int) -> Iterator[Image.Image]:
-    parser, recipe = make_parser(config, dataset), make_recipe(config, training)
-    result = np.empty(recipe.shape, np.uint8)
+    parser, recipe = make_parser(config, dataset), recipe_for(config, dataset, training)
     for record in _sample(dataset, config.seed, count):
+        where = dataset.shards.locate(record.id, record.start)
         try:
             example = parser.parse(record)
-            done = recipe.render((config.seed, 0, record.id), example.image, result, example.boxes)
-        except (BadRecord, BadImage) as error:
-            problem = dataset.shards.error_at(record.id, record.start, str(error))
-            logging.getLogger(__name__).warning("passed over %s", problem)
-            continue
-        photo = Image.fromarray(decode_rgb(example.image, config.max_image_pixels))
-        scale = _SIDE / max(photo.size)
-        y, x, height, width = (edge * scale for edge in first_crop(done))
-        photo = photo.resize(
-            (max(1, round(photo.width * scale)), max(1, round(photo.height * scale)))
-        )
-        draw = ImageDraw.Draw(photo)
-        right, bottom = photo.width - 1, photo.height - 1
-        for ymin, xmin, ymax, xmax in example.boxes:
-            draw.rectangle(
-                (xmin * right, ymin * bottom, xmax * right, ymax * bottom), None, _BOX_COLOR, 2
+            rendered = recipe.render_views(
+                (config.seed, 0, record.id), example.image, example.boxes
             )
-        draw.rectangle((x, y, max(x, x + width - 1), max(y, y + height - 1)), None, _CROP_COLOR, 2)
-
-        tile = Image.new("RGB", (2 * _SIDE + _GAP // 2, _SIDE + _CAPTION), "white")
-        tile.paste(photo, ((_SIDE - photo.width) // 2, (_SIDE - photo.height) // 2))
-        tile.paste(Image.fromarray(result).resize((_SIDE, _SIDE)), (_SIDE + _GAP // 2, 0))
+        except (BadRecord, BadImage) as error:
+            logging.getLogger(__name__).warning("passed over %s: %s", where, error)
+            continue
+        except Misfit as error:
+            raise ConfigError(f"{where}: {error}.") from None
+        photo = Image.fromarray(decode_rgb(example.image, config.max_image_pixels))
+        results = [
+            Image.fromarray(
+                view.to_levels(image.transpose(1, 2, 0) if recipe.channels_first else image)
+            )
+            for view, (image, _) in zip(recipe.views, rendered, strict=True)
+        ]
         name = dataset.class_text(example.label) or text_feature(record.payload, _NAME_KEYS)
         label = f"label {example.label - config.label_offset}"
-        caption = f"{name[:44]} ({label})" if name else label
-        ImageDraw.Draw(tile).text((0, _SIDE + 3), caption, "black", ImageFont.load_default(14))
-        yield tile
+        marked = _mark(photo, example.boxes, [source for _, source in rendered])
+        yield _lay_out(marked, results, f"{name[:44]} ({label})" if name else label)
+
+
+def _scaled(image: Image.Image, scale: float) -> Image.Image:
+    return image.resize((max(1, round(image.width * scale)), max(1, round(image.height * scale))))
+
+
+def _mark(photo: Image.Image, boxes: Boxes, crops: Sequence[Sequence[int]]) -> Image.Image:
+    scale = _SIDE / max(photo.size)
+    photo = _scaled(photo, scale)
+    draw = ImageDraw.Draw(photo)
+    right, bottom = photo.width - 1, photo.height - 1
+    for ymin, xmin, ymax, xmax in boxes:
+        draw.rectangle(
+            (xmin * right, ymin * bottom, xmax * right, ymax * bottom), None, _BOX_COLOR, 2
+        )
+    for crop in crops:
+        y, x, height, width = (edge * scale for edge in crop)
+        corners = (x, y, max(x, x + width - 1), max(y, y + height - 1))
+        draw.rectangle(corners, None, _CROP_COLOR, 1 if crops[1:] else 2)
+    return photo
+
+
+def _lay_out(photo: Image.Image, results: list[Image.Image], caption: str) -> Image.Image:
+    """The views keep their sizes relative to each other, and small ones stand one above another."""
+    scale = _SIDE / max(max(result.size) for result in results)
+    placed, left, right, top = [], 0, _SIDE, _SIDE
+    for result in (_scaled(result, scale) for result in results):
+        if top + result.height > _SIDE:
+            left, top = right + _GAP // 2, 0
+        placed.append((result, (left, top)))
+        right, top = max(right, left + result.width), top + result.height + _GAP // 2
+    tile = Image.new("RGB", (right, _SIDE + _CAPTION), "white")
+    tile.paste(photo, ((_SIDE - photo.width) // 2, (_SIDE - photo.height) // 2))
+    for result, place in placed:
+        tile.paste(result, place)
+    ImageDraw.Draw(tile).text((0, _SIDE + 3), caption, "black", ImageFont.load_default(14))
+    return tile

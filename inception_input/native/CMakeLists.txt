@@ -6,23 +6,32 @@ target_include_directories(inception_options INTERFACE .)
 target_compile_options(inception_options INTERFACE
   -Wall -Wextra -Wshadow $<$<BOOL:${II_WERROR}>:-Werror>)
 
-add_library(inception_core STATIC
+# These are compiled once more for each wider instruction set.
+set(II_ROWS
+  pixels/color_rows.cc pixels/filter_rows.cc pixels/resize_rows.cc pixels/store_rows.cc
+  pixels/warp_rows.cc)
+set(II_EXACT ${II_ROWS}
+  augment/choices.cc augment/inception.cc augment/samplers.cc augment/step.cc augment/warps.cc
+  augment/windows.cc
+  pixels/blur.cc pixels/inception_taps.cc pixels/levels.cc pixels/output.cc pixels/remap.cc
+  pixels/resize.cc)
+# Fused multiply-adds would round otherwise than TensorFlow and Pillow do. The vectors that are wider
+# than a register never leave their file, so the warning about how they are passed does not apply.
+set_source_files_properties(${II_EXACT} PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;-Wno-psabi")
+
+add_library(inception_core STATIC ${II_EXACT}
   base/crc32c.cc base/scratch.cc
   records/example.cc records/frame_pool.cc records/framing.cc records/local_file.cc
   jpeg/header.cc jpeg/huffman.cc jpeg/scan.cc jpeg/seek_index.cc
-  augment/inception.cc augment/samplers.cc augment/step.cc
-  pixels/inception_rows.cc pixels/inception_taps.cc
-  render/inception.cc render/preprocess.cc render/render.cc)
+  pixels/inception_rows.cc
+  render/chain.cc render/inception.cc render/preprocess.cc render/render.cc)
 target_link_libraries(inception_core PUBLIC inception_options)
-# Fused multiply-adds would round crops and tap positions otherwise than TensorFlow does.
-set_source_files_properties(augment/inception.cc pixels/inception_taps.cc
-  PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" II_X86_64)
 if(II_X86_64)
   foreach(isa avx2 avx512)
-    add_library(inception_${isa} OBJECT jpeg/color_blocks.cc pixels/inception_rows.cc)
+    add_library(inception_${isa} OBJECT jpeg/color_blocks.cc pixels/inception_rows.cc ${II_ROWS})
     target_compile_definitions(inception_${isa} PRIVATE II_ISA=${isa})
     target_compile_options(inception_${isa} PRIVATE -mavx2 -mfma -mf16c)
     target_link_libraries(inception_${isa} PRIVATE inception_options)
@@ -54,7 +63,7 @@ if(SKBUILD)
   find_package(nanobind CONFIG REQUIRED)
   nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS
     python/module.cc python/bind_examples.cc python/bind_jpeg.cc python/bind_recipes.cc
-    python/bind_records.cc)
+    python/bind_mixing.cc python/bind_records.cc)
   target_link_libraries(_native PRIVATE inception_core)
   set_target_properties(_native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS _native LIBRARY DESTINATION inception_input)

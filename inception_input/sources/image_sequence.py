@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from inception_input._native import BadImage
-from inception_input.assembly import make_recipe, require_batch_memory
+from inception_input._native import BadImage, Misfit
+from inception_input.assembly import make_recipe, require_batch_memory, size_recipe
 from inception_input.config import load_config
 from inception_input.engine.batch import Column, RecyclingAllocator
 from inception_input.errors import ConfigError, DataError
@@ -23,7 +23,7 @@ from inception_input.sources.image_files import (
     match_label_maps,
 )
 from inception_input.sources.label_maps import crop_like, read_label_map
-from inception_input.transforms.recipe import Operations
+from inception_input.transforms.recipe import Operations, Recipe
 
 _SPLIT_DRAW = 2**32 - 1  # An epoch that no run reaches, so the split is unrelated to any order.
 
@@ -65,7 +65,6 @@ class ImageSequence(keras.utils.PyDataset):
             settings = {"resize_grid": "tf2", "central_fraction": 1.0} | settings
         self._config = load_config(**settings)
         self._training = split != "test" if training is None else training
-        self._recipe = make_recipe(self._config, self._training)
         self._one_hot, self._ignore_label = one_hot, ignore_label
         self._paths = list_images(images)
         self.num_classes = self._config.num_classes
@@ -83,8 +82,10 @@ class ImageSequence(keras.utils.PyDataset):
             self._maps = match_label_maps(self._paths, label_maps)
         self._members = self._choose_members(split, test_ratio)
         self._edges = _batch_edges(len(self._members), self._config.batch_size)
+        self._recipe = self._make_recipe()
+        self._row = Column(self._recipe.shape(), self._recipe.views[0].dtype)
         self._rows = min(self._config.batch_size, len(self._members))
-        require_batch_memory(self._rows * Column(self._recipe.shape, self._recipe.dtype).row_bytes)
+        require_batch_memory(self._rows * self._row.row_bytes)
         self._allocate = RecyclingAllocator()
         self.set_epoch(0)
 
@@ -101,9 +102,7 @@ class ImageSequence(keras.utils.PyDataset):
         batch = range(len(self))[index]
         epoch, order = self._current
         members = order[self._edges[batch] : self._edges[batch + 1]]
-        images = self._allocate((self._rows, *self._recipe.shape), self._recipe.dtype)[
-            : len(members)
-        ]
+        images = self._allocate((self._rows, *self._row.shape), self._row.dtype)[: len(members)]
         done = [
             self._render(member, epoch, out)
             for member, out in zip(members.tolist(), images, strict=True)
@@ -133,6 +132,20 @@ class ImageSequence(keras.utils.PyDataset):
 
     def on_epoch_end(self) -> None:
         self.set_epoch(self.epoch + 1)
+
+    def _make_recipe(self) -> Recipe:
+        config = self._config
+        recipe = make_recipe(config, self._training)
+        if config.mixup_alpha or config.cutmix_alpha or len(recipe.views) > 1:
+            raise ConfigError(
+                "ImageSequence has no Mixup, CutMix or Views. Use a Pipeline for those."
+            )
+        if self._maps is not None and (config.transform or config.eval_transform):
+            raise ConfigError(
+                "label maps follow only Inception's crop and flip, so give no transform."
+            )
+        paths = ((member, self._paths[member]) for member in self._members.tolist())
+        return size_recipe(recipe, ((str(p), n, p.read_bytes(), ()) for n, p in paths), config.seed)
 
     def _number(self, labels: Sequence[int] | Sequence[str]) -> NDArray[np.int32]:
         values = np.asarray(labels)
@@ -164,6 +177,8 @@ class ImageSequence(keras.utils.PyDataset):
         path = self._paths[member]
         try:
             return self._recipe.render((self._config.seed, epoch, member), path.read_bytes(), out)
+        except Misfit as error:
+            raise ConfigError(f"{path}: {error}.") from None
         except (BadImage, OSError) as error:
             raise DataError(
                 f"{path}: {error}. Repair or remove the file.", filename=path.name

@@ -1,10 +1,14 @@
-"""Inception's recipe, as a preset of nodes.
+"""Inception's recipe as a preset of nodes, and its crop and colours as steps.
 
 Which random number goes to which choice is a stored format: a resumed run must get the pixels that
 the release which began it would have given.
 """
 
-from inception_input.transforms.recipe import Node
+from typing import Any
+
+from inception_input.transforms import arguments as check
+from inception_input.transforms.recipe import Node, Size
+from inception_input.transforms.step import Register, Step, argument, step
 
 RESIZE_METHODS = ("bilinear", "nearest", "bicubic", "area")  # In the kernel's order.
 
@@ -50,3 +54,40 @@ def training_preset(crop: Node, resize: Node, flip: bool, color: Node) -> tuple[
 
 def evaluation_preset(central_fraction: float, resize: Node) -> tuple[Node, ...]:
     return Node("inception_central_crop", (central_fraction,)), resize
+
+
+@step
+class InceptionCrop(Step):
+    """Inception's crop around the record's boxes. With a `size`, it also resizes in its way.
+
+    The other arguments are the settings of the same names. No step before it may move pixels,
+    since the boxes would not move with them.
+    """
+
+    KIND = "moves"
+    size: Any = argument(check.optional(check.size), default=None)
+    area_range: Any = argument(check.interval(check.number(1e-6, 1)), default=(0.05, 1.0))
+    aspect_ratio_range: Any = argument(check.ratio_range, default=(0.75, 1.33))
+    min_object_covered: float = argument(check.probability, default=0.1)
+    resize_method: str = argument(check.word("random", *RESIZE_METHODS), default="random")
+    resize_grid: str = argument(check.word("tf1", "tf2"), default="tf1")
+
+    @property
+    def fixed_size(self) -> Size | None:
+        return (self.size[0], self.size[1]) if self.size else None
+
+    def node(self, register: Register) -> Node:
+        crop = crop_node(self.area_range, self.aspect_ratio_range, self.min_object_covered)
+        if self.size is None:
+            return crop
+        return Node("all", (), (crop, resize_node(self.size, self.resize_method, self.resize_grid)))
+
+
+@step
+class InceptionColor(Step):
+    """Inception's changes of brightness, saturation, hue and contrast, as the setting has them."""
+
+    color_distortion: str = argument(check.word(*COLOR_ORDERS), default="inception")
+
+    def node(self, register: Register) -> Node:
+        return color_node(self.color_distortion)

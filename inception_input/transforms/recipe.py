@@ -1,27 +1,35 @@
 """The recipe seam: what the engine needs to know about the work on one image.
 
-A recipe is a list of nodes. For each example the kernel first draws them, which makes every random
-choice and gives a list of plain operations. It then decodes the part of the image that those
-operations use, and runs them. What is drawn depends on the example's key and size alone.
+A recipe has one or more views, and a view is a list of nodes. For each example the kernel first
+draws the nodes, which makes every random choice and gives a list of plain operations. It then
+decodes the part of the image that those operations use, and runs them. What is drawn depends on the
+example's key and size alone, and which random number goes to which choice is a stored format.
 """
 
 import dataclasses
 import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from inception_input import _native
 from inception_input.images.decoding import decode_with_pillow
 
 Key = tuple[int, int, int]  # The seed, the epoch and the example's id.
+Size = tuple[int, int]  # Height and width.
+Boxes = Sequence[Sequence[float]]
 Operations = list[tuple[str, tuple[float, ...]]]  # native/augment/operation.h lists them.
+# Python that the kernel calls with an image's bytes, its size and a seed. It returns an array.
+Function = Callable[[bytearray, Size, int], NDArray[Any]]
+
+DTYPES = ("float32", "float16", "uint8")  # In the kernel's order.
 
 
 class Node(NamedTuple):
-    """A fixed operation, or a sampler that draws some (native/augment/step.h)."""
+    """A fixed operation, or a sampler that draws some (native/augment/samplers.cc)."""
 
     name: str
     values: tuple[float, ...] = ()
@@ -34,47 +42,124 @@ class Node(NamedTuple):
         return _native.make_step(self.name, self.values, children, self.stream, self.skipped_words)
 
 
+class Scaling(NamedTuple):
+    """A level becomes (level * multiplier / divisor - mean) / std. The default gives [-1, 1]."""
+
+    multiplier: float = 1.0
+    divisor: float = 127.5
+    mean: tuple[float, ...] = (1.0, 1.0, 1.0)
+    std: tuple[float, ...] = (1.0, 1.0, 1.0)
+
+    @property
+    def black(self) -> NDArray[np.float64]:
+        """Each channel's value at level 0."""
+        return -np.array(self.mean, np.float64) / np.array(self.std, np.float64)
+
+    @property
+    def per_level(self) -> NDArray[np.float64]:
+        return self.multiplier / self.divisor / np.array(self.std, np.float64)
+
+
+LEVELS = Scaling(1.0, 1.0, (0.0, 0.0, 0.0))
+
+
+@dataclasses.dataclass(frozen=True)
+class View:
+    nodes: tuple[Node, ...]
+    size: Size | None  # None until an image has shown it, if the steps do not fix it.
+    dtype: str
+    scaling: Scaling = dataclasses.field(default_factory=Scaling)
+    channels: int = 3
+    is_normalised: bool = False
+    ends_in_python: bool = False  # Then only an image can show its type, channels and range too.
+    sizer: str = "the transform"  # The step to blame if the results differ in size.
+
+    def to_levels(self, images: NDArray[Any]) -> NDArray[np.uint8]:
+        """Finished images, with their channels last, as bytes of three channels to look at."""
+        values, scaling = images[..., :3].astype(np.float64), self.scaling
+        if images.dtype != np.uint8 and self.ends_in_python:
+            values = 255 * (values - values.min()) / (np.ptp(values) or 1)
+        elif images.dtype != np.uint8:
+            values = (values - scaling.black) / scaling.per_level
+        values = values[..., np.arange(3) % values.shape[-1]]
+        return values.round().clip(0, 255).astype(np.uint8)
+
+
 @dataclasses.dataclass(frozen=True)
 class Recipe:
     """It is thread-safe, and can be sent to another process."""
 
-    nodes: tuple[Node, ...]
-    shape: tuple[int, ...]  # Of one finished image.
-    dtype: str
-    fast_dct: bool
-    scaled_decode: bool
-    max_image_pixels: int
+    views: tuple[View, ...]
+    functions: tuple[Function, ...] = ()
+    channels_first: bool = False
+    fast_dct: bool = False
+    scaled_decode: bool = False
+    pillow_cmyk: bool = True
+    max_image_pixels: int = 2**28
+
+    @property
+    def has_sizes(self) -> bool:
+        return all(view.size for view in self.views)
+
+    def shape(self, number: int = 0) -> tuple[int, ...]:
+        """Of one finished image of a view."""
+        view = self.views[number]
+        assert view.size is not None
+        return (view.channels, *view.size) if self.channels_first else (*view.size, view.channels)
 
     @functools.cached_property
     def renderer(self) -> _native.Renderer:
         _warn_once_without_libjpeg()
         return _native.Renderer(
-            [node.native() for node in self.nodes],
+            [_native.View([n.native() for n in v.nodes], *v.scaling, v.sizer) for v in self.views],
             fast_dct=self.fast_dct,
             scaled_decode=self.scaled_decode,
+            pillow_cmyk=self.pillow_cmyk,
             max_image_pixels=self.max_image_pixels,
+            channels_first=self.channels_first,
             decode=decode_with_pillow,
+            call=functools.partial(_call, self.functions),
         )
 
-    def draw(
-        self, key: Key, height: int, width: int, boxes: Sequence[Sequence[float]] = ()
-    ) -> Operations:
-        """What would be done to an image of this size."""
-        return self.renderer.draw(key, height, width, boxes)
+    def draw(self, key: Key, height: int, width: int, boxes: Boxes = ()) -> Operations:
+        """What the first view would do to an image of this size, up to any call of a function."""
+        return _native.draw(self._first_steps, key, height, width, boxes)[0]
 
     def render(
-        self,
-        key: Key,
-        file: bytes,
-        out: NDArray[Any],
-        boxes: Sequence[Sequence[float]] = (),
-        seek_index: bytes = b"",
+        self, key: Key, file: bytes, out: NDArray[Any], boxes: Boxes = (), seek_index: bytes = b""
     ) -> Operations:
-        """Fills `out` from an encoded image, and returns what was done. Raises BadImage."""
-        return self.renderer.render(key, file, out[None], boxes, seek_index)
+        """Fills `out` with the only view, and returns what was done. Raises BadImage and Misfit."""
+        return self.renderer.render(key, file, [out[None]], boxes, seek_index)[0][0]
+
+    def render_views(
+        self, key: Key, file: bytes, boxes: Boxes = ()
+    ) -> list[tuple[NDArray[Any], tuple[int, int, int, int]]]:
+        """Each view in a new array, with the y, x, height and width of the part that it used."""
+        arrays = [np.empty((1, *self.shape(n)), view.dtype) for n, view in enumerate(self.views)]
+        done = self.renderer.render(key, file, arrays, boxes, b"")
+        return [(array[0], source) for array, (_, source, _) in zip(arrays, done, strict=True)]
+
+    def sized_by(self, key: Key, file: bytes, boxes: Boxes = ()) -> "Recipe":
+        """The recipe with the sizes that this image gives. Raises BadImage and Misfit."""
+        views, done = [], self.renderer.render(key, file, [], boxes, b"")
+        for view, (_, _, (height, width, channels, dtype)) in zip(self.views, done, strict=True):
+            if view.ends_in_python:
+                view = dataclasses.replace(view, channels=channels, dtype=DTYPES[dtype])
+            views.append(dataclasses.replace(view, size=(height, width)))
+        return dataclasses.replace(self, views=tuple(views))
+
+    @functools.cached_property
+    def _first_steps(self) -> list[_native.Step]:
+        return [node.native() for node in self.views[0].nodes]
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+
+def _call(
+    functions: Sequence[Function], number: int, data: bytearray, height: int, width: int, seed: int
+) -> NDArray[Any]:
+    return np.ascontiguousarray(functions[number](data, (height, width), seed))[None]
 
 
 def first_crop(operations: Operations) -> tuple[int, int, int, int]:

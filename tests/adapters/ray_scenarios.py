@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import inception_input as ii
+from inception_input import transforms as T
 from tests.support import (
     assert_same_batches,
     class_folders,
@@ -95,6 +96,19 @@ def local(folder):
                 run(path.parent, shuffle=shuffle, ray_address=address)
             errors.add(str(caught.value))
         assert len(errors) == 1
+    steps = [
+        T.RandomResizedCrop(9),
+        T.Map(lambda image, rng: rng.permutation(image)),
+        T.RandAugment(),
+    ]
+    for settings in (
+        {"transform": steps, "cutmix_alpha": 1, "num_classes": 80},
+        {"transform": T.Views(steps, T.CenterCrop(5))},
+    ):
+        here, there = (
+            run(path.parent, max_bad_records=1, ray_address=a, **settings) for a in (None, "local")
+        )
+        assert_same_batches(here, there)
 
 
 def sharding(folder):

@@ -1,6 +1,5 @@
 """The kernel against TensorFlow's ops. Errors are in levels of 255."""
 
-import dataclasses
 import itertools
 import sys
 
@@ -10,7 +9,7 @@ import pytest
 from inception_input import _native, load_config
 from inception_input.assembly import make_recipe
 from inception_input.transforms.inception import COLOR_ORDERS, RESIZE_METHODS, resize_node
-from inception_input.transforms.recipe import Node, first_crop, is_mirrored
+from inception_input.transforms.recipe import Node, Recipe, View, first_crop, is_mirrored
 from tests.support import encode, execute, photo
 
 
@@ -47,7 +46,7 @@ def test_resize_matches_at_every_pixel(tf, method, grid):
         nodes = [crop, resize_node((size, size), method, grid)] + [
             Node("flip_across")
         ] * rng.integers(2)
-        recipe = dataclasses.replace(make_recipe(load_config(), True), nodes=nodes)
+        recipe = Recipe((View(nodes, (size, size), "float32"),))
         drawn = recipe.render((0, 0, 0), file, out := np.empty((size, size, 3), np.float32))
         assert (drawn[1][1], len(drawn)) == (
             (size, size, RESIZE_METHODS.index(method), grid == "tf2"),
@@ -144,6 +143,8 @@ def test_the_slower_instruction_sets_pass_too(ceiling):
         pytest.skip("the other tests run on this path, or the processor lacks it")
     tests = [
         "tests/images",
+        "tests/transforms/test_pixels.py",
+        "tests/transforms/test_in_pipeline.py::test_targets_tell_what_each_good_row_holds",
         "tests/containers/test_formats.py",
         "-k",
         "not instruction_sets and not real and not crops",

@@ -1,4 +1,5 @@
-// A seeded mutation fuzzer for every parser of ours. Build it with the sanitizers.
+// A seeded mutation fuzzer for every parser and pixel operation of ours. Build it with the
+// sanitizers.
 //
 //   fuzz SEED ROUNDS FILE...      the files are JPEGs and shards to start from
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <random>
 
 #include "jpeg/seek_index.h"
+#include "pixels/output.h"
 #include "recipes.h"
 #include "records/framing.h"
 #include "render/preprocess.h"
@@ -49,7 +51,34 @@ Data mutate(Data data) {
 }
 
 Recipe random_recipe(int size) {
-  return {inception_steps(size, below(4) > 0, below(2)), below(2) > 0, below(2) > 0, 1 << 20};
+  if (!below(3)) return {{mixed_view(size, 2), mixed_view(size, 3)}, false, false, true, 1 << 15};
+  return {{{inception_steps(size, below(4) > 0, below(2))}},
+          below(2) > 0,
+          below(2) > 0,
+          false,
+          1 << 20};
+}
+
+// Each view's bytes, or none for a bad image. Two views are also mixed with each other.
+std::vector<Data> render_views(const Recipe& recipe, ExampleKey key, const EncodedImage& image,
+                               Output shape) {
+  std::vector<Data> views(recipe.views.size(), Data(bytes_of(shape)));
+  std::vector<Output> outputs(views.size(), shape);
+  for (size_t n = 0; n < views.size(); ++n) outputs[n].data = views[n].data();
+  FixedHost host;
+  try {
+    render(recipe, key, image, outputs, host);
+  } catch (const BadImage&) {
+    return {};
+  } catch (const Misfit&) {
+    return {};
+  }
+  if (views.size() == 2) {
+    mix_images(outputs[0], outputs[1], 0.3);
+    swap_boxes(outputs[0], outputs[1],
+               {shape.height / 2, 0, shape.height - shape.height / 2, shape.width});
+  }
+  return views;
 }
 
 void fuzz_jpeg(const Data& original) {
@@ -59,19 +88,12 @@ void fuzz_jpeg(const Data& original) {
   const int size = 1 + static_cast<int>(below(below(8) ? 40 : 200));
   const Recipe recipe = random_recipe(size);
   const ExampleKey key{0, 0, generator()};
-  const size_t type = below(3);
+  const int channels = recipe.scaled_decode || below(4) ? 3 : 1;
+  const Output shape{nullptr, static_cast<DType>(below(3)), size, size, channels, below(2) > 0};
   const auto pixels_with = [&](Bytes index) {
-    Data out(3 * size * size * (4 >> type));
-    FixedHost host;
-    try {
-      render(recipe, key, {file, index, {}}, {out.data(), static_cast<DType>(type), size, size},
-             host);
-    } catch (const BadImage&) {
-      out.clear();
-    }
-    return out;
+    return render_views(recipe, key, {file, index, {}}, shape);
   };
-  const Data plain = pixels_with({});
+  const std::vector<Data> plain = pixels_with({});
   decoded += !plain.empty();
 
   Data index = build_seek_index(*header).value_or(Data());
@@ -108,10 +130,10 @@ void fuzz_example(Bytes original) {
   }
   const Record record{1, 0, 0, 0, RecordStatus::kGood, nullptr, payload};
   Data out(3 * 9 * 9);
+  const Output output{out.data(), DType::kUint8, 9, 9};
   FixedHost host;
   try {
-    preprocess({keys, 0, 1000, 0}, random_recipe(9), 0, record, {out.data(), DType::kUint8, 9, 9},
-               host);
+    preprocess({keys, 0, 1000, 0}, random_recipe(9), 0, record, std::array{output, output}, host);
     ++examples;
   } catch (const Flaw&) {
   }

@@ -24,6 +24,56 @@ inline std::vector<Step> inception_steps(int size, bool training, bool centers) 
           make_step("inception_color", {}, orders, 3)};
 }
 
+// Any of the other operations, with arguments that reach each of their branches.
+inline Step any_operation() {
+  const auto between = [](double low, double high, Step step) {
+    return make_step("uniform", {low, high}, {step});
+  };
+  std::vector<Step> steps = {make_step("scaled_crop", {0.01, 1, 0.2, 5}),
+                             make_step("flip_across"),
+                             make_step("flip_down"),
+                             make_step("grayscale"),
+                             make_step("invert"),
+                             make_step("autocontrast"),
+                             make_step("equalize"),
+                             between(-0.5, 0.5, make_step("hue", {0})),
+                             between(0, 256, make_step("solarize", {0})),
+                             between(0, 128, make_step("solarize_add", {0})),
+                             between(-1, 9, make_step("posterize", {0})),
+                             between(0, 12, make_step("box_blur", {0})),
+                             between(0.1, 6, make_step("gaussian_blur", {0, 41, 7})),
+                             make_step("function", {0, 0, 2, 0})};
+  for (const char* name : {"brightness", "contrast", "saturation", "sharpness"})
+    steps.push_back(between(0, 3, make_step(name, {0})));
+  for (const double filter : {0, 1, 2}) {
+    steps.push_back(between(1, 90, make_step("resize", {0, 47, filter})));
+    steps.push_back(between(1, 40, make_step("resize_shorter", {0, 120, filter})));
+    steps.push_back(make_step("resize_keep_ratio", {33, 16, 1, filter}));
+    steps.push_back(between(-360, 360, make_step("rotation", {0, filter, 9, 1, 0, 0, 0})));
+    steps.push_back(between(
+        -90, 90,
+        make_step("random_affine", {0, filter, 9, 1, 1, 0.1, 4, -60, 60, -60, 60, 0, 0, 0})));
+    for (const double axis : {0, 1}) {
+      steps.push_back(between(-1, 1, make_step("shear", {0, filter, 9, axis})));
+      steps.push_back(between(-1, 1, make_step("shift", {0, filter, 9, axis, 1, 0})));
+    }
+  }
+  for (const double padding : {0, 1, 2, 3}) {
+    steps.push_back(between(-5, 60, make_step("pad", {0, 2, 40, -1, padding, 9})));
+    steps.push_back(make_step("random_crop", {17, 64, padding, 9, 1}));
+  }
+  return make_step("one", {}, steps);
+}
+
+// Three operations, a crop to `size`, and erasing.
+inline View mixed_view(int size, uint32_t stream) {
+  static const Step any = any_operation();
+  const Step crop = make_step("center_crop", {1.0 * size, 1.0 * size, 0, 0});
+  const Step erase = make_step("erasing", {0, 0.5, 0.1, 9, 0, 2, 1, 0, 1, 2, 1, 1, 1});
+  return {{make_step("all", {}, {any, any, any, crop, erase}, stream)},
+          {1, 255, {0.5f, 0.4f, 0.3f}, {0.2f, 0.3f, 0.4f}}};
+}
+
 // Takes every file that the kernel cannot decode for one image, or else for a bad one.
 struct FixedHost : Host {
   RgbImage image{};
@@ -31,6 +81,7 @@ struct FixedHost : Host {
     if (!image.data) throw BadImage("there is no other decoder");
     return image;
   }
+  Output call(const Operation&, Output given) override { return given; }
 };
 
 }  // namespace ii

@@ -2,8 +2,8 @@
 //
 //   render_samples JPEG < RGB > OUTPUT
 //
-// RGB is a 97x131 image. The output is the JPEG's checksum, its seek index, and then 24 renderings
-// of the image, as float32, float16 and uint8.
+// RGB is a 97x131 image. The output is the JPEG's checksum, its seek index, 24 renderings of the
+// image by Inception's recipe as float32, float16 and uint8, and 300 by the other operations.
 #include <cstdio>
 #include <fstream>
 #include <iterator>
@@ -25,14 +25,24 @@ int main(int count, char** arguments) {
   const std::vector<uint8_t> index = build_seek_index(header).value();
   std::fwrite(index.data(), 1, index.size(), stdout);
 
-  const Recipe recipe{inception_steps(kSize, true, false)};
+  const Recipe recipe{{{inception_steps(kSize, true, false)}}}, mixed{{mixed_view(kSize, 2)}};
   FixedHost host;
   host.image = {rgb.data(), {kHeight, kWidth}};
   for (int type = 0; type < 3; ++type) {
     std::vector<uint8_t> out(3 * kSize * kSize * (4 >> type));
     for (uint64_t id = 0; id < 24; ++id) {
-      render(recipe, {0, 0, id}, {}, {out.data(), static_cast<DType>(type), kSize, kSize}, host);
+      render(recipe, {0, 0, id}, {},
+             std::array{Output{out.data(), static_cast<DType>(type), kSize, kSize}}, host);
       std::fwrite(out.data(), 1, out.size(), stdout);
     }
+  }
+  std::vector<uint8_t> out(3 * kSize * kSize);
+  for (uint64_t id = 0; id < 300; ++id) {
+    try {
+      render(mixed, {0, 0, id}, {}, std::array{Output{out.data(), DType::kUint8, kSize, kSize}},
+             host);
+    } catch (const Misfit&) {  // The last image is written again.
+    }
+    std::fwrite(out.data(), 1, out.size(), stdout);
   }
 }

@@ -103,12 +103,14 @@ def test_the_portable_path_on_arm_gives_the_same_results(tmp_path):
         images.append(
             np.frombuffer(
                 output[len(start) :],
-                [(kind, kind, 24 * 53 * 53 * 3) for kind in ("f4", "f2", "u1")],
+                [(kind, kind, 24 * 53 * 53 * 3) for kind in ("f4", "f2", "u1")]
+                + [("mixed", "u1", 300 * 53 * 53 * 3)],
             )
         )
     for kind, tolerance in [("f4", 1e-3), ("f2", 2e-3), ("u1", 1)]:
         np.testing.assert_allclose(
             *(image[kind].astype(float) for image in images), atol=tolerance, rtol=0
         )
+    np.testing.assert_array_equal(*(image["mixed"] for image in images))
     pixels = next(arm.parents[2].rglob("inception_rows.cc.o"))
     assert execute(["aarch64-linux-gnu-objdump", "-d", pixels]).count(".4s") > 500  # It is NEON.

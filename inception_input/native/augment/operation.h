@@ -12,6 +12,26 @@ namespace ii {
 enum class Op {
   kCrop,
   kFlipAcross,
+  kFlipDown,
+  kResize,
+  kPad,
+  kAffine,
+  kBrightness,
+  kSaturation,
+  kHue,
+  kGrayscale,
+  kInvert,
+  kSolarize,
+  kSolarizeAdd,
+  kPosterize,
+  kContrast,
+  kAutocontrast,
+  kEqualize,
+  kSharpness,
+  kGaussianBlur,
+  kBoxBlur,
+  kErase,
+  kCall,
   kInceptionResize,
   kInceptionBrightness,
   kInceptionSaturation,
@@ -24,10 +44,33 @@ struct OpInfo {
   size_t arguments;
 };
 
-// In the order of Op, each with the meaning of its arguments.
+// In the order of Op, each with the meaning of its arguments. A fill is red + 256 * green +
+// 65536 * blue.
 inline constexpr OpInfo kOps[] = {
-    {"crop", 4},                  // y, x, height, width
-    {"flip_across", 0},           //
+    {"crop", 4},           // y, x, height, width
+    {"flip_across", 0},    //
+    {"flip_down", 0},      //
+    {"resize", 3},         // height, width, Filter
+    {"pad", 6},            // top, bottom, left, right, Padding, fill
+    {"affine", 10},        // height, width, Filter, fill, and Pillow's six coefficients
+    {"brightness", 1},     // a factor
+    {"saturation", 1},     // a factor
+    {"hue", 1},            // a share of the circle
+    {"grayscale", 0},      //
+    {"invert", 0},         //
+    {"solarize", 1},       // the lowest level that is inverted
+    {"solarize_add", 1},   // what is added to the levels below 128
+    {"posterize", 1},      // the bits that are kept
+    {"contrast", 1},       // a factor
+    {"autocontrast", 0},   //
+    {"equalize", 0},       //
+    {"sharpness", 1},      // a factor
+    {"gaussian_blur", 3},  // the deviation, and the taps across and down
+    {"box_blur", 1},       // the deviation of Pillow's Gaussian blur
+    {"erase", 12},         // y, x, height, width, Erasure, a seed, three means, three deviations
+    // The host's function, whether it makes the output itself, the DType that it takes, whether it
+    // takes the channels first, and two random words.
+    {"call", 6},
     {"inception_resize", 4},      // height, width, Resize, whether pixel centres are aligned
     {"inception_brightness", 1},  // what is added, where white is 1
     {"inception_saturation", 1},  // a factor
@@ -35,12 +78,15 @@ inline constexpr OpInfo kOps[] = {
     {"inception_contrast", 1},    // a factor
 };
 
+enum class Erasure { kConstant, kNoise, kOneColor };
+
 struct Operation {
   Op op;
-  std::array<double, 4> args{};
+  std::array<double, 12> args{};
 
   const OpInfo& info() const { return kOps[static_cast<int>(op)]; }
   int whole(int n) const { return static_cast<int>(args[n]); }
+  bool is_inceptions() const { return op >= Op::kInceptionResize; }
   Window window() const { return {whole(0), whole(1), whole(2), whole(3)}; }
 };
 

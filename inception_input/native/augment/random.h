@@ -2,8 +2,10 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <numbers>
 
 namespace ii {
 
@@ -13,7 +15,7 @@ struct ExampleKey {
 };
 
 // Philox 4x32-10, seeded and consumed as in TensorFlow's stateless ops, so that tests can hold
-// each crop against TensorFlow's own. What the streams 0 and 1 give is a stored format.
+// each crop against TensorFlow's own. What each stream gives is a stored format.
 class Random {
  public:
   Random(ExampleKey example, uint32_t stream) {
@@ -41,6 +43,26 @@ class Random {
     return static_cast<int>(drawn % n);
   }
 
+  uint32_t word() {
+    if (used_ == words_.size()) {
+      words_ = encrypt(counter_, key_);
+      ++counter_[0];
+      used_ = 0;
+    }
+    return words_[used_++];
+  }
+
+  // In [0, 1).
+  double unit() { return word() / 4294967296.0; }
+
+  // It is rounded to float32, as PyTorch's draws are, so that equal bounds give PyTorch's value.
+  double uniform(double from, double to) { return static_cast<float>(from + unit() * (to - from)); }
+
+  double normal() {
+    const double radius = std::sqrt(-2 * std::log(1 - unit()));
+    return radius * std::cos(2 * std::numbers::pi * unit());
+  }
+
  private:
   using Block = std::array<uint32_t, 4>;
   using Key = std::array<uint32_t, 2>;
@@ -54,15 +76,6 @@ class Random {
       key = {key[0] + 0x9E3779B9, key[1] + 0xBB67AE85};
     }
     return block;
-  }
-
-  uint32_t word() {
-    if (used_ == words_.size()) {
-      words_ = encrypt(counter_, key_);
-      ++counter_[0];
-      used_ = 0;
-    }
-    return words_[used_++];
   }
 
   Key key_;

@@ -4,7 +4,10 @@
 #include <stdexcept>
 #include <string>
 
+#include "augment/choices.h"
 #include "augment/inception.h"
+#include "augment/warps.h"
+#include "augment/windows.h"
 
 namespace ii {
 namespace {
@@ -15,23 +18,31 @@ void draw_fixed(const Step& step, Random&, Drawing& drawing) {
   drawing.add(operation);
 }
 
-void draw_all(const Step& step, Random& random, Drawing& drawing) {
-  for (const Step& child : step.children) child.draw(random, drawing);
-}
-
-void draw_one(const Step& step, Random& random, Drawing& drawing) {
-  step.children[random.below(step.children.size())].draw(random, drawing);
-}
-
 struct SamplerInfo {
   std::string_view name;
   Sampler sampler;
-  size_t values, fewest_children;
+  size_t fewest_values, fewest_children;
 };
 
 constexpr SamplerInfo kSamplers[] = {
     {"all", draw_all, 0, 0},
     {"one", draw_one, 0, 1},
+    {"maybe", draw_maybe, 1, 0},
+    {"some", draw_some, 2, 1},
+    {"uniform", draw_uniform, 2, 1},
+    {"listed", draw_listed, 1, 1},
+    {"strength", draw_strength, 9, 1},
+    {"function", draw_call, 4, 0},
+    {"scaled_crop", draw_scaled_crop, 4, 0},
+    {"center_crop", draw_center_crop, 4, 0},
+    {"random_crop", draw_random_crop, 5, 0},
+    {"resize_shorter", draw_resize_shorter, 3, 0},
+    {"resize_keep_ratio", draw_resize_keep_ratio, 4, 0},
+    {"erasing", draw_erasing, 13, 0},
+    {"rotation", draw_rotation, 7, 0},
+    {"shear", draw_shear, 4, 0},
+    {"shift", draw_shift, 6, 0},
+    {"random_affine", draw_affine, 14, 0},
     {"inception_crop", draw_inception_crop, 5, 0},
     {"inception_central_crop", draw_central_crop, 1, 0},
     {"inception_color", draw_inception_color, 0, 1},
@@ -49,7 +60,7 @@ Step make_step(std::string_view name, std::vector<double> values, std::vector<St
   }
   for (const SamplerInfo& info : kSamplers) {
     const bool fits =
-        info.values == step.values.size() && info.fewest_children <= step.children.size();
+        info.fewest_values <= step.values.size() && info.fewest_children <= step.children.size();
     if (info.name == name && fits) step.sampler = info.sampler;
   }
   if (!step.sampler)

@@ -1,21 +1,56 @@
 #include "augment/step.h"
 
-#include <stdexcept>
+#include "base/errors.h"
 
 namespace ii {
+namespace {
+
+Size checked(double height, double width, const Operation& operation, Size before) {
+  constexpr double kLongestSide = 1 << 29;
+  if (height >= 1 && width >= 1 && height <= kLongestSide && width <= kLongestSide) {
+    return {static_cast<int>(height), static_cast<int>(width)};
+  }
+  throw Misfit("a " + std::string(operation.info().name) + " would leave an image of " +
+               describe(before) + " pixels empty, or make it too large");
+}
+
+}  // namespace
+
+std::string describe(Size size) {
+  return std::to_string(size.width) + "x" + std::to_string(size.height);
+}
+
+Size size_after(const Operation& operation, Size size) {
+  const auto& args = operation.args;
+  switch (operation.op) {
+    case Op::kCrop:
+      if (args[0] < 0 || args[1] < 0 || args[0] + args[2] > size.height ||
+          args[1] + args[3] > size.width) {
+        throw Misfit("a crop does not lie within an image of " + describe(size) + " pixels");
+      }
+      return checked(args[2], args[3], operation, size);
+    case Op::kPad:
+      // A negative padding cuts first, and must leave something to extend.
+      checked(size.height + std::min(0.0, args[0]) + std::min(0.0, args[1]),
+              size.width + std::min(0.0, args[2]) + std::min(0.0, args[3]), operation, size);
+      return checked(size.height + args[0] + args[1], size.width + args[2] + args[3], operation,
+                     size);
+    case Op::kResize:
+    case Op::kAffine:
+    case Op::kInceptionResize: return checked(args[0], args[1], operation, size);
+    default: return size;
+  }
+}
 
 void Drawing::add(const Operation& operation) {
-  if (operation.op == Op::kCrop) {
-    const Window crop = operation.window();
-    if (crop.y < 0 || crop.x < 0 || crop.height > size.height - crop.y ||
-        crop.width > size.width - crop.x) {
-      throw std::invalid_argument("the crop does not lie within the image");
-    }
-    size = {crop.height, crop.width};
-  } else if (operation.op == Op::kInceptionResize) {
-    size = {operation.whole(0), operation.whole(1)};
+  if (operation.op != Op::kCall) {
+    size = size_after(operation, size);
+  } else if (results_of_calls.empty()) {
+    awaits_call = true;
+  } else {
+    size = results_of_calls.front();
+    results_of_calls = results_of_calls.subspan(1);
   }
-  if (size.height < 1 || size.width < 1) throw std::invalid_argument("the image would be empty");
   operations.push_back(operation);
 }
 
@@ -23,16 +58,14 @@ void Drawing::crop(Window window) {
   add({Op::kCrop, {1.0 * window.y, 1.0 * window.x, 1.0 * window.height, 1.0 * window.width}});
 }
 
-Operations draw_operations(std::span<const Step> steps, ExampleKey key, Size size,
-                           std::span<const Box> boxes) {
-  Drawing drawing{key, boxes, size, {}};
+Drawing draw_steps(std::span<const Step> steps, Drawing drawing) {
   drawing.operations.reserve(8);
   for (const Step& step : steps) {
-    Random random(key, step.stream);
+    Random random(drawing.key, step.stream);
     random.skip(step.skipped_words);
     step.draw(random, drawing);
   }
-  return std::move(drawing.operations);
+  return drawing;
 }
 
 }  // namespace ii

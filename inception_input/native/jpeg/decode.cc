@@ -10,12 +10,13 @@ namespace {
 // Below this, building our Huffman tables costs more than they save.
 constexpr size_t kSmallestOwnScan = 2048;
 
-// TensorFlow's conversion: no colour profile, and Adobe's files store the inks inverted.
-void convert_cmyk(uint8_t* pixels, size_t count, bool inverted) {
-  const int flip = inverted ? 0 : 255;
+// No colour profile is applied. Adobe's files store the inks inverted, and Pillow takes all files
+// to do so. It also rounds, where TensorFlow truncates.
+void convert_cmyk(uint8_t* pixels, size_t count, bool inverted, bool as_pillow) {
+  const int flip = inverted || as_pillow ? 0 : 255, half = as_pillow ? 127 : 0;
   for (uint8_t* pixel = pixels; pixel != pixels + 4 * count; pixel += 4) {
     for (int n = 0; n < 3; ++n) {
-      pixel[n] = static_cast<uint8_t>((pixel[n] ^ flip) * (pixel[3] ^ flip) / 255);
+      pixel[n] = static_cast<uint8_t>(((pixel[n] ^ flip) * (pixel[3] ^ flip) + half) / 255);
     }
   }
 }
@@ -66,7 +67,7 @@ std::optional<Pixels> decode_from_start(const JpegHeader& header, Window window,
   const size_t stride = row_stride(info);
   pixels += window.y * stride;
   if (info.out_color_space == JCS_CMYK) {
-    convert_cmyk(pixels, stride / 4 * window.height, info.saw_Adobe_marker);
+    convert_cmyk(pixels, stride / 4 * window.height, info.saw_Adobe_marker, options.pillow_cmyk);
   }
   return Pixels{pixels + 4 * (window.x - left), stride, window.height, window.width};
 }

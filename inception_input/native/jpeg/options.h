@@ -9,6 +9,7 @@ struct DecodeOptions {
   bool fast_dct = true;
   int shrink = 1;  // 1, 2, 4 or 8. The window is in the coordinates of the shrunken image.
   Bytes seek_index;
+  bool pillow_cmyk = false;  // Convert inks as Pillow does, and not as TensorFlow does.
 };
 
 }  // namespace ii

@@ -1,11 +1,9 @@
 // The per-pixel work of Inception's recipe, in floats: resize, flip, colour distortion and scaling,
 // straight into a batch's row.
-//
-// inception_rows.cc is compiled once for each instruction set. This header and that file use no
-// library templates, or the linker could give the portable code a copy that was compiled for AVX2.
 #pragma once
 
 #include "base/image.h"
+#include "pixels/isa.h"
 
 namespace ii {
 
@@ -38,14 +36,6 @@ struct PixelJob {
   int16_t* image;       // output.height of them, if there is a contrast step.
 };
 
-namespace portable {
-void run_pixel_job(const PixelJob& job);
-}
-namespace avx2 {
-void run_pixel_job(const PixelJob& job);
-}
-namespace avx512 {
-void run_pixel_job(const PixelJob& job);
-}
+II_FOR_EACH_ISA(void run_pixel_job(const PixelJob& job);)
 
 }  // namespace ii

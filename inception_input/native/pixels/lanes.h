@@ -1,4 +1,4 @@
-// The few operations of inception_rows.cc that differ by instruction set. The rest is written with
+// The few vector operations that differ by instruction set. The rest is written with
 // the compilers' generic vectors, which become AVX-512, AVX2, SSE2 or NEON.
 //
 //   pick        the pixels at `index`, all within kVectors vectors of `pixels`; permuting a loaded
@@ -149,7 +149,7 @@ inline void interleave(Floats r, Floats g, Floats b, float* out) {
   at(out + 8) = Floats{b[2], r[3], g[3], b[3]};
 }
 
-// Rounds to the nearest even half. The values lie in [-1, 1], so none overflows.
+// Rounds to the nearest even half. The caller sees to it that none overflows.
 inline void store_halves(Floats values, void* out) {
   typedef uint16_t Halves __attribute__((vector_size(2 * kLanes)));
   const Floats size = abs(values);

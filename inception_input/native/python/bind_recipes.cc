@@ -3,13 +3,14 @@
 #include "augment/samplers.h"
 #include "base/cpu.h"
 #include "base/errors.h"
-#include "python/bindings.h"
+#include "pixels/output.h"
+#include "python/arrays.h"
 #include "render/preprocess.h"
 
 namespace ii {
 namespace {
 
-using Array = nb::ndarray<nb::c_contig, nb::device::cpu>;
+using ReadOnlyArray = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 using Rgb = nb::ndarray<const uint8_t, nb::shape<-1, -1, 3>, nb::c_contig, nb::device::cpu>;
 template <typename T>
 using Column = nb::ndarray<T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
@@ -18,10 +19,11 @@ using Boxes = std::vector<std::array<float, 4>>;
 
 nb::handle bad_image_class;
 
-// A recipe, with the Python function that decodes what the kernel cannot.
+// A recipe, with the Python functions that decode what the kernel cannot, and that it calls.
 struct Renderer {
   Recipe recipe;
-  nb::object decode;
+  bool channels_first;
+  nb::object decode, call;
 };
 
 // Make and destroy it with the GIL, and use it without.
@@ -43,27 +45,39 @@ class PythonHost : public Host {
     });
   }
 
+  Output call(const Operation& call, Output image) override {
+    return with_gil([&] {
+      // Python gets a copy, which the function may change or keep.
+      const nb::object bytes = nb::steal(
+          PyByteArray_FromStringAndSize(static_cast<const char*>(image.data), bytes_of(image)));
+      if (!bytes.is_valid()) throw nb::python_error();
+      const uint64_t seed =
+          static_cast<uint64_t>(call.args[4]) << 32 | static_cast<uint64_t>(call.args[5]);
+      result_ = nb::cast<ReadOnlyArray>(
+          call_python(renderer_.call, call.whole(0), bytes, image.height, image.width, seed));
+      const bool is_output = call.args[1];
+      const Output result = first_row(result_, 1, is_output && renderer_.channels_first);
+      if (!is_output &&
+          (result.dtype != DType::kUint8 || result.channels != 3 || !bytes_of(result))) {
+        throw nb::value_error("a call must give an image of bytes with three channels");
+      }
+      return result;
+    });
+  }
+
  private:
   const Renderer& renderer_;
   Rgb pixels_;
+  ReadOnlyArray result_;
 };
 
-// The first image of a (rows, height, width, 3) array.
-Output first_row(const Array& images, size_t rows) {
-  if (images.ndim() != 4 || images.shape(0) < rows || images.shape(3) != 3) {
-    throw nb::value_error("the output must have a row of (height, width, 3) for each image");
-  }
-  const nb::dlpack::dtype half{static_cast<uint8_t>(nb::dlpack::dtype_code::Float), 16, 1};
-  DType dtype = DType::kFloat32;
-  if (images.dtype() == half) {
-    dtype = DType::kFloat16;
-  } else if (images.dtype() == nb::dtype<uint8_t>()) {
-    dtype = DType::kUint8;
-  } else if (images.dtype() != nb::dtype<float>()) {
-    throw nb::type_error("the output must be float32, float16 or uint8");
-  }
-  return {images.data(), dtype, static_cast<int>(images.shape(1)),
-          static_cast<int>(images.shape(2))};
+// The first row of each view's array.
+std::vector<Output> first_rows(const Renderer& self, const std::vector<Array>& views, size_t rows) {
+  if (views.size() != self.recipe.views.size())
+    throw nb::value_error("give an array for each view");
+  std::vector<Output> outputs;
+  for (const Array& images : views) outputs.push_back(first_row(images, rows, self.channels_first));
+  return outputs;
 }
 
 ExampleKey to_key(Key key) { return {std::get<0>(key), std::get<1>(key), std::get<2>(key)}; }
@@ -89,48 +103,67 @@ nb::list describe(const Operations& operations) {
   return described;
 }
 
-nb::list draw(const Renderer& self, Key key, int height, int width, const Boxes& boxes) {
+nb::tuple draw(const std::vector<Step>& steps, Key key, int height, int width,
+               const Boxes& given_boxes) {
   if (height < 1 || width < 1) throw nb::value_error("the image is empty");
-  return describe(
-      draw_operations(self.recipe.steps, to_key(key), {height, width}, to_boxes(boxes)));
+  const std::vector<Box> boxes = to_boxes(given_boxes);
+  const Drawing drawing = draw_steps(steps, {to_key(key), boxes, {height, width}, {}});
+  return nb::make_tuple(describe(drawing.operations),
+                        nb::make_tuple(drawing.size.height, drawing.size.width));
 }
 
-nb::list render_file(const Renderer& self, Key key, const nb::bytes& file, const Array& out,
-                     const Boxes& given_boxes, const nb::bytes& seek_index) {
+nb::list render_file(const Renderer& self, Key key, const nb::bytes& file,
+                     const std::vector<Array>& views, const Boxes& given_boxes,
+                     const nb::bytes& seek_index) {
   const std::vector<Box> boxes = to_boxes(given_boxes);
   const EncodedImage image{view(file), view(seek_index), boxes};
-  const Output output = first_row(out, 1);
+  const std::vector<Output> outputs =
+      views.empty() ? std::vector<Output>() : first_rows(self, views, 1);
   PythonHost host(self);
-  return describe(
-      without_gil([&] { return render(self.recipe, to_key(key), image, output, host); }));
+  nb::list described;
+  for (const auto& [operations, source, result] :
+       without_gil([&] { return render(self.recipe, to_key(key), image, outputs, host); })) {
+    described.append(nb::make_tuple(describe(operations),
+                                    nb::make_tuple(source.y, source.x, source.height, source.width),
+                                    nb::make_tuple(result.height, result.width, result.channels,
+                                                   static_cast<int>(result.dtype))));
+  }
+  return described;
 }
 
 nb::tuple render_records(const Renderer& self, const ExampleParser& parser, uint64_t seed,
-                         const std::vector<const Record*>& records, const Array& images,
+                         const std::vector<const Record*>& records, const std::vector<Array>& views,
                          const Column<int32_t>& labels, const Column<int64_t>& ids) {
   if (std::min(labels.shape(0), ids.shape(0)) < records.size()) {
     throw nb::value_error("the arrays have fewer rows than there are records");
   }
-  Output output = first_row(images, records.size());
-  const size_t row_bytes = size_t{3} * output.height * output.width * images.itemsize();
+  std::vector<Output> outputs = first_rows(self, views, records.size());
   std::vector<std::tuple<size_t, Flaw>> flaws;
   BoxCounts boxes;
   PythonHost host(self);
   without_gil([&] {
     for (size_t row = 0; row < records.size(); ++row) {
-      output.data = static_cast<uint8_t*>(images.data()) + row * row_bytes;
       ids(row) = records[row]->id;
       try {
-        const Processed done = preprocess(parser, self.recipe, seed, *records[row], output, host);
+        const Processed done = preprocess(parser, self.recipe, seed, *records[row], outputs, host);
         labels(row) = done.label;
         boxes.repaired += done.box_counts.repaired;
         boxes.dropped += done.box_counts.dropped;
       } catch (const Flaw& flaw) {
         flaws.emplace_back(row, flaw);
       }
+      for (Output& output : outputs)
+        output.data = static_cast<uint8_t*>(output.data) + bytes_of(output);
     }
   });
   return nb::make_tuple(flaws, boxes.repaired, boxes.dropped);
+}
+
+void make_view(View* self, std::vector<Step> steps, float multiplier, float divisor,
+               std::array<float, 3> mean, std::array<float, 3> deviation, std::string sizer) {
+  const Scaling scaling{
+      multiplier, divisor, {mean[0], mean[1], mean[2]}, {deviation[0], deviation[1], deviation[2]}};
+  new (self) View{std::move(steps), scaling, std::move(sizer)};
 }
 
 nb::object parse_record(const ExampleParser& parser, const Record& record) try {
@@ -153,7 +186,8 @@ void bind_parser(nb::module_& module) {
       .value("NO_IMAGE", Flaw::kNoImage)
       .value("NO_LABEL", Flaw::kNoLabel)
       .value("LABEL_OUT_OF_RANGE", Flaw::kLabelOutOfRange)
-      .value("BAD_IMAGE", Flaw::kBadImage);
+      .value("BAD_IMAGE", Flaw::kBadImage)
+      .value("MISFIT", Flaw::kMisfit);
 
   using Names = std::vector<std::string>;
   nb::class_<ExampleParser>(module, "ExampleParser")
@@ -172,6 +206,7 @@ void bind_parser(nb::module_& module) {
 
 void bind_recipes(nb::module_& module) {
   bad_image_class = nb::exception<BadImage>(module, "BadImage", PyExc_ValueError);
+  nb::exception<Misfit>(module, "Misfit", PyExc_ValueError);
   module.attr("SIMD") = kSimdNames[static_cast<int>(simd())];
   module.def("check_pixel_limit", check_pixel_limit, "height"_a, "width"_a, "limit"_a);
   bind_parser(module);
@@ -180,19 +215,29 @@ void bind_recipes(nb::module_& module) {
   module.def("make_step", make_step, "name"_a, "values"_a, "children"_a, "stream"_a,
              "skipped_words"_a);
 
+  module.def("draw", draw, "steps"_a, "key"_a, "height"_a, "width"_a, "boxes"_a);
+
+  nb::class_<View>(module, "View")
+      .def("__init__", make_view, "steps"_a, "multiplier"_a, "divisor"_a, "mean"_a, "deviation"_a,
+           "sizer"_a);
+
   nb::class_<Renderer>(module, "Renderer")
       .def(
           "__init__",
-          [](Renderer* self, std::vector<Step> steps, bool fast_dct, bool scaled_decode,
-             int64_t max_image_pixels, nb::object decode) {
-            new (self) Renderer{{steps, fast_dct, scaled_decode, max_image_pixels}, decode};
+          [](Renderer* self, std::vector<View> views, bool fast_dct, bool scaled_decode,
+             bool pillow_cmyk, int64_t max_image_pixels, bool channels_first, nb::object decode,
+             nb::object call) {
+            new (self) Renderer{{views, fast_dct, scaled_decode, pillow_cmyk, max_image_pixels},
+                                channels_first,
+                                decode,
+                                call};
           },
-          "steps"_a, nb::kw_only(), "fast_dct"_a, "scaled_decode"_a, "max_image_pixels"_a,
-          "decode"_a)
-      .def("draw", draw, "key"_a, "height"_a, "width"_a, "boxes"_a)
-      .def("render", render_file, "key"_a, "file"_a, "out"_a.noconvert(), "boxes"_a, "seek_index"_a)
+          "views"_a, nb::kw_only(), "fast_dct"_a, "scaled_decode"_a, "pillow_cmyk"_a,
+          "max_image_pixels"_a, "channels_first"_a, "decode"_a, "call"_a)
+      .def("render", render_file, "key"_a, "file"_a, "views"_a.noconvert(), "boxes"_a,
+           "seek_index"_a)
       .def("render_records", render_records, "parser"_a, "seed"_a, "records"_a,
-           "images"_a.noconvert(), "labels"_a.noconvert(), "ids"_a.noconvert());
+           "views"_a.noconvert(), "labels"_a.noconvert(), "ids"_a.noconvert());
 }
 
 }  // namespace ii

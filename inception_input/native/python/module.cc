@@ -7,4 +7,5 @@ NB_MODULE(_native, module) {
   ii::bind_examples(module);
   ii::bind_jpeg(module);
   ii::bind_recipes(module);
+  ii::bind_mixing(module);
 }

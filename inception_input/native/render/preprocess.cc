@@ -18,13 +18,15 @@ ImageExample ExampleParser::parse(const Record& record) const try {
 }
 
 Processed preprocess(const ExampleParser& parser, const Recipe& recipe, uint64_t seed,
-                     const Record& record, Output output, Host& host) try {
+                     const Record& record, std::span<const Output> outputs, Host& host) try {
   const ImageExample example = parser.parse(record);
   const ExampleKey key{seed, static_cast<uint64_t>(record.epoch), static_cast<uint64_t>(record.id)};
-  render(recipe, key, {example.image, example.seek_index, example.boxes}, output, host);
+  render(recipe, key, {example.image, example.seek_index, example.boxes}, outputs, host);
   return {static_cast<int32_t>(example.label - parser.label_offset), example.box_counts};
 } catch (const BadImage& error) {
   throw Flaw{Flaw::kBadImage, error.what()};
+} catch (const Misfit& error) {
+  throw Flaw{Flaw::kMisfit, error.what()};
 }
 
 }  // namespace ii

@@ -9,9 +9,9 @@ namespace ii {
 
 // Why a record is bad. Python words it.
 struct Flaw {
-  enum Kind { kDamaged, kMalformed, kNoImage, kNoLabel, kLabelOutOfRange, kBadImage };
+  enum Kind { kDamaged, kMalformed, kNoImage, kNoLabel, kLabelOutOfRange, kBadImage, kMisfit };
   Kind kind;
-  std::string detail;  // The label, or the decoder's reason.
+  std::string detail;  // The label, or the reason that a decoder or step gave.
 };
 
 struct ExampleParser {
@@ -30,6 +30,6 @@ struct Processed {
 
 // Throws Flaw, and whatever the host throws.
 Processed preprocess(const ExampleParser& parser, const Recipe& recipe, uint64_t seed,
-                     const Record& record, Output output, Host& host);
+                     const Record& record, std::span<const Output> outputs, Host& host);
 
 }  // namespace ii

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
-#include "base/scratch.h"
 #include "jpeg/decode.h"
+#include "pixels/buffer.h"
+#include "pixels/output.h"
+#include "render/chain.h"
 #include "render/inception.h"
 
 namespace ii {
@@ -22,30 +24,111 @@ Window shrink_window(Window crop, int shrink) {
   return {y, x, nearest(crop.y + crop.height) - y, nearest(crop.x + crop.width) - x};
 }
 
-Pixels widen_pixels(RgbImage rgb, Window crop) {
-  thread_local Scratch<uint8_t> scratch;
-  const size_t stride = size_t{4} * crop.width;
-  uint8_t* const pixels = scratch.reserve(stride * crop.height + Pixels::kSlack);
-  for (int y = 0; y < crop.height; ++y) {
-    const uint8_t* from =
-        rgb.data + 3 * (static_cast<size_t>(crop.y + y) * rgb.size.width + crop.x);
-    uint8_t* to = pixels + y * stride;
-    for (int x = 0; x < crop.width; ++x, from += 3, to += 4) {
-      store<uint32_t>(to, from[0] | from[1] << 8 | from[2] << 16);
-    }
-  }
-  return {pixels, stride, crop.height, crop.width};
+Window enclose(Window a, Window b) {
+  const int y = std::min(a.y, b.y), x = std::min(a.x, b.x);
+  return {y, x, std::max(a.y + a.height, b.y + b.height) - y,
+          std::max(a.x + a.width, b.x + b.width) - x};
 }
 
-Operations draw(const Recipe& recipe, ExampleKey key, Size size, std::span<const Box> boxes,
-                Output output) {
-  check_pixel_limit(size.height, size.width, recipe.max_image_pixels);
-  Operations drawn = draw_operations(recipe.steps, key, size, boxes);
-  if (drawn.size() < 2 || drawn[0].op != Op::kCrop || drawn[1].op != Op::kInceptionResize ||
-      drawn[1].whole(0) != output.height || drawn[1].whole(1) != output.width) {
-    throw std::invalid_argument("the steps must crop, and then resize to the output's size");
+// One view's way through its chains, which lie between its calls to the host.
+class ViewJob {
+ public:
+  ViewJob(const View& view, const Drawing& blank)
+      : view_(view),
+        blank_(blank),
+        drawing_(draw_steps(view.steps, blank)),
+        chain_(next_chain(blank.size)) {}
+
+  Window source() const { return chain_.source(); }
+  const Operations& operations() const { return drawing_.operations; }
+
+  // `input` holds the window `source()`. The output may be null.
+  Rendered run(Pixels input, const Output* output, Host& host) {
+    const Window used = source();
+    while (drawing_.awaits_call) {
+      const Output result = host.call(operations().back(), render_for_call(input));
+      if (operations().back().args[1]) {
+        if (output) copy_result(result, *output);
+        return {std::move(drawing_.operations),
+                used,
+                {nullptr, result.dtype, result.height, result.width, result.channels}};
+      }
+      input = go_on_after(result);
+    }
+    if (output) {
+      require_size(chain_.result_size(), *output);
+      if (output->channels != 1 && output->channels != 3)
+        throw std::invalid_argument("an output has one or three channels");
+      chain_.render(input, view_.scaling, *output);
+    }
+    const auto [height, width] = chain_.result_size();
+    return {std::move(drawing_.operations), used, {nullptr, {}, height, width}};
   }
-  return drawn;
+
+ private:
+  Chain next_chain(Size size) const {
+    return {
+        std::span(operations()).subspan(done_, operations().size() - done_ - drawing_.awaits_call),
+        size};
+  }
+
+  Output render_for_call(Pixels input) const {
+    thread_local Scratch<uint8_t> scratch;
+    const Operation& call = operations().back();
+    const auto [height, width] = chain_.result_size();
+    Output image{nullptr, static_cast<DType>(call.whole(2)), height, width, 3, call.whole(3) != 0};
+    image.data = scratch.reserve(bytes_of(image));
+    chain_.render(input, image.dtype == DType::kUint8 ? Scaling() : view_.scaling, image);
+    return image;
+  }
+
+  Pixels go_on_after(Output result) {
+    thread_local ImageBuffer buffer;
+    const Size size{result.height, result.width};
+    done_ = operations().size();
+    results_of_calls_.push_back(size);
+    blank_.results_of_calls = results_of_calls_;
+    drawing_ = draw_steps(view_.steps, blank_);
+    chain_ = next_chain(size);
+    const Canvas canvas = buffer.reserve({source().height, source().width});
+    widen_pixels({static_cast<const uint8_t*>(result.data), size}, source(), canvas);
+    return finished(canvas);
+  }
+
+  void require_size(Size size, Output output) const {
+    if (size.height == output.height && size.width == output.width) return;
+    throw Misfit(view_.sizer + " gives " + describe(size) + " pixels here and " +
+                 describe({output.height, output.width}) +
+                 " for another image, but a batch needs one size. Follow it with CenterCrop, "
+                 "RandomResizedCrop, or a Resize of both sides");
+  }
+
+  void copy_result(Output result, Output output) const {
+    require_size({result.height, result.width}, output);
+    if (result.channels != output.channels || result.dtype != output.dtype) {
+      throw Misfit(view_.sizer +
+                   " gives another type or number of channels here than for another image, but a "
+                   "batch needs one");
+    }
+    std::memcpy(output.data, result.data, bytes_of(output));
+  }
+
+  const View& view_;
+  Drawing blank_, drawing_;
+  std::vector<Size> results_of_calls_;
+  size_t done_ = 0;  // Operations.
+  Chain chain_;
+};
+
+// Draws every view for an image of this size. Returns the window that they need together.
+Window draw_views(const Recipe& recipe, const Drawing& blank, std::vector<ViewJob>& jobs) {
+  check_pixel_limit(blank.size.height, blank.size.width, recipe.max_image_pixels);
+  jobs.clear();
+  jobs.reserve(recipe.views.size());
+  for (const View& view : recipe.views) jobs.emplace_back(view, blank);
+  Window all = jobs.at(0).source();
+  for (const ViewJob& job : jobs) all = enclose(all, job.source());
+  return all;
 }
 
 }  // namespace
@@ -56,24 +139,39 @@ void check_pixel_limit(int64_t height, int64_t width, int64_t limit) {
                  " pixels, more than max_image_pixels (" + std::to_string(limit) + ")");
 }
 
-Operations render(const Recipe& recipe, ExampleKey key, const EncodedImage& image, Output output,
-                  Host& host) {
-  Operations drawn;
+std::vector<Rendered> render(const Recipe& recipe, ExampleKey key, const EncodedImage& image,
+                             std::span<const Output> outputs, Host& host) {
+  std::vector<ViewJob> jobs;
+  Window decoded;
   std::optional<Pixels> pixels;
   if (const std::optional<JpegHeader> header = parse_jpeg_header(image.file)) {
-    drawn = draw(recipe, key, {header->height, header->width}, image.boxes, output);
-    const Window crop = drawn[0].window();
-    const int shrink = recipe.scaled_decode ? choose_shrink(crop, output.width) : 1;
-    pixels = decode_jpeg(*header, shrink_window(crop, shrink),
-                         {recipe.fast_dct, shrink, image.seek_index});
+    decoded = draw_views(recipe, {key, image.boxes, {header->height, header->width}, {}}, jobs);
+    const int shrink =
+        recipe.scaled_decode && !outputs.empty() ? choose_shrink(decoded, outputs[0].width) : 1;
+    pixels = decode_jpeg(*header, shrink_window(decoded, shrink),
+                         {recipe.fast_dct, shrink, image.seek_index, recipe.pillow_cmyk});
+    if (pixels && shrink > 1) {
+      render_inception(*pixels, std::span(jobs[0].operations()).subspan(1), outputs[0]);
+      return {{jobs[0].operations(), decoded, {nullptr, {}, outputs[0].height, outputs[0].width}}};
+    }
   }
   if (!pixels) {
+    thread_local ImageBuffer buffer;
     const RgbImage rgb = host.decode(image.file, recipe.max_image_pixels);
-    drawn = draw(recipe, key, rgb.size, image.boxes, output);
-    pixels = widen_pixels(rgb, drawn[0].window());
+    decoded = draw_views(recipe, {key, image.boxes, rgb.size, {}}, jobs);
+    const Canvas canvas = buffer.reserve({decoded.height, decoded.width});
+    widen_pixels(rgb, decoded, canvas);
+    pixels = finished(canvas);
   }
-  render_inception(*pixels, std::span(drawn).subspan(1), output);
-  return drawn;
+  std::vector<Rendered> rendered;
+  for (size_t n = 0; n < jobs.size(); ++n) {
+    Window source = jobs[n].source();
+    source.y -= decoded.y;
+    source.x -= decoded.x;
+    rendered.push_back(
+        jobs[n].run(part_of(*pixels, source), outputs.empty() ? nullptr : &outputs[n], host));
+  }
+  return rendered;
 }
 
 }  // namespace ii

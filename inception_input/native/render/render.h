@@ -1,15 +1,24 @@
-// From an encoded image to the array that the model gets.
+// From an encoded image to the arrays that the model gets.
 #pragma once
 
 #include "augment/step.h"
 #include "base/bytes.h"
+#include "pixels/packing.h"
 
 namespace ii {
 
-struct Recipe {
+// One of the images that a recipe makes of each example.
+struct View {
   std::vector<Step> steps;
+  Scaling scaling{};
+  std::string sizer{};  // The step to blame if the results differ in size.
+};
+
+struct Recipe {
+  std::vector<View> views;
   bool fast_dct = true;
-  bool scaled_decode = false;
+  bool scaled_decode = false;  // Only for one view that is a crop and then a pass of Inception's.
+  bool pillow_cmyk = false;
   int64_t max_image_pixels = int64_t{1} << 28;
 };
 
@@ -19,12 +28,6 @@ struct EncodedImage {
   std::span<const Box> boxes;
 };
 
-// A contiguous (height, width, 3) array.
-struct RgbImage {
-  const uint8_t* data;
-  Size size;
-};
-
 // What the kernel cannot do itself, and leaves to the program that it runs in.
 class Host {
  public:
@@ -32,13 +35,24 @@ class Host {
   // Decodes a file that libjpeg-turbo does not. The pixels last until the next call. Throws
   // BadImage.
   virtual RgbImage decode(Bytes file, int64_t max_pixels) = 0;
+  // Makes a call. Its result is an image of bytes with three channels or, if the operation says so,
+  // an output of the recipe's layout. It lasts until the next call.
+  virtual Output call(const Operation& call, Output image) = 0;
+};
+
+// What was done for one view.
+struct Rendered {
+  Operations operations;
+  Window source;  // The part of the image that was used.
+  Output result;  // Without data. Its type and channels are known only if a call made it.
 };
 
 // Throws BadImage if the image has more than `limit` pixels.
 void check_pixel_limit(int64_t height, int64_t width, int64_t limit);
 
-// Draws, decodes what is needed and fills `output`. Returns what it did. Throws BadImage.
-Operations render(const Recipe& recipe, ExampleKey key, const EncodedImage& image, Output output,
-                  Host& host);
+// Draws every view, decodes the part of the image that they need, and fills an output for each.
+// With no outputs, it only finds their sizes. Throws BadImage and Misfit.
+std::vector<Rendered> render(const Recipe& recipe, ExampleKey key, const EncodedImage& image,
+                             std::span<const Output> outputs, Host& host);
 
 }  // namespace ii

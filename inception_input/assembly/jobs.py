@@ -1,11 +1,15 @@
-"""Turns a Config into the engine's parts, each of which takes only the values that it needs."""
+"""From the settings to a data set and a job."""
 
+import itertools
 import logging
+from collections.abc import Iterator
 
+from inception_input.assembly.recipes import TrialImage, make_mixer, make_recipe, size_recipe
 from inception_input.config import Config
 from inception_input.containers.dataset import Dataset, find_dataset
+from inception_input.containers.example import text_feature
 from inception_input.containers.listing import Selection
-from inception_input.containers.parsing import Parser
+from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.containers.tfrecord.shards import ReadOptions
 from inception_input.engine.backend import Backend
 from inception_input.engine.job import Job
@@ -14,12 +18,10 @@ from inception_input.machine import require_memory, usable_memory
 from inception_input.order.plan import Order
 from inception_input.storage.reads import Watcher
 from inception_input.storage.stalls import Patience
-from inception_input.transforms import inception
-from inception_input.transforms.recipe import Recipe, first_crop
+from inception_input.transforms.recipe import Recipe
 
 _log = logging.getLogger(__name__)
 _MOST_BUFFER_BYTES = 4 * 10**9
-_TRIAL_CROPS, _TRIAL_SIZE = 100, (375, 500)
 
 
 def evaluation_subset(config: Config) -> str:
@@ -69,7 +71,10 @@ def make_order(config: Config, training: bool) -> Order:
 
 def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend) -> Job:
     order = make_order(config, training)
-    processor = Processor(make_parser(config, dataset), make_recipe(config, training), config.seed)
+    parser = make_parser(config, dataset)
+    recipe = recipe_for(config, dataset, training)
+    mixer = make_mixer(config, recipe, parser.num_classes) if training else None
+    processor = Processor(parser, recipe, config.seed, mixer)
     batch_bytes, quarter = order.rows * processor.row_bytes, usable_memory() // 4
     require_batch_memory(batch_bytes)
     return Job(
@@ -88,43 +93,29 @@ def require_batch_memory(size: int) -> None:
     require_memory(size, "one batch", "Lower batch_size or image_size, or set dtype to uint8.")
 
 
-def make_recipe(config: Config, training: bool) -> Recipe:
-    size = (config.image_size, config.image_size)
-    if training:
-        nodes = inception.training_preset(
-            inception.crop_node(
-                config.area_range, config.aspect_ratio_range, config.min_object_covered
-            ),
-            inception.resize_node(size, config.resize_method, config.resize_grid),
-            config.flip,
-            inception.color_node(config.color_distortion),
-        )
-    else:
-        resize = inception.resize_node(size, "bilinear", config.resize_grid)
-        nodes = inception.evaluation_preset(config.central_fraction, resize)
-    recipe = Recipe(
-        nodes,
-        (*size, 3),
-        config.dtype,
-        config.dct_method == "fast",
-        config.scaled_decode,
-        config.max_image_pixels,
-    )
-    if training and config.area_range[1] < 1:
-        _warn_of_whole_images(recipe, config)
-    return recipe
-
-
-def _warn_of_whole_images(recipe: Recipe, config: Config) -> None:
-    """Inception's sampler takes the whole image when it finds no crop that the settings allow."""
-    crops = [first_crop(recipe.draw((0, 0, n), *_TRIAL_SIZE)) for n in range(_TRIAL_CROPS)]
-    if (share := crops.count((0, 0, *_TRIAL_SIZE)) / _TRIAL_CROPS) > 0.1:
+def recipe_for(config: Config, dataset: Dataset, training: bool) -> Recipe:
+    """It has its sizes, for which a few records may have to be read."""
+    if not training and config.transform is not None and config.eval_transform is None:
         _log.warning(
-            "about %.0f%% of images without boxes will not be cropped at all, because few crops or "
-            "none fit area_range %s, aspect_ratio_range %s and min_object_covered %s together. "
-            "Lower min_object_covered to the smallest area, or widen the ranges.",
-            100 * share,
-            config.area_range,
-            config.aspect_ratio_range,
-            config.min_object_covered,
+            "transform is set but eval_transform is not, so evaluation takes Inception's central "
+            "crop at image_size %d, without the transform's scaling. Set eval_transform.",
+            config.image_size,
         )
+    examples = _first_examples(dataset, make_parser(config, dataset))
+    return size_recipe(make_recipe(config, training), examples, config.seed)
+
+
+def _first_examples(dataset: Dataset, parser: Parser) -> Iterator[TrialImage]:
+    shards, problem = dataset.shards, None
+    found_any = False
+    for record in itertools.chain.from_iterable(map(shards.records, range(len(shards)))):
+        try:
+            example = parser.parse(record)
+        except BadRecord as error:
+            problem = problem or shards.error_at(record.id, record.start, f"{error}.")
+            continue
+        found_any = True
+        where = shards.locate(record.id, record.start, text_feature(record.payload))
+        yield where, record.id, example.image, example.boxes
+    if problem and not found_any:
+        raise problem

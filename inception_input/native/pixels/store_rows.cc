@@ -1,0 +1,110 @@
+#include "pixels/store_rows.h"
+
+#include "pixels/pixel_lanes.h"
+
+namespace ii::II_ISA {
+namespace {
+
+typedef uint8_t Octets __attribute__((vector_size(kLanes)));
+
+inline size_t value_bytes(DType dtype) { return kValueBytes[static_cast<int>(dtype)]; }
+
+inline Floats load_values(const void* in, DType dtype) {
+  if (dtype == DType::kFloat32) return load<Floats>(in);
+  if (dtype == DType::kFloat16) return load_halves(in);
+  return to_floats(__builtin_convertvector(load<Octets>(in), Ints));
+}
+
+inline void store_values(Floats values, DType dtype, void* out) {
+  if (dtype == DType::kFloat32) return store(out, values);
+  if (dtype == DType::kFloat16) return store_halves(values, out);
+  // In a float of this size the last bit is 1, so the addition rounds halves to the even side.
+  const Ints rounded = (Ints)(min(max(values, all(0)), all(255)) + 0x1p23f);
+  store(out, __builtin_convertvector(rounded & 255, Octets));
+}
+
+// A batch is read long after it is written, so whole cache lines go past the cache.
+void stream_out(const void* line, size_t size, uint8_t* to) {
+  const auto* from = static_cast<const uint8_t*>(line);
+  size_t done = -reinterpret_cast<uintptr_t>(to) % 64;
+  if (done > size) done = size;
+  std::memcpy(to, from, done);
+  for (; done + 64 <= size; done += 64) stream(from + done, to + done);
+  std::memcpy(to + done, from + done, size - done);
+}
+
+template <DType kType>
+void store_as(Pixels in, const Scaling scaling, Output out, float* line) {
+  const float reciprocal = 1 / scaling.divisor;
+  const float reciprocals[] = {1 / scaling.deviation[0], 1 / scaling.deviation[1],
+                               1 / scaling.deviation[2]};
+  const auto scaled = [&](Words pixels, int n) {
+    const Floats levels = to_floats(channel(pixels, n));
+    if constexpr (kType == DType::kUint8) return levels;
+    const Floats unit = divide(levels * scaling.multiplier, scaling.divisor, reciprocal);
+    return divide(unit - scaling.mean[n], scaling.deviation[n], reciprocals[n]);
+  };
+  const size_t size = value_bytes(kType), row_bytes = size * in.width;
+  auto* const bytes = reinterpret_cast<uint8_t*>(line);
+  auto* const image = static_cast<uint8_t*>(out.data);
+  for (int y = 0; y < in.height; ++y) {
+    if (out.channels_first || out.channels == 1) {
+      for (int n = 0; n < out.channels; ++n) {
+        for (int x = 0; x < in.width; x += kLanes)
+          store_values(scaled(load(pixel(in, y, x)), n), kType, bytes + size * x);
+        stream_out(bytes, row_bytes, image + (static_cast<size_t>(n) * in.height + y) * row_bytes);
+      }
+      continue;
+    }
+    for (int x = 0; x < in.width; x += kLanes) {
+      const Words pixels = load(pixel(in, y, x));
+      Floats values[3];
+      interleave(scaled(pixels, 0), scaled(pixels, 1), scaled(pixels, 2),
+                 reinterpret_cast<float*>(values));
+      for (int n = 0; n < 3; ++n)
+        store_values(values[n], kType, bytes + size * (size_t{3} * x + n * kLanes));
+    }
+    stream_out(bytes, 3 * row_bytes, image + 3 * row_bytes * y);
+  }
+  end_streaming();
+}
+
+}  // namespace
+
+void store_image(Pixels in, const Scaling& scaling, Output out, float* line) {
+  if (out.dtype == DType::kFloat32) return store_as<DType::kFloat32>(in, scaling, out, line);
+  if (out.dtype == DType::kFloat16) return store_as<DType::kFloat16>(in, scaling, out, line);
+  store_as<DType::kUint8>(in, scaling, out, line);
+}
+
+void store_floats(const float* values, size_t count, DType dtype, void* out) {
+  const size_t size = value_bytes(dtype);
+  for (size_t done = 0; done < count; done += kLanes) {
+    const size_t some = count - done < kLanes ? count - done : kLanes;
+    Floats vector{}, converted;
+    std::memcpy(&vector, values + done, sizeof(float) * some);
+    store_values(vector, dtype, &converted);
+    std::memcpy(static_cast<uint8_t*>(out) + size * done, &converted, size * some);
+  }
+}
+
+void mix_values(void* first, void* second, size_t count, DType dtype, double share) {
+  const auto own = static_cast<float>(share), other = static_cast<float>(1 - share);
+  const auto mix = [=](void* a, void* b) {
+    const Floats x = load_values(a, dtype), y = load_values(b, dtype);
+    store_values(x * own + y * other, dtype, a);
+    store_values(y * own + x * other, dtype, b);
+  };
+  const size_t size = value_bytes(dtype), whole = size * (count - count % kLanes),
+               rest = size * count - whole;
+  auto *const a = static_cast<uint8_t*>(first), *const b = static_cast<uint8_t*>(second);
+  for (size_t done = 0; done < whole; done += size * kLanes) mix(a + done, b + done);
+  Floats ends[2] = {};
+  std::memcpy(&ends[0], a + whole, rest);
+  std::memcpy(&ends[1], b + whole, rest);
+  mix(&ends[0], &ends[1]);
+  std::memcpy(a + whole, &ends[0], rest);
+  std::memcpy(b + whole, &ends[1], rest);
+}
+
+}  // namespace ii::II_ISA

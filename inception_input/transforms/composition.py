@@ -1,0 +1,118 @@
+"""Steps that hold others. Until they are translated, those may be torchvision's or timm's too."""
+
+import textwrap
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from inception_input.transforms import arguments as check
+from inception_input.transforms.recipe import Node, Size
+from inception_input.transforms.step import Register, Step, argument, in_any_order, sometimes, step
+
+# A random stream is numbered by its view and its step, which sets these limits.
+MOST_VIEWS, MOST_STEPS = 255, 4000
+MOST_NESTING = 20
+
+
+def _steps(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, str | dict) or not isinstance(value, Iterable):
+        raise ValueError("a list of steps")
+    return tuple(value)
+
+
+@step
+class Compose(Step):
+    """Applies the steps in turn. A plain list does the same."""
+
+    transforms: Any = argument(_steps)
+
+    def node(self, register: Register) -> Node:
+        return Node("all", (), self.nodes(register))
+
+    def nodes(self, register: Register) -> tuple[Node, ...]:
+        return tuple(each.node(register) for each in self.transforms)
+
+    def size_after(self, size: Size | None) -> Size | None:
+        for each in self.transforms:
+            size = each.size_after(size)
+        return size
+
+    def __repr__(self) -> str:
+        more = [f", {name}={value!r}" for name, value in self.arguments().items()][1:]
+        return f"{self.name}([{self.listing()}]{''.join(more)})"
+
+    def listing(self) -> str:
+        lines = "".join(f"{each!r},\n" for each in self.transforms)
+        return lines and "\n" + textwrap.indent(lines, "    ")
+
+
+@step
+class RandomApply(Compose):
+    """Applies all of the steps with the probability `p`, and otherwise none."""
+
+    p: float = argument(check.probability, default=0.5)
+
+    def node(self, register: Register) -> Node:
+        return sometimes(self.p, *self.nodes(register))
+
+    def size_after(self, size: Size | None) -> Size | None:
+        changed = super().size_after(size)
+        return changed if self.p == 1 or changed == size else None
+
+
+@step
+class RandomChoice(Compose):
+    """Applies one of the steps. `p` has a weight for each."""
+
+    p: Any = argument(check.optional(check.several(check.number(0, 1e9))), default=None)
+
+    def validate(self) -> None:
+        if not self.transforms or (
+            self.p is not None and (len(self.p) != len(self.transforms) or not any(self.p))
+        ):
+            raise self.refusal("give at least one step and, in p, one weight for each, not all 0")
+
+    def node(self, register: Register) -> Node:
+        return Node("some", (1, *(self.p or [1] * len(self.transforms))), self.nodes(register))
+
+    def size_after(self, size: Size | None) -> Size | None:
+        sizes: set[Size | None] = {each.size_after(size) for each in self.transforms}
+        return sizes.pop() if len(sizes) == 1 else None
+
+
+@step
+class RandomOrder(Compose):
+    """Applies all of the steps, in a random order."""
+
+    def node(self, register: Register) -> Node:
+        return in_any_order(self.nodes(register))
+
+    def size_after(self, size: Size | None) -> Size | None:
+        return size if all(each.size_after(size) == size for each in self.transforms) else None
+
+
+class Views(Compose):
+    """Makes one image for each transform, from one decode. They arrive as `batch.views`.
+
+    Steps before it are drawn once for all views, and steps after it anew for each.
+    """
+
+    def __init__(self, *transforms: Any) -> None:
+        super().__init__(transforms)
+
+    def validate(self) -> None:
+        if not 1 <= len(self.transforms) <= MOST_VIEWS:
+            raise self.refusal(f"give from 1 to {MOST_VIEWS} transforms, one for each view")
+
+    def node(self, register: Register) -> Node:
+        raise self.refusal("a transform can have only one, and not inside another step")
+
+    def __repr__(self) -> str:
+        return f"Views({self.listing()})"
+
+
+def walk(steps: Iterable[Step]) -> Iterator[Step]:
+    """The steps and all that they hold."""
+    for each in steps:
+        yield each
+        if isinstance(each, Compose):
+            yield from walk(each.transforms)

@@ -1,0 +1,151 @@
+"""Turns whatever is given as a transform into a list of our steps."""
+
+import dataclasses
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+from inception_input.errors import ConfigError, brief
+from inception_input.transforms import from_timm, from_torchvision
+from inception_input.transforms.compiling import compile_transform
+from inception_input.transforms.composition import MOST_NESTING, MOST_STEPS, Compose, Views, walk
+from inception_input.transforms.functions import InPython, name_of
+from inception_input.transforms.stage import Stage
+from inception_input.transforms.step import Step
+from inception_input.transforms.yaml_form import read_yaml, step_from_plain
+
+
+class _Untranslatable(Exception):
+    def __init__(self, foreign: object, reason: str) -> None:
+        super().__init__(f"{name_of(foreign)} has no native version, because {reason.rstrip('.')}")
+
+
+def translate(transform: Any) -> Compose:
+    """The steps that the kernel will run. Print them to see what is native.
+
+    Args:
+        transform: one of our steps, a torchvision or timm transform, any other callable, a list
+            of these, or steps as YAML. Whatever has no native version becomes an `InPython` step
+            together with all that follows it, and is warned of.
+
+    Raises:
+        ConfigError: for a wrong step, argument or order, naming the step.
+    """
+    translator = _Translator()
+    translated = Compose(
+        translator.translate(
+            read_yaml(transform) if isinstance(transform, str) else transform, Stage()
+        )
+    )
+    compile_transform(translated)
+    for problem in translator.problems:
+        logging.getLogger(__name__).warning(
+            "%s. It and the steps after it run in Python, so their speed and their repeatability "
+            "are their own.",
+            problem,
+        )
+    return translated
+
+
+class _Translator:
+    def __init__(self) -> None:
+        self.problems: dict[str, None] = {}  # In order, and each once.
+        self._count = 0
+
+    def translate(
+        self, transform: Any, stage: Stage, depth: int = 0, in_foreign: bool = False
+    ) -> list[Step]:
+        """Within another library's container, an untranslatable step takes all of that along."""
+        steps: list[Step] = []
+        wraps_tensor = is_in_python = False
+        for item in self._flatten(transform, depth):
+            if isinstance(item, Step):
+                found, is_in_python = (
+                    [self._with_inner_steps(item, stage, depth, in_foreign)],
+                    False,
+                )
+            elif is_in_python and isinstance(last := steps.pop(), InPython):
+                found = [dataclasses.replace(last, steps=(*last.steps, item))]
+            else:
+                try:
+                    found = self._translate_foreign(item, stage, depth)
+                except _Untranslatable as problem:
+                    if in_foreign:
+                        raise
+                    self.problems[str(problem)] = None
+                    found, is_in_python = [InPython((item,), wraps_tensor)], True
+                name = from_torchvision.class_name(item)
+                wraps_tensor = name == "ToImage" or (wraps_tensor and name != "ToPureTensor")
+            for step in found:
+                stage = stage.after(step)
+            steps += found
+        return steps
+
+    def _flatten(self, transform: Any, depth: int) -> Iterator[Any]:
+        self._count += 1
+        if depth > MOST_NESTING or self._count > MOST_STEPS:
+            raise ConfigError(
+                f"a transform can have {MOST_STEPS} steps, nested {MOST_NESTING} deep, and no more."
+            )
+        if isinstance(transform, str | dict):
+            transform = step_from_plain(transform)
+        if isinstance(transform, list | tuple):
+            parts: Any = transform
+        elif type(transform) is Compose:
+            parts = transform.transforms
+        elif (parts := from_torchvision.parts_of(transform)) is None:
+            yield _require_step(transform)
+            return
+        for part in parts:
+            yield from self._flatten(part, depth + 1)
+
+    def _with_inner_steps(self, step: Step, stage: Stage, depth: int, in_foreign: bool) -> Step:
+        if not isinstance(step, Compose):
+            return step
+        inner = [self.translate(each, stage, depth + 1, in_foreign) for each in step.transforms]
+        if isinstance(step, Views):
+            return Views(*map(Compose, inner))
+        return dataclasses.replace(
+            step, transforms=[each[0] if len(each) == 1 else Compose(each) for each in inner]
+        )
+
+    def _translate_foreign(self, foreign: Any, stage: Stage, depth: int) -> list[Step]:
+        try:
+            found = from_torchvision.translate_step(foreign, stage)
+            found = from_timm.translate_step(foreign, stage) if found is None else found
+        except ConfigError as error:
+            raise _Untranslatable(
+                foreign, str(error).removeprefix(f"{name_of(foreign)}: ")
+            ) from None
+        except AttributeError as error:  # Another version of the library keeps it elsewhere.
+            raise _Untranslatable(foreign, f"this version of it has no {error.name}") from None
+        if found is None:
+            raise _Untranslatable(
+                foreign, "it is not one of the very classes that can be translated"
+            )
+        found = [self._with_inner_steps(step, stage, depth, in_foreign=True) for step in found]
+        for step in found:
+            objection = stage.objection(step)
+            recolors = any(
+                each.KIND == "recolors" and not isinstance(each, Compose) for each in walk([step])
+            )
+            # Colour steps clip to [0, 1], so after Normalize they are a mistake in PyTorch too.
+            if objection and not (stage.is_normalised and recolors):
+                raise _Untranslatable(foreign, f"of where it stands: {objection}")
+            stage = stage.after(step)
+        return found
+
+
+def _require_step(item: Any) -> Any:
+    if isinstance(item, type):
+        raise ConfigError(f"{item.__name__} is a class, so call it: write {item.__name__}(...).")
+    if type(item).__name__ == "partial" and getattr(item.func, "__module__", "").endswith(
+        "_presets"
+    ):
+        raise ConfigError("a weights enum's transforms must be called: write weights.transforms().")
+    if not isinstance(item, Step) and not callable(item):
+        raise ConfigError(
+            f"{brief(item)} is not a step. Give steps of inception_input.transforms, or a "
+            "torchvision or timm transform."
+        )
+    return item
