@@ -18,7 +18,7 @@ from inception_input.config import Config, load_config
 from inception_input.errors import ConfigError
 from inception_input.flags import config_flags, parse_flags, run_command
 from inception_input.pipeline import Pipeline
-from inception_input.training import setup
+from inception_input.training import inputs, setup
 from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
 
 
@@ -32,7 +32,8 @@ def main(argv: Sequence[str]) -> None:
     folder = path.parent if path.is_file() else path
     if source is None and (folder / setup.CONFIG_NAME).exists():
         config = load_config(folder / setup.CONFIG_NAME, **{"num_gpus": config.num_gpus} | given)
-    config = setup.with_cluster_rank(config)
+    config = dataclasses.replace(setup.with_cluster_rank(config), data_format="channels_last")
+    inputs.require_evaluation(config)
     Pipeline(config, subset=subset, training=False)  # Finds the shards, or says why not.
     checkpoints = _watch(config, path)
     checkpoint = next(checkpoints)

@@ -11,6 +11,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from inception_input.assembly import make_parser, open_dataset
 from inception_input.config import Config, dump_config, load_config
 from inception_input.errors import ConfigError, NoShardsError
 from inception_input.files.atomic import remove_partial_files, write_atomically
@@ -18,13 +19,14 @@ from inception_input.files.locking import locked
 from inception_input.flags import config_flags, parse_flags, run_command
 from inception_input.machine import require_memory
 from inception_input.pipeline import Pipeline
-from inception_input.training import setup
+from inception_input.training import inputs, setup
 from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
 
 
 def main(argv: Sequence[str]) -> int:
     given = parse_flags(argv, config_flags(), __doc__)
-    config = setup.with_cluster_rank(load_config(given.pop("config", None), **given))
+    config = inputs.for_keras(load_config(given.pop("config", None), **given))
+    config = setup.with_cluster_rank(config)
     setup.check_model(config)
     folder = setup.local_folder("train_dir", config.train_dir)
     config = _fit_to_data(config)
@@ -51,7 +53,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _fit_to_data(config: Config) -> Config:
-    num_classes = Pipeline(config).num_classes
+    num_classes = make_parser(config, open_dataset(config, config.subset)).num_classes
     if not num_classes:
         raise ConfigError(
             "the shards have no manifest to tell the number of classes. Set --num_classes to the "
@@ -63,7 +65,8 @@ def _fit_to_data(config: Config) -> Config:
     config = dataclasses.replace(config, num_classes=num_classes)
     if config.eval_every_steps:
         try:
-            Pipeline(config, subset="validation", training=False)
+            open_dataset(config, "validation")
+            inputs.require_evaluation(config)
         except NoShardsError as error:
             logging.getLogger("inception_input").warning("training without evaluation: %s", error)
             config = dataclasses.replace(config, eval_every_steps=None)

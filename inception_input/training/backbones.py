@@ -10,6 +10,7 @@ from keras import layers
 
 from inception_input.config import Config
 from inception_input.errors import ConfigError, did_you_mean
+from inception_input.transforms.recipe import LEVELS, View
 
 _INCEPTION_BATCH_NORM_DECAY = 0.9997
 
@@ -36,8 +37,8 @@ def application(name: str) -> Callable[..., keras.Model] | None:
     return constructor
 
 
-def build_backbone(config: Config) -> keras.Model:
-    shape = (config.image_size, config.image_size, 3)
+def build_backbone(config: Config, size: tuple[int | None, int | None]) -> keras.Model:
+    shape = (*size, 3)
     constructor = application(config.model)
     if constructor is None:
         return _small_inception(shape)
@@ -45,7 +46,7 @@ def build_backbone(config: Config) -> keras.Model:
         backbone = constructor(include_top=False, weights=None, input_shape=shape, pooling="avg")
     except ValueError as error:
         raise ConfigError(
-            f"cannot build {config.model} for image_size {config.image_size}: {error}"
+            f"cannot build {config.model} for images of the shape {shape}: {error}"
         ) from None
     if config.model == "inception_v3":
         for layer in backbone.layers:
@@ -62,8 +63,10 @@ def batch_norm_decay(config: Config) -> float | None:
     return config.batch_norm_decay
 
 
-def scale_input(images: Any, config: Config) -> Any:
-    """Maps the pipeline's values to the model's, on the device."""
+def scale_input(images: Any, view: View, config: Config) -> Any:
+    """Maps the pipeline's values to the model's, on the device. Normalised ones stay so."""
+    if view.channels == 1:
+        images = layers.Concatenate()([images] * 3)
     # Every preprocess_input is a scale and shift for each channel, at most after a swap to BGR.
     # Passing black and the three primaries through it shows which.
     probes = np.vstack([np.zeros(3), 255 * np.eye(3)]).astype(np.float32)
@@ -74,17 +77,22 @@ def scale_input(images: Any, config: Config) -> Any:
     else:
         black, *primaries = probes / 127.5 - 1
     matrix = (np.array(primaries, np.float64) - black) / 255
+    # A family such as EfficientNet takes levels and normalises them itself. For it, a Normalize is
+    # undone, so that the input is still scaled only once.
+    takes_levels = np.allclose(matrix, np.eye(3)) and not black.any()
+    if view.is_normalised and not takes_levels:
+        return images
+    given = LEVELS if view.dtype == "uint8" else view.scaling
     if not matrix[0, 0]:
         images, matrix = keras.ops.flip(images, axis=-1), matrix[::-1]
-    scale, shift = np.diagonal(matrix), black.astype(np.float64)
-    if config.dtype != "uint8":
-        scale, shift = scale * 127.5, shift + scale * 127.5
-        if np.allclose([scale - 1, shift], 0):
-            return images
+    scale = np.diagonal(matrix) / given.per_level
+    shift = black - scale * given.black
+    if view.dtype != "uint8" and np.allclose([scale - 1, shift], 0):
+        return images
     return layers.Rescaling(scale.tolist(), shift.tolist())(images)
 
 
-def _small_inception(shape: tuple[int, int, int]) -> keras.Model:
+def _small_inception(shape: tuple[int | None, ...]) -> keras.Model:
     images = keras.Input(shape)
     x = conv_block(images, 24, 3, strides=2)
     for width in (16, 32, 48):

@@ -16,7 +16,7 @@ from inception_input.queues.prefetch import Prefetcher
 
 class DeviceBatch(NamedTuple):
     host: Batch[NDArray[Any]]
-    tensors: Any  # Images, labels and mask, for each replica.
+    tensors: Any  # Images, labels or mixed targets, and mask, for each replica.
 
 
 def to_tensor(array: NDArray[Any]) -> tf.Tensor:
@@ -87,8 +87,9 @@ class Devices:
                     placed.append(tf.identity(tensor))
             return self._per_replica(placed)
 
+        labels = batch.labels if batch.targets is None else batch.targets
         return DeviceBatch(
-            batch, [spread(a) for a in (batch.images, batch.labels, batch.mask.astype(np.float32))]
+            batch, [spread(a) for a in (batch.images, labels, batch.mask.astype(np.float32))]
         )
 
     def _per_replica(self, values: list[tf.Tensor]) -> Any:

@@ -25,9 +25,10 @@ class StepResult(NamedTuple):
 def masked_cross_entropy(
     logits: tf.Tensor, labels: tf.Tensor, mask: tf.Tensor, smoothing: float
 ) -> tf.Tensor:
-    """The sum over the rows that count."""
+    """The sum over the rows that count. `labels` are class numbers, or rows of mixed targets."""
     classes = logits.shape[-1]
-    targets = tf.one_hot(labels, classes) * (1 - smoothing) + smoothing / classes
+    targets = labels if labels.shape.rank == 2 else tf.one_hot(labels, classes)
+    targets = targets * (1 - smoothing) + smoothing / classes
     return tf.reduce_sum(tf.nn.softmax_cross_entropy_with_logits(targets, logits) * mask)
 
 
@@ -155,9 +156,9 @@ class Learner:
         gradients = tape.gradient(
             scaled_loss, [v.value for v in self._trainable], unconnected_gradients="zero"
         )
-        correct = tf.reduce_sum(
-            mask * tf.cast(tf.argmax(logits, 1, tf.int32) == labels, tf.float32)
-        )
+        # A mixed image counts as right for the class with the largest share in it.
+        truth = tf.argmax(labels, 1, tf.int32) if labels.shape.rank == 2 else labels
+        correct = tf.reduce_sum(mask * tf.cast(tf.argmax(logits, 1, tf.int32) == truth, tf.float32))
 
         def updated(variable: keras.Variable) -> tf.Tensor:
             value = scope.get_current_value(variable)

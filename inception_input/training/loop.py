@@ -23,6 +23,7 @@ from inception_input.queues.prefetch import NotReady, Prefetcher
 from inception_input.training.checkpoints import Checkpoint, list_checkpoints, save_checkpoint
 from inception_input.training.devices import DeviceBatch, Devices
 from inception_input.training.evaluator import Evaluator
+from inception_input.training.inputs import describe_inputs
 from inception_input.training.learner import Learner, StepResult
 from inception_input.training.network import Network
 from inception_input.training.optimizers import learning_rate
@@ -198,7 +199,8 @@ class Trainer:
             self._terminal.show(metrics)
             self._since_log = _Window()
         if summarise and self._devices.rank == 0:
-            pictures = {"images/batch": _strip(batch.images[:4])}
+            levels = describe_inputs(config).training.to_levels(batch.images[:4])
+            pictures = {"images/batch": Image.fromarray(np.concatenate(levels, axis=1))}
             if is_first:
                 pictures["images/crops"] = draw_contact_sheet(
                     config, open_dataset(config, config.subset), True, 6
@@ -275,10 +277,3 @@ class Trainer:
             yield
         finally:
             restore()
-
-
-def _strip(images: Any) -> Image.Image:
-    levels = (
-        images if images.dtype == np.uint8 else ((images.astype(np.float32) + 1) * 127.5).round()
-    )
-    return Image.fromarray(np.concatenate(levels.astype(np.uint8), axis=1))

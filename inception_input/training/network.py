@@ -16,6 +16,8 @@ from inception_input.training.backbones import (
     scale_input,
 )
 from inception_input.training.checkpoints import Groups
+from inception_input.training.inputs import describe_inputs
+from inception_input.transforms.recipe import View
 
 HEADS = ("logits", "aux_logits")
 
@@ -30,23 +32,24 @@ class Network:
         )
         keras.config.set_dtype_policy(policy)
         self._config, self.num_classes = config, num_classes
-        backbone = build_backbone(config)
+        inputs = describe_inputs(config)
+        backbone = build_backbone(config, inputs.side_lengths)
         self._logits = _dense(num_classes, 0.01, "logits")
-        images = keras.Input(
-            (config.image_size, config.image_size, 3), dtype=config.dtype, name="images"
-        )
-        scaled = scale_input(images, config)
+        images, scaled = _input(inputs.evaluation, config)
         self.model = keras.Model(images, self._logits(backbone(scaled)), name=config.model)
-        """From images to logits, of Keras's own layers only. It shares the weights in training."""
+        """From evaluation's images to logits, of Keras's own layers only."""
         self.groups: dict[str, list[keras.Variable]] = {
             "backbone": backbone.weights,
             "logits": self._logits.weights,
         }
 
+        images, scaled = _input(inputs.training, config)
         trunk = keras.Model(backbone.input, {"features": backbone.output})
         if config.model == "inception_v3":
             mixed7 = backbone.get_layer("mixed7").output
-            aux = _auxiliary_tower(mixed7.shape[1:])
+            aux = _auxiliary_tower(
+                keras.Model(backbone.input, mixed7).compute_output_shape(scaled.shape)[1:]
+            )
             aux_logits = _dense(num_classes, 0.001, "aux_logits")
             trunk = keras.Model(
                 backbone.input, {"features": backbone.output, "aux": aux_logits(aux(mixed7))}
@@ -94,6 +97,12 @@ def assign(variables: Mapping[str, Sequence[Any]], values: Groups, source: objec
     for name, group in variables.items():
         for variable, value in zip(group, values.get(name, []), strict=True):
             variable.assign(value)
+
+
+def _input(view: View, config: Config) -> tuple[Any, Any]:
+    """A model's input, and the same in the backbone's range."""
+    images = keras.Input((*(view.size or ()), view.channels), dtype=view.dtype, name="images")
+    return images, scale_input(images, view, config)
 
 
 def _dense(units: int, deviation: float, name: str) -> layers.Dense:

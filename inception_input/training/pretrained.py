@@ -10,6 +10,7 @@ from inception_input.config import Config
 from inception_input.errors import ConfigError
 from inception_input.training.backbones import application, build_backbone
 from inception_input.training.checkpoints import Groups, load_checkpoint
+from inception_input.training.inputs import describe_inputs
 from inception_input.training.network import HEADS, Network, assign
 
 _IMAGENET_CLASSES = 1000
@@ -63,7 +64,7 @@ def _candidates(network: Network, config: Config) -> Iterator[keras.Model]:
     constructor = application(config.model)
     if constructor:
         yield constructor(weights=None, classes=network.num_classes)
-    yield build_backbone(config)
+    yield build_backbone(config, describe_inputs(config).side_lengths)
     if constructor:
         yield constructor(weights=None, classes=_IMAGENET_CLASSES)
     yield network.model

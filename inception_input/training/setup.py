@@ -11,6 +11,7 @@ from pathlib import Path
 from inception_input.config import Config
 from inception_input.errors import ConfigError
 from inception_input.files.text import parse_json
+from inception_input.training.inputs import describe_inputs
 
 CONFIG_NAME = "config.yaml"  # In train_dir.
 OWN_MODELS = ("inception_v3", "small")
@@ -50,7 +51,8 @@ def with_cluster_rank(config: Config) -> Config:
 
 
 def check_model(config: Config) -> None:
-    if config.model == "inception_v3" and config.image_size < _SMALLEST_INCEPTION_INPUT:
+    shortest_side = describe_inputs(config).shortest_side
+    if config.model == "inception_v3" and shortest_side < _SMALLEST_INCEPTION_INPUT:
         raise ConfigError(
             f"inception_v3 needs an image_size of at least {_SMALLEST_INCEPTION_INPUT}; or set "
             "model: small"

@@ -161,3 +161,18 @@ def test_two_logical_devices_fine_tune_a_checkpoint(flags, finished, tmp_path):
     assert "2 logical devices" in text
     assert "a new head for 7 classes" in text
     assert (metrics(tmp_path)[-1]["step"], metrics(tmp_path)[-1]["examples"]) == (9, 19)
+
+
+def test_a_run_with_transforms_and_mixing_learns_and_is_evaluated_at_another_size(flags, tmp_path):
+    ending = "Normalize: {mean: 0.4, std: 0.2}"
+    options = [
+        f"--transform=[RandomResizedCrop: 16, RandomHorizontalFlip, {ending}, RandomErasing]",
+        f"--eval_transform=[Resize: 24, CenterCrop: 20, {ending}]",
+        "--mixup_alpha=0.4",
+        "--cutmix_alpha=1",
+    ]
+    execute(command("train", *flags, *options, "--max_steps=150", f"--train_dir={tmp_path}"))
+    assert metrics(tmp_path)[-1]["top1"] > 0.9
+    assert "RandomResizedCrop:" in (tmp_path / "config.yaml").read_text()
+    printed = execute(command("evaluate", f"--checkpoint_dir={tmp_path}", "--run_once"))
+    assert json.loads(printed.splitlines()[-1])["top1"] == metrics(tmp_path)[-1]["top1"]

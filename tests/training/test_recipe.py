@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import inception_input as ii
+from inception_input import transforms as T
+from inception_input.training.inputs import describe_inputs, require_evaluation
 
 
 @pytest.fixture(autouse=True)
@@ -88,10 +90,43 @@ def test_each_model_gets_the_scaling_that_it_expects(keras, name, module):
 
     pixels = np.random.default_rng(0).integers(0, 256, (1, 2, 2, 3), np.uint8)
     expected = getattr(keras.applications, module).preprocess_input(pixels.astype("f"))
-    for dtype, images in [("uint8", pixels), ("float32", pixels.astype("f") / 127.5 - 1)]:
-        np.testing.assert_allclose(
-            scale_input(images, small(model=name, dtype=dtype)), expected, atol=1e-3
-        )
+    normalize = [T.Resize((2, 2)), T.Normalize(0.4, 0.2)]
+    normalised = (pixels.astype("f") / 255 - 0.4) / 0.2
+    for settings, images, wanted in [
+        ({"dtype": "uint8"}, pixels, expected),
+        ({}, pixels.astype("f") / 127.5 - 1, expected),
+        ({"transform": [T.Resize((2, 2)), T.ToTensor()]}, pixels.astype("f") / 255, expected),
+        # EfficientNet normalises in its own first layers, and so gets levels again.
+        ({"transform": normalize}, normalised, pixels if "Efficient" in name else normalised),
+    ]:
+        config = small(model=name, **settings)
+        view = describe_inputs(config).training
+        np.testing.assert_allclose(scale_input(images, view, config), wanted, atol=1e-3)
+
+
+def test_mixed_targets_enter_the_loss(tf):
+    from inception_input.training.learner import masked_cross_entropy
+
+    logits = tf.random.stateless_normal((3, 4), (0, 0))
+    targets = tf.constant([[0.7, 0, 0.3, 0], [0, 0, 0, 1], [1, 0, 0, 0]])
+    expected = tf.compat.v1.losses.softmax_cross_entropy(
+        targets[:2], logits[:2], label_smoothing=0.1
+    )
+    loss = masked_cross_entropy(logits, targets, tf.constant([1.0, 1, 0]), 0.1)
+    assert float(loss) == pytest.approx(2 * float(expected))
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"transform": T.Resize(16)}, "leaves it open after Resize"),
+        ({"eval_transform": [T.CenterCrop(16), T.Normalize(0, 1)]}, "normalise differently"),
+        ({"transform": [T.CenterCrop(16), T.Normalize(0, 1)]}, "evaluation needs one too"),
+    ],
+)
+def test_inputs_that_a_network_cannot_take_are_refused(settings, expected):
+    with pytest.raises(ii.ConfigError, match=expected):
+        _ = describe_inputs(small(**settings)), require_evaluation(small(**settings))
 
 
 def test_inception_has_the_originals_auxiliary_head_and_initial_weights():
