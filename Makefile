@@ -65,5 +65,5 @@ $(VENV)/.dev: $(VENV)/.created pyproject.toml $(NATIVE)
 	touch $@ $(VENV)/.installed
 
 $(VENV)/.slow: $(VENV)/.dev
-	$(PIP) jax ray $(or $(TORCH),torch)
+	$(PIP) jax ray timm $(or $(TORCH),torch torchvision)
 	touch $@
