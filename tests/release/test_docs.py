@@ -20,7 +20,7 @@ def examples():
         for number, code in enumerate(
             re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
         ):
-            extra = re.search(r"^import (torch|jax)", code, re.MULTILINE)
+            extra = re.search(r"^import (torch|timm|jax)", code, re.MULTILINE)
             yield pytest.param(
                 code,
                 extra and extra[1],
@@ -60,7 +60,7 @@ def test_links_lead_somewhere_and_commands_use_real_flags(page):
         assert path.exists()
         if anchor:
             assert anchor in [
-                title.lower().replace(" ", "-")
+                title.lower().replace(" ", "-").replace("'", "")
                 for title in re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             ]
     for tool, flags in re.findall(
