@@ -122,6 +122,11 @@ def command(name, *flags):
     return [sys.executable, "-m", f"inception_input.{name}", *map(str, flags)]
 
 
+def _without_tensorflows_settings():
+    """Importing TensorFlow here sets its log level, which a command would take for the user's."""
+    return {name: value for name, value in os.environ.items() if name != "TF_CPP_MIN_LOG_LEVEL"}
+
+
 def execute(arguments, status=0, env=None, cwd=ROOT, timeout=600, **options):
     """Returns all that it printed, less the warning that a build without libjpeg-turbo owes."""
     done = subprocess.run(
@@ -129,7 +134,7 @@ def execute(arguments, status=0, env=None, cwd=ROOT, timeout=600, **options):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        env=os.environ | (env or {}),
+        env={**_without_tensorflows_settings(), **(env or {})},
         cwd=cwd,
         timeout=timeout,
         **options,
