@@ -116,7 +116,7 @@ def test_help_lists_our_flags_by_section():
     ("flags", "expected"),
     [
         (["--batch_sise=2"], "did you mean --batch_size"),
-        (["--config=imagnet"], "bundled names: demo, imagenet, small"),
+        (["--config=imagnet"], "bundled names: deit, demo, dino, imagenet"),
         (["--data_dir=/no/such/folder"], "no shards match 'train-*'"),
         (["--data_dir={shards}"], "Set --num_classes"),
     ],
