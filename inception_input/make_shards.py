@@ -13,8 +13,8 @@ from inception_input.errors import DataError
 from inception_input.flags import parse_flags, run_command
 from inception_input.ingest.encoding import IMAGES_WITHOUT_LABEL
 from inception_input.ingest.job import make_shards
-from inception_input.ingest.names import has_image_suffix
 from inception_input.ingest.options import ShardOptions
+from inception_input.labelling.names import has_image_suffix
 from inception_input.schema import settings_of
 
 

@@ -2,19 +2,15 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from inception_input.errors import ConfigError
 from inception_input.files.text import parse_json
+from inception_input.labelling.classes import ClassName
 
 FILE_NAME = "manifest.json"
 FORMAT_VERSION = 1
 _FORMAT = "inception-input manifest"
-
-
-class ClassName(NamedTuple):
-    name: str  # The folder or synset.
-    text: str  # For people.
 
 
 @dataclass(frozen=True)

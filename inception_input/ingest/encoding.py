@@ -15,12 +15,12 @@ from inception_input.containers.example import (
     encode_example,
     frame_record,
 )
-from inception_input.containers.manifest import ClassName
 from inception_input.ingest.box_files import RawBox
 from inception_input.ingest.boxes import resolve_box
 from inception_input.ingest.conversion import Conversion
-from inception_input.ingest.finding import FoundFile
 from inception_input.ingest.work import Encoded, Rejection
+from inception_input.labelling.classes import ClassName
+from inception_input.labelling.finding import FoundFile
 
 IMAGES_WITH_BOXES = "images have boxes"
 IMAGES_WITHOUT_LABEL = "images have no label"

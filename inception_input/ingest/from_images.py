@@ -6,23 +6,22 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from inception_input.containers.manifest import ClassName
 from inception_input.errors import ConfigError, nearest, some_of
 from inception_input.ingest.box_files import RawBox
 from inception_input.ingest.boxes import attach_boxes
-from inception_input.ingest.classes import choose_classes
 from inception_input.ingest.conversion import Conversion
 from inception_input.ingest.encoding import IMAGES_WITHOUT_LABEL, ImageEncoder, Item, read_items
-from inception_input.ingest.finding import FoundFile, class_folders, find_images
-from inception_input.ingest.image_labels import (
+from inception_input.ingest.options import ShardOptions
+from inception_input.ingest.work import Job, Rejection, ShardPlan, Tally, fingerprint, in_pieces
+from inception_input.labelling.classes import ClassName, choose_classes
+from inception_input.labelling.finding import FoundFile, class_folders, find_images
+from inception_input.labelling.image_labels import (
     Labelling,
     is_imagenet_validation,
     names_images,
     read_image_labels,
 )
-from inception_input.ingest.names import canonical, has_image_suffix, is_synset
-from inception_input.ingest.options import ShardOptions
-from inception_input.ingest.work import Job, Rejection, ShardPlan, Tally, fingerprint, in_pieces
+from inception_input.labelling.names import canonical, has_image_suffix, is_synset
 from inception_input.queues.producers import epoch_order
 
 _log = logging.getLogger(__name__)

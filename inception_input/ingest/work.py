@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from inception_input.containers.manifest import ClassName
+from inception_input.labelling.classes import ClassName
 
 # A piece of work ends at either limit, so that memory depends on neither count nor size of images.
 PIECE_ITEMS, PIECE_BYTES = 32, 4 << 20

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from inception_input.errors import ConfigError, DataError, some_of
-from inception_input.ingest.finding import find_files
-from inception_input.ingest.names import canonical, has_image_suffix
+from inception_input.labelling.finding import find_files
+from inception_input.labelling.names import canonical, has_image_suffix
 from inception_input.sources.label_maps import SUFFIXES, map_shape, picture_size
 
 Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]

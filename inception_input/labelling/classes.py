@@ -3,12 +3,12 @@
 import logging
 import re
 from collections.abc import Collection
+from typing import NamedTuple
 
-from inception_input.containers.manifest import ClassName
 from inception_input.errors import ConfigError, did_you_mean, sentence, some_of
 from inception_input.files.delimited import column_key
 from inception_input.files.text import read_text
-from inception_input.ingest.names import canonical, is_synset
+from inception_input.labelling.names import canonical, is_synset
 
 _log = logging.getLogger(__name__)
 
@@ -16,6 +16,11 @@ LABEL_TITLES = {
     *("label", "labels", "class", "classes", "classname", "category", "synset", "wnid"),
     *("target", "predictionstring"),
 }
+
+
+class ClassName(NamedTuple):
+    name: str  # The folder or synset.
+    text: str  # For people.
 
 
 def choose_classes(

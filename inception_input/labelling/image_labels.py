@@ -10,10 +10,10 @@ from typing import NamedTuple
 from inception_input.errors import ConfigError, some_of
 from inception_input.files.delimited import Row, column_key, read_rows
 from inception_input.files.text import read_text
-from inception_input.ingest import devkit
-from inception_input.ingest.classes import LABEL_TITLES
-from inception_input.ingest.finding import FoundFile
-from inception_input.ingest.names import (
+from inception_input.labelling import devkit
+from inception_input.labelling.classes import LABEL_TITLES
+from inception_input.labelling.finding import FoundFile
+from inception_input.labelling.names import (
     NAME_TITLES,
     NameIndex,
     canonical,

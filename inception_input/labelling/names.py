@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
-from inception_input.ingest.finding import FoundFile
+from inception_input.labelling.finding import FoundFile
 
 _IMAGE_SUFFIX = re.compile(
     r"\.(jpe?g|jfif|png|gif|bmp|webp|tiff?|mpo|avif|ppm|pgm|jp2)$", re.IGNORECASE

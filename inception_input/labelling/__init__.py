@@ -1,0 +1,1 @@
+"""Finds image files and their classes, for make_shards, ImageSequence and folders read in place."""
