@@ -1,4 +1,4 @@
-"""Fast, repeatable and resumable input for image models, from TFRecord shards."""
+"""Fast, repeatable and resumable input for image models, from shards or folders of images."""
 
 import pkgutil
 

@@ -36,11 +36,22 @@ class RecordStatus(enum.Enum):
     BAD_CHECKSUM = 3
     CUT_SHORT = 4
     TOO_LARGE = 5
+    UNUSABLE = 6
+
+class Framing(enum.Enum):
+    TFRECORD = 0
+    TAR = 1
 
 class Record:
     """The bytes [start, stop) of a shard, framing included. A damaged span is a Record too."""
 
+    copy: int  # Tells apart the copies of an example within an epoch.
+
     def __init__(self, id: int, epoch: int, start: int, stop: int) -> None: ...
+    def fill(self, features: Sequence[tuple[str, bytes]], more: bytes) -> None:
+        """Makes it good, with an Example of these features and those of the Example `more`."""
+
+    def mark_unusable(self, problem: bytes, filename: bytes, /) -> None: ...
     @property
     def id(self) -> int: ...
     @property
@@ -53,7 +64,7 @@ class Record:
     def status(self) -> RecordStatus: ...
     @property
     def payload(self) -> bytes:
-        """A copy. Empty unless the status is GOOD."""
+        """A copy. Empty unless the status is GOOD, or UNUSABLE, when it tells the problem."""
 
 def stream_records(
     origin: _Origin,
@@ -63,14 +74,19 @@ def stream_records(
     epoch: int,
     max_bytes: int,
     allowance: int,
+    framing: Framing,
 ) -> list[Record]:
     """Follows the headers from `start`. Records beyond `allowance` bytes stay unread."""
 
-def scan_records(origin: _Origin, start: int, count: int) -> bytes:
+def scan_records(origin: _Origin, start: int, count: int, framing: Framing) -> bytes:
     """Follows the headers alone, and returns where each record ends, as 64-bit numbers."""
 
 def load_records(
-    origins: Sequence[_Origin], records: Sequence[Record], max_bytes: int, allowance: int
+    origins: Sequence[_Origin],
+    records: Sequence[Record],
+    max_bytes: int,
+    allowance: int,
+    framing: Framing,
 ) -> None:
     """Reads and verifies the unread records, each from its origin, within `allowance` bytes."""
 
@@ -85,6 +101,8 @@ def payload_length(header: bytes, /) -> int | None:
 
 def parse_example(payload: bytes) -> list[tuple[bytes, int, list[Any]]]:
     """Each feature's key, kind (0 none, 1 bytes, 2 float, 3 int64) and values."""
+
+def feature_names(record: Record) -> list[bytes]: ...
 
 class FlawKind(enum.Enum):
     DAMAGED = 0
@@ -113,6 +131,8 @@ class ExampleParser:
         lowest_label: int,
         highest_label: int,
         label_offset: int,
+        classes: Sequence[str],
+        allows_unlabelled: bool,
     ) -> None: ...
     def parse(self, record: Record) -> tuple[bytes, int, list[_Box], bytes, int, int] | Flaw:
         """The fields of containers.parsing.ImageExample."""
@@ -149,6 +169,7 @@ class Renderer:
         fast_dct: bool,
         scaled_decode: bool,
         pillow_cmyk: bool,
+        apply_exif: bool,
         max_image_pixels: int,
         channels_first: bool,
         decode: Callable[[bytes, int], NDArray[np.uint8]],

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from inception_input.adapters import pytorch
 from inception_input.adapters.ray_workers import RayBackend
-from inception_input.assembly import evaluation_subset, make_job, open_dataset
+from inception_input.assembly import class_names, evaluation_subset, make_job, open_dataset
 from inception_input.config import Config
 from inception_input.engine.backend import Backend, ThreadBackend
 from inception_input.engine.batch import Batch
@@ -61,8 +61,13 @@ class Pipeline:
 
     @property
     def num_classes(self) -> int | None:
-        """The setting or, failing that, what the manifest implies."""
+        """The setting or, failing that, what the data's class names imply."""
         return self._cursor.job.processor.parser.num_classes
+
+    @property
+    def class_names(self) -> list[str] | None:
+        """`class_names[label]` names a delivered label. None if the data has no names."""
+        return class_names(self.config, self._dataset)
 
     @property
     def num_records(self) -> int:

@@ -1,4 +1,4 @@
-"""Trains an image classifier from shards.
+"""Trains an image classifier from shards or class folders.
 
   python -m inception_input.train --config=imagenet --data_dir=shards --train_dir=run
 
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from inception_input.assembly import make_parser, open_dataset
 from inception_input.config import Config, dump_config, load_config
+from inception_input.containers.label_scan import all_labels
 from inception_input.errors import ConfigError, NoShardsError
 from inception_input.files.atomic import remove_partial_files, write_atomically
 from inception_input.files.locking import locked
@@ -53,7 +54,12 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _fit_to_data(config: Config) -> Config:
-    num_classes = make_parser(config, open_dataset(config, config.subset)).num_classes
+    dataset = open_dataset(config, config.subset)
+    parser = make_parser(config, dataset)
+    num_classes = parser.num_classes
+    if not num_classes and dataset.kind != "tfrecord" and not config.unlabelled:
+        highest = int(all_labels(dataset.shards, parser, config.cache_dir).max(initial=-1))
+        num_classes = max(0, highest + 1 - config.label_offset)
     if not num_classes:
         raise ConfigError(
             "the shards have no manifest to tell the number of classes. Set --num_classes to the "

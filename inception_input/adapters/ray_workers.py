@@ -11,7 +11,6 @@ from inception_input.engine.backend import Tools
 from inception_input.engine.batch import Rows, allocate_rows
 from inception_input.engine.processor import Outcome, Processor
 from inception_input.errors import InputError
-from inception_input.order.ids import shards_of
 from inception_input.storage.reads import Reads
 
 
@@ -39,7 +38,7 @@ class RayBackend:
 
     def process(self, tools: Tools, records: list[Record], rows: Rows) -> Outcome:
         unread = _native.unread_records(records)
-        loader = tools.shards.loader(shards_of(record.id for record in unread))
+        loader = tools.shards.portable_loader(unread)
         result = self._send(tools, records, loader) if self._workers_can_read else None
         if result is None:
             loader.load(unread, tools.reads)

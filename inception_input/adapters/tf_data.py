@@ -19,7 +19,9 @@ from inception_input.order.state import Progress
 def as_tf_dataset(cursor: Cursor, start: Progress, epochs_in_pass: int | None) -> tf.data.Dataset:
     rows, columns = cursor.job.order.rows, cursor.job.processor.columns
     specs = {
-        name: tf.TensorSpec((rows, *column.shape), column.dtype) for name, column in columns.items()
+        name: tf.TensorSpec((rows, *column.shape), column.dtype)
+        for name, column in columns.items()
+        if column.dtype != "object"
     }
     views = tuple(specs[view_column(n)] for n in range(len(cursor.job.processor.recipe.views)))
     signature = (

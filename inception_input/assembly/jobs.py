@@ -1,27 +1,31 @@
-"""From the settings to a data set and a job."""
+"""From the settings and a data set to a job."""
 
+import functools
 import itertools
 import logging
 from collections.abc import Iterator
 
+from inception_input.assembly.datasets import (
+    buffer_bytes,
+    feature_names,
+    make_parser,
+    take_fraction,
+)
 from inception_input.assembly.recipes import TrialImage, make_mixer, make_recipe, size_recipe
 from inception_input.config import Config
-from inception_input.containers.dataset import Dataset, find_dataset
+from inception_input.containers.dataset import Dataset
 from inception_input.containers.example import text_feature
-from inception_input.containers.listing import Selection
+from inception_input.containers.label_scan import all_labels
 from inception_input.containers.parsing import BadRecord, Parser
-from inception_input.containers.tfrecord.shards import ReadOptions
 from inception_input.engine.backend import Backend
 from inception_input.engine.job import Job
 from inception_input.engine.processor import Processor
+from inception_input.errors import ConfigError
 from inception_input.machine import require_memory, usable_memory
 from inception_input.order.plan import Order
-from inception_input.storage.reads import Watcher
-from inception_input.storage.stalls import Patience
 from inception_input.transforms.recipe import Recipe
 
 _log = logging.getLogger(__name__)
-_MOST_BUFFER_BYTES = 4 * 10**9
 
 
 def evaluation_subset(config: Config) -> str:
@@ -35,29 +39,21 @@ def evaluation_subset(config: Config) -> str:
     return "validation"
 
 
-def open_dataset(config: Config, subset: str) -> Dataset:
-    return find_dataset(
-        Selection(
-            config.data_dir, config.file_pattern, config.validation_file_pattern, config.subset
-        ),
-        subset,
-        ReadOptions(config.max_record_bytes, config.num_readers, config.cache_dir),
-        Watcher(Patience(config.read_retries, config.stall_warning_s, config.stall_timeout_s)),
-    )
-
-
-def make_parser(config: Config, dataset: Dataset) -> Parser:
-    """Its `num_classes` is the setting or, failing that, what the manifest implies."""
-    num_classes = config.num_classes
-    if not num_classes and dataset.manifest and dataset.manifest.classes:
-        num_classes = max(1, max(dataset.manifest.classes) + 1 - config.label_offset)
-    return Parser(config.image_key, config.label_key, config.label_offset, num_classes)
-
-
-def make_order(config: Config, training: bool) -> Order:
+def make_order(config: Config, dataset: Dataset, training: bool) -> Order:
+    sampling = {
+        name: getattr(config, name)
+        for name in ("class_balance", "repeats", "data_fraction")
+        if training
+    }
+    shuffle = config.shuffle if training else "none"
+    # The queue could not mix a folder's classes, and resampled records do not lie together.
+    if shuffle == "queue" and (
+        dataset.shards.is_loose or config.class_balance or config.repeats > 1
+    ):
+        shuffle = "global"
     return Order(
         training,
-        config.shuffle if training else "none",
+        shuffle,
         config.batch_size,
         config.seed,
         config.rank,
@@ -66,15 +62,29 @@ def make_order(config: Config, training: bool) -> Order:
         config.interleave_width,
         config.num_epochs if training else 1,
         training and config.drop_remainder,
+        validation_fraction=config.validation_fraction if dataset.is_split else 0,
+        **sampling,
     )
 
 
 def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend) -> Job:
-    order = make_order(config, training)
+    if training and config.data_fraction < 1:
+        dataset = take_fraction(dataset, config.data_fraction, config.seed)
+    if (
+        training
+        and config.unlabelled
+        and (config.class_balance or config.mixup_alpha or config.cutmix_alpha)
+    ):
+        raise ConfigError(
+            "class_balance, mixup_alpha and cutmix_alpha need labels. Turn them off, or unlabelled."
+        )
+    order = make_order(config, dataset, training)
     parser = make_parser(config, dataset)
     recipe = recipe_for(config, dataset, training)
     mixer = make_mixer(config, recipe, parser.num_classes) if training else None
-    processor = Processor(parser, recipe, config.seed, mixer)
+    features = feature_names(config)
+    names = tuple(file.name for file in dataset.shards.files if "filename" in features)
+    processor = Processor(parser, recipe, config.seed, mixer, features, names)
     batch_bytes, quarter = order.rows * processor.row_bytes, usable_memory() // 4
     require_batch_memory(batch_bytes)
     return Job(
@@ -84,8 +94,9 @@ def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend)
         backend,
         config.num_readers,
         min(config.prefetch_batches, max(1, quarter // batch_bytes)),
-        config.max_buffer_bytes or min(_MOST_BUFFER_BYTES, quarter),
+        buffer_bytes(config),
         config.max_bad_records,
+        functools.partial(all_labels, dataset.shards, parser, config.cache_dir),
     )
 
 

@@ -33,7 +33,10 @@ def make_recipe(config: Config, training: bool) -> Recipe:
         except ConfigError as error:
             raise ConfigError(f"{name}: {error}") from None
     return dataclasses.replace(
-        recipe, channels_first=channels_first, max_image_pixels=config.max_image_pixels
+        recipe,
+        channels_first=channels_first,
+        max_image_pixels=config.max_image_pixels,
+        apply_exif=config.exif == "apply",
     )
 
 
@@ -66,8 +69,8 @@ def make_mixer(config: Config, recipe: Recipe, num_classes: int | None) -> Mixer
     name = "mixup_alpha" if config.mixup_alpha else "cutmix_alpha"
     if not num_classes:
         raise ConfigError(
-            f"{name} makes a target for each class, and the shards have no manifest to "
-            "count them. Set num_classes."
+            f"{name} makes a target for each class, and the data does not list the "
+            "classes. Set num_classes."
         )
     if len(recipe.views) > 1:
         raise ConfigError(

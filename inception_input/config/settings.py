@@ -23,7 +23,8 @@ def _default_readers() -> int:
 class _Data(Settings):
     SECTION = "data"
     data_dir: str | None = setting(
-        None, "The folder of shards: local, s3:// or any tf.io.gfile path. Never a pattern."
+        None,
+        "The folder of shards or images: local, s3:// or any tf.io.gfile path. Never a pattern.",
     )
     subset: str = setting("train", "The subset to train on.")
     file_pattern: str | tuple[str, ...] = setting(
@@ -42,10 +43,33 @@ class _Data(Settings):
         "The model's outputs. Labels are checked against it when it is known.",
         at_least=1,
         at_most=_INT32,
-        unset="from the manifest",
+        unset="from the data's class names",
+    )
+    unlabelled: bool = setting(False, "Ask for no label, and give -1.")
+    features: str | tuple[str, ...] | None = setting(
+        None, "What to put in batch.features, such as filename (in a flag, comma-separated)."
+    )
+    validation_fraction: float = setting(
+        0.0,
+        "Where there is no validation subset, hold out this share of the training one, by seed.",
+        at_least=0,
+        at_most=0.99,
+    )
+    labels_file: str | None = setting(None, "The names of the classes, one a line, from label 0.")
+    train_labels_file: str | None = setting(
+        None,
+        "The class of each image of a flat folder: a CSV, or one label a line.",
+        unset="the one table beside them",
+    )
+    validation_labels_file: str | None = setting(
+        None, "The same for every other subset; also ImageNet's devkit."
+    )
+    label_mapping_file: str | None = setting(None, "The synset of each of the devkit's ids.")
+    exif: Literal["ignore", "apply"] = setting(
+        "ignore", "Whether to turn photos upright as their EXIF data says."
     )
     cache_dir: str | None = setting(
-        None, "Where scanned record tables are kept.", unset="$XDG_CACHE_HOME/inception_input"
+        None, "Where scans and listings are kept.", unset="$XDG_CACHE_HOME/inception_input"
     )
 
 
@@ -62,6 +86,21 @@ class _Order(Settings):
     )
     min_after_dequeue: int = setting(16384, "Records that the shuffle queue holds.", at_least=0)
     interleave_width: int = setting(16, "Shards that feed the shuffle queue in turn.", at_least=1)
+    class_balance: float = setting(
+        0.0,
+        "From 0, which keeps the classes' shares, to 1, which makes them alike.",
+        at_least=0,
+        at_most=1,
+    )
+    data_fraction: float = setting(
+        1.0, "Train on this share of the data, chosen once by seed.", above=0, at_most=1
+    )
+    repeats: int = setting(
+        1,
+        "Copies of each example in a row, each distorted anew. An epoch keeps its length.",
+        at_least=1,
+        at_most=1000,
+    )
     seed: int = setting(
         0, "Decides order, augmentation and initial weights.", at_least=0, at_most=2**32 - 1
     )

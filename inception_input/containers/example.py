@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from inception_input import _native
 
 SEEK_INDEX_KEY = "image/seek_index"
-FILENAME_KEYS = ("image/filename", "file_name")
+FILENAME_KEYS = ("image/filename", "file_name", "filename")
 
 # The kinds of feature, numbered as the fields of the Feature message.
 BYTES, FLOATS, INTS = 1, 2, 3

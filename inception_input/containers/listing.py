@@ -21,8 +21,10 @@ _SIDE_SUFFIX = re.compile(
     r"[._-](idx|index|json|txt|csv|pbtxt|ya?ml|md|md5|sha\d*|crc|log|npy|table|tar|tgz|zip)(\.gz)?$",
     re.IGNORECASE,
 )
+_VALIDATION_NAMES = ("validation", "val", "valid")
+_MOST_PATTERNS = 200_000
 # Unfinished downloads start as shards do.
-_UNFINISHED_SUFFIX = re.compile(r"\.(tmp|part|partial|incomplete|gstmp|crdownload)$")
+UNFINISHED_SUFFIX = re.compile(r"\.(tmp|part|partial|incomplete|gstmp|crdownload)$")
 
 
 class Selection(NamedTuple):
@@ -32,6 +34,54 @@ class Selection(NamedTuple):
     file_pattern: str | tuple[str, ...]
     validation_file_pattern: str | tuple[str, ...] | None
     subset: str
+    labels_file: str | None
+    train_labels_file: str | None
+    validation_labels_file: str | None
+    label_mapping_file: str | None
+
+    def patterns(self, subset: str) -> list[str]:
+        """With the subset filled in, and WebDataset's braces and double colons expanded."""
+        given = self.file_pattern
+        if subset == "validation" and self.validation_file_pattern:
+            given = self.validation_file_pattern
+        for text in (self.data_dir or "", *([given] if isinstance(given, str) else given)):
+            if re.search(r"(^|::|,)\s*pipe:", text):
+                raise ConfigError(
+                    f"{text!r} is a shell command, which is never run. Give the files' "
+                    "path or s3:// address."
+                )
+        listed = re.split(r",(?![^{]*})|::", given) if isinstance(given, str) else given
+        return [
+            each for p in listed for each in _expand_braces(p.strip().replace("{subset}", subset))
+        ]
+
+    def own_patterns(self, subset: str) -> list[str]:
+        """Those that the user has set, if any."""
+        patterns = self.patterns(subset)
+        return [] if patterns == [f"{subset}-*"] else patterns
+
+
+def subset_names(subset: str) -> tuple[str, ...]:
+    return _VALIDATION_NAMES if subset in _VALIDATION_NAMES else (subset,)
+
+
+def _expand_braces(pattern: str) -> list[str]:
+    done, todo = [], [pattern]
+    while todo:
+        text = todo.pop()
+        if not (match := re.search(r"{(?:(\d{1,9})\.\.(\d{1,9})|([^{}]*,[^{}]*))}", text)):
+            done.append(text)
+            continue
+        numbers = range(int(match[1]), int(match[2]) + 1) if match[1] else range(0)
+        if len(done) + len(todo) + len(numbers) > _MOST_PATTERNS:
+            raise ConfigError(
+                f"the braces in {pattern!r} give over {_MOST_PATTERNS:,} names. Use * instead."
+            )
+        choices = match[3].split(",") if match[3] else [f"{n:0{len(match[1])}d}" for n in numbers]
+        todo += [
+            text[: match.start()] + choice + text[match.end() :] for choice in reversed(choices)
+        ]
+    return done or [pattern]
 
 
 class Lister:
@@ -44,41 +94,48 @@ class Lister:
             lambda folder: reads(folder, lambda: storage.list_folder(folder))
         )
 
+    def has_folder(self, path: str) -> bool:
+        """`path` starts from the data folder, and each of its parts ends in a slash."""
+        folder = self._root or ""
+        for part in path.split("/")[:-1]:
+            if not getattr(self.entries(folder).get(part), "is_folder", False):
+                return False
+            folder = storage.join(folder, part)
+        return True
+
     def find(self, folder: str, name: str) -> StoredFile | None:
         entry = self.entries(folder).get(name)
         if entry is None or entry.is_folder:
             return None
         return StoredFile(storage.join(folder, name), name, entry.size, entry.stamp)
 
-    def shards(self, subset: str) -> list[StoredFile]:
-        """The subset's shards, sorted by path. Raises ConfigError if there are none."""
-        patterns = self._patterns(subset)
-        matched = self._match(patterns)
-        shards = [shard for shard in matched if not self._is_side_file(shard)]
+    def shards(self, subset: str, chosen: Sequence[StoredFile] | None = None) -> list[StoredFile]:
+        """The subset's shards, sorted by path. Raises ConfigError if there are none.
+
+        They are the TFRecord files that its patterns match, or else the `chosen` among the matches.
+        """
+        patterns = self._selection.patterns(subset)
+        matched = self.match(patterns)
+        shards = list(chosen or [shard for shard in matched if not self._is_side_file(shard)])
         if not shards:
             raise NoShardsError(self._explain_nothing(subset, patterns))
         for pattern in patterns if len(patterns) > 1 else ():
-            if not self._match([pattern]):
+            if not self.match([pattern]):
                 raise ConfigError(
                     f"no shards match {pattern!r} in {self._root}. Correct it, or remove it "
                     "from the list."
                 )
         if subset == "validation":
             self._refuse_training_files(shards)
-        if side_files := sorted(set(matched) - set(shards), key=lambda shard: shard.path):
+        if not chosen and (
+            side_files := sorted(set(matched) - set(shards), key=lambda shard: shard.path)
+        ):
             names = some_of(shard.name for shard in side_files)
             _log.warning("left out %d files that are not TFRecords: %s", len(side_files), names)
-        _warn_of_gaps(shards)
+        warn_of_gaps(shards)
         return shards
 
-    def _patterns(self, subset: str) -> list[str]:
-        given = self._selection.file_pattern
-        if subset == "validation" and self._selection.validation_file_pattern:
-            given = self._selection.validation_file_pattern
-        patterns = given.split(",") if isinstance(given, str) else given
-        return [pattern.strip().replace("{subset}", subset) for pattern in patterns]
-
-    def _match(self, patterns: Sequence[str]) -> list[StoredFile]:
+    def match(self, patterns: Sequence[str]) -> list[StoredFile]:
         found = {}
         for pattern in patterns:
             absolute = re.match(r"/|\w+://[^/]*/", pattern)
@@ -103,10 +160,11 @@ class Lister:
             names = [first]
         else:
             entries = self.entries(folder)
+            is_literal = not re.search(r"[*?\[]", first)  # Braces make thousands of such patterns.
             names = [
                 name
-                for name, entry in entries.items()
-                if entry.is_folder == bool(rest)
+                for name in (entries.keys() & {first} if is_literal else entries)
+                if entries[name].is_folder == bool(rest)
                 and (name == first or fnmatch.fnmatchcase(name, first))
                 and (first.startswith(".") or not name.startswith("."))
             ]
@@ -124,7 +182,7 @@ class Lister:
         """When in doubt a file is a shard, and then its damage is reported."""
         if NUMBERED.fullmatch(shard.name):
             return False
-        if _UNFINISHED_SUFFIX.search(shard.name):
+        if UNFINISHED_SUFFIX.search(shard.name):
             return True
         start = shard.read(0, SNIFFED_BYTES, self._reads)
         if starts_as_shard(start):
@@ -134,9 +192,9 @@ class Lister:
 
     def _refuse_training_files(self, shards: list[StoredFile]) -> None:
         subset = "train" if self._selection.subset == "validation" else self._selection.subset
-        patterns = self._patterns(subset)
+        patterns = self._selection.patterns(subset)
         training = (
-            {s.path for s in self._match(patterns)} if self._root or "/" in patterns[0] else ()
+            {s.path for s in self.match(patterns)} if self._root or "/" in patterns[0] else ()
         )
         if shared := [shard.name for shard in shards if shard.path in training]:
             raise ConfigError(
@@ -158,8 +216,8 @@ class Lister:
         guesses = self._guess_patterns()
         if not guesses:
             return (
-                f"{problem} It holds no TFRecords, only: {some_of(sorted(entries))}. Check "
-                "data_dir; to make shards from images, run python -m inception_input.make_shards."
+                f"{problem} It holds no shards or images, only: {some_of(sorted(entries))}. Check "
+                "data_dir."
             )
         guesses.sort(key=lambda guess: subset not in guess)
         name = "validation_file_pattern" if subset == "validation" else "file_pattern"
@@ -178,7 +236,7 @@ class Lister:
         samples: dict[str, StoredFile] = {}
         counts: Counter[str] = Counter()
         for depth in ("*", "*/*"):
-            for shard in self._match([depth]):
+            for shard in self.match([depth]):
                 numbered = NUMBERED.fullmatch(shard.name)
                 guess = f"{numbered[1]}*" if numbered else re.sub(r"\d+", "*", shard.name)
                 samples.setdefault(guess, shard)
@@ -192,10 +250,10 @@ class Lister:
         return []
 
 
-def _warn_of_gaps(shards: list[StoredFile]) -> None:
+def warn_of_gaps(shards: list[StoredFile]) -> None:
     numbers = defaultdict(set)
     for shard in shards:
-        if match := NUMBERED.fullmatch(shard.path):
+        if match := NUMBERED.fullmatch(re.sub(r"\.(parquet|tar)$", "", shard.path)):
             numbers[match[1], match[3], match[4]].add(int(match[2]))
     for (prefix, total, suffix), present in numbers.items():
         first = 1 if int(total) in present and 0 not in present else 0

@@ -5,12 +5,22 @@ import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from inception_input import _native
 from inception_input._native import Flaw, FlawKind, Record, RecordStatus
-from inception_input.containers.example import SEEK_INDEX_KEY, parse_example
-from inception_input.errors import some_of
+from inception_input.containers.example import (
+    BYTES,
+    FILENAME_KEYS,
+    SEEK_INDEX_KEY,
+    Feature,
+    parse_example,
+    text_feature,
+)
+from inception_input.containers.values import JSON, SHAPE, from_features
+from inception_input.errors import brief, some_of
 
-IMAGE_KEYS = ("image/encoded", "image")
+IMAGE_KEYS = ("image/encoded", "image", "image_raw")
 LABEL_KEYS = ("image/class/label", "label", "image/object/class/label")
 _INT32 = 2**31
 _DAMAGE = {
@@ -35,25 +45,21 @@ class BadRecord(ValueError):
 
 
 def describe_damage(record: Record) -> str | None:
+    if record.status is RecordStatus.UNUSABLE:
+        return text_feature(record.payload, ["problem"])
     return _DAMAGE.get(record.status)
 
 
 @dataclasses.dataclass(frozen=True)
 class Parser:
-    """It is thread-safe, and can be sent to another process. A key of None tries the usual ones."""
+    """It is thread-safe, and can be sent to another process. The first key found serves."""
 
-    image_key: str | None = None
-    label_key: str | None = None
+    image_keys: tuple[str, ...] = IMAGE_KEYS
+    label_keys: tuple[str, ...] = LABEL_KEYS  # With none, every label arrives as -1.
     label_offset: int = 0
     num_classes: int | None = None
-
-    @property
-    def image_keys(self) -> Sequence[str]:
-        return [self.image_key] if self.image_key else IMAGE_KEYS
-
-    @property
-    def label_keys(self) -> Sequence[str]:
-        return [self.label_key] if self.label_key else LABEL_KEYS
+    text_labels: tuple[str, ...] = ()  # The texts that stand for the labels 0, 1 and so on.
+    allows_unlabelled: bool = False  # Whether a stored -1 arrives as -1.
 
     @property
     def labels(self) -> range:
@@ -66,7 +72,14 @@ class Parser:
     def native(self) -> _native.ExampleParser:
         lowest, highest = self.labels[0], self.labels[-1]
         return _native.ExampleParser(
-            self.image_keys, self.label_keys, SEEK_INDEX_KEY, lowest, highest, self.label_offset
+            self.image_keys,
+            self.label_keys,
+            SEEK_INDEX_KEY,
+            lowest,
+            highest,
+            self.label_offset,
+            self.text_labels,
+            self.allows_unlabelled,
         )
 
     def parse(self, record: Record) -> ImageExample:
@@ -79,14 +92,75 @@ class Parser:
     def explain(self, flaw: Flaw, record: Record) -> str:
         match flaw.kind:
             case FlawKind.DAMAGED:
-                return _DAMAGE[record.status]
+                return str(describe_damage(record))
             case FlawKind.NO_IMAGE:
                 return _explain_missing(record, "image", "bytes", self.image_keys)
             case FlawKind.NO_LABEL:
-                return _explain_missing(record, "label", "int64", self.label_keys)
+                return self._explain_no_label(record)
             case FlawKind.LABEL_OUT_OF_RANGE:
                 return self._explain_label(int(flaw.detail))
         return flaw.detail
+
+    def stored_label(self, record: Record) -> Feature | None:
+        """The feature that holds the label, whatever is in it."""
+        try:
+            features = parse_example(record.payload)
+        except _native.MalformedExample:
+            return None
+        return next(
+            (features[k] for k in self.label_keys if k in features and features[k].kind), None
+        )
+
+    def read_features(self, record: Record, names: Sequence[str]) -> list[Any]:
+        """`filename` and `boxes` work whatever the container calls them. Raises BadRecord."""
+        try:
+            features = parse_example(record.payload)
+            return [self._read_feature(record, features, name) for name in names]
+        except KeyError as error:
+            raise BadRecord(
+                f"it has no feature {error}. The features present are: {_list(features)}. "
+                "Correct the setting features"
+            ) from None
+        except (ValueError, TypeError, IndexError) as error:
+            raise BadRecord(f"its features cannot be read: {error}") from None
+
+    def _read_feature(self, record: Record, features: dict[str, Feature], name: str) -> Any:
+        if name == "filename":
+            found = [
+                f.values[0]
+                for k in FILENAME_KEYS
+                if (f := features.get(k)) and f.kind == BYTES and f.values
+            ]
+            return found[0].decode(errors="surrogateescape") if found else None
+        if name == "boxes" and not features.keys() & {name, name + JSON}:
+            return np.array(self.parse(record).boxes, np.float32).reshape(-1, 4)
+        value = from_features(name, features)
+        is_scalar = (
+            isinstance(value, np.ndarray) and value.shape == (1,) and name + SHAPE not in features
+        )
+        return value.reshape(()) if is_scalar else value
+
+    def _explain_no_label(self, record: Record) -> str:
+        found = self.stored_label(record)
+        if not found or not found.values:
+            return (
+                _explain_missing(record, "label", "int64", self.label_keys) + ", or set unlabelled"
+            )
+        if found.kind == BYTES and self.text_labels:
+            return (
+                f"its label {brief(found.values[0])} is none of the classes, such as "
+                f"{self.text_labels[0]!r}"
+            )
+        if found.kind == BYTES and len(found.values) == 1:
+            return (
+                f"its label {brief(found.values[0])} is no whole number. If all labels are "
+                "names, set label_key"
+            )
+        return (
+            f"its label is {brief(list(found.values))}, which is neither one whole number "
+            "nor one-hot. "
+            "To take it as it is, set unlabelled and name it in features"
+        )
 
     def _explain_label(self, label: int) -> str:
         offset, classes = self.label_offset, self.num_classes
@@ -116,12 +190,17 @@ def _explain_missing(record: Record, role: str, kind: str, tried: Sequence[str])
         features = parse_example(record.payload)
     except _native.MalformedExample as error:  # In a feature that the kernel had no need to read.
         return str(error)
+    return (
+        f"no {role}: there is no {kind} value under {' or '.join(map(repr, tried))}. The features "
+        f"present are: {_list(features)}. Set {role}_key to the right one"
+    )
+
+
+def _list(features: dict[str, Feature]) -> str:
     present = [
         f"{key} "
         f"({('no', 'bytes', 'float', 'int64')[feature.kind]}{'' if feature.values else ', empty'})"
         for key, feature in sorted(features.items())
+        if not key.endswith(SHAPE)
     ]
-    return (
-        f"no {role}: there is no {kind} value under {' or '.join(map(repr, tried))}. The features "
-        f"present are: {some_of(present, 40) or 'none'}. Set {role}_key to the right one"
-    )
+    return some_of(present, 40) or "none"

@@ -5,29 +5,36 @@ seek index. So a copy that was compressed, indexed or encoded again has the same
 """
 
 import zlib
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from inception_input import _native
 from inception_input._native import Record, RecordStatus
 from inception_input.containers.example import (
+    BYTES,
     FILENAME_KEYS,
     SEEK_INDEX_KEY,
+    Feature,
     encode_example,
     parse_example,
 )
 from inception_input.containers.parsing import LABEL_KEYS
-from inception_input.containers.shards import Stream
+from inception_input.containers.shards import Stream, two_class_maps
 
 # These limits keep the start of a run quick.
 SAMPLED_BYTES = 256 << 10  # Of a shard; the record that crosses this line is the last.
 _MOST_SHARDS, _MOST_REMOTE_SHARDS = 2048, 16
 _RECORDS_IN_ALL, _MOST_RECORDS = 256, 16
 _DAMAGED = "?"  # The fingerprint of a damaged record, which matches any.
+OTHER_RECORDS = "holds other records than when the state was saved, or holds them in another order"
 
 
 class Sample(NamedTuple):
     fingerprints: str  # One word for each record.
     sizes: list[int]
+    classes: frozenset[tuple[int, str]] = (
+        frozenset()
+    )  # The labels, with the names stored beside them.
 
 
 def choose_sample(num_shards: int, remote: bool) -> tuple[range, int]:
@@ -38,11 +45,33 @@ def choose_sample(num_shards: int, remote: bool) -> tuple[range, int]:
 
 
 def take_sample(stream: Stream, count: int) -> Sample:
-    fingerprints, sizes = list[str](), list[int]()
+    fingerprints, sizes, classes = list[str](), list[int](), set[tuple[int, str]]()
     while len(sizes) < count and sum(sizes) < SAMPLED_BYTES and (records := stream.read(1)):
-        fingerprints.append(_fingerprint(records[0]))
+        features = _features(records[0])
+        fingerprints.append(_DAMAGED if features is None else _fingerprint(features))
+        label, name = ((features or {}).get(f"image/class/{key}") for key in ("label", "synset"))
+        if (
+            label
+            and name
+            and len(label.values) == len(name.values) == 1
+            and name.kind == BYTES
+            and name.values[0]
+        ):
+            classes.add((label.values[0], name.values[0].decode(errors="replace")))
         sizes.append(records[0].stop - records[0].start)
-    return Sample(" ".join(fingerprints), sizes)
+    return Sample(" ".join(fingerprints), sizes, frozenset(classes))
+
+
+def refuse_two_class_maps(samples: Mapping[str, Sample]) -> None:
+    """The samples are by their shards' paths."""
+    seen: dict[str, tuple[int, str]] = {}
+    for path, sample in samples.items():
+        for label, name in sorted(sample.classes, key=repr):
+            other_label, other_path = seen.setdefault(name, (label, path))
+            if other_label != label and other_path != path:
+                raise two_class_maps(
+                    other_path, path, f"{name!r} has the labels {other_label} and {label}"
+                )
 
 
 def contradict(saved: str, found: str) -> bool:
@@ -50,14 +79,20 @@ def contradict(saved: str, found: str) -> bool:
     return any(a != b and _DAMAGED not in (a, b) for a, b in pairs)
 
 
-def _fingerprint(record: Record) -> str:
-    if record.status is not RecordStatus.GOOD:
-        return _DAMAGED
+def fingerprint(record: Record) -> str:
+    features = _features(record)
+    return _DAMAGED if features is None else _fingerprint(features)
+
+
+def _features(record: Record) -> dict[str, Feature] | None:
     try:
-        features = parse_example(record.payload)
+        return parse_example(record.payload) if record.status is RecordStatus.GOOD else None
     except _native.MalformedExample:
-        return _DAMAGED
+        return None
+
+
+def _fingerprint(features: dict[str, Feature]) -> str:
     if any(key in features and any(features[key].values) for key in FILENAME_KEYS):
         features = {key: features[key] for key in (*FILENAME_KEYS, *LABEL_KEYS) if key in features}
-    features.pop(SEEK_INDEX_KEY, None)
+    features = {key: feature for key, feature in features.items() if key != SEEK_INDEX_KEY}
     return f"{zlib.crc32(encode_example(features)):08x}"

@@ -14,20 +14,44 @@ subclasses `Shards`, and says how many records each shard has and how to load so
 import abc
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from inception_input._native import Record
-from inception_input.errors import DataError
-from inception_input.order.ids import record_id, split_id
+from inception_input.errors import ConfigError, DataError
+from inception_input.order.ids import record_id, shards_of, split_id
 from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.stored_file import StoredFile
 
 NO_LIMIT = 2**62  # An allowance that no records exhaust.
-_READ_AT_ONCE = 4
+_READ_AT_ONCE = 16
+
+
+class ReadOptions(NamedTuple):
+    """The settings of the same names."""
+
+    max_record_bytes: int
+    max_buffer_bytes: int
+    num_readers: int
+    cache_dir: str | None
+    image_key: str | None
+    label_key: str | None
+    features: tuple[str, ...] | None  # None asks for all that there are.
+    unlabelled: bool
+    exif: str
+
+
+def two_class_maps(first: str, second: str, difference: str) -> ConfigError:
+    return ConfigError(
+        f"{first} and {second} number their classes differently: {difference}. Read them apart, or "
+        "write both again with one --labels_file."
+    )
 
 
 class Loader(Protocol):
-    """It is thread-safe, and can be sent to another process."""
+    """It is thread-safe."""
 
     def load(self, records: Sequence[Record], reads: Reads, allowance: int = NO_LIMIT) -> None:
         """Reads and verifies the unread records.
@@ -44,6 +68,9 @@ class Stream(Protocol):
 
 
 class Shards(abc.ABC):
+    # Whether it is stored in no useful order, so that `shuffle: queue` should permute all records.
+    is_loose = False
+
     def __init__(self, files: Sequence[StoredFile], watcher: Watcher) -> None:
         self.files, self.watcher = files, watcher
 
@@ -75,6 +102,10 @@ class Shards(abc.ABC):
 
     # The rest suits a container that has an index and can seek. One that must stream overrides it.
 
+    def portable_loader(self, records: Sequence[Record]) -> Loader:
+        """A loader for just these records, which is small enough to send along with them."""
+        return self.loader(shards_of(record.id for record in records))
+
     def stored_counts(self) -> list[int] | None:
         """The counts, if they cost no scan."""
         return self.counts()
@@ -83,9 +114,13 @@ class Shards(abc.ABC):
         """The estimated mean size of a loaded record."""
         return sum(file.size for file in self.files) / max(1, sum(self.counts()))
 
-    def is_seekable(self, number: int) -> bool:
-        """Whether a record can be loaded without those before it. It needs `counts` first."""
-        return True
+    def why_not_seekable(self) -> str | None:
+        """Why single records cannot be loaded at a fair cost, if they cannot. It may scan."""
+        return None
+
+    def stored_labels(self) -> NDArray[np.int64] | None:
+        """Every record's label, if that is known without loading the records."""
+        return None
 
     def stream(
         self, number: int, part: range | None, epoch: int, reads: Reads, buffer_bytes: int

@@ -7,7 +7,6 @@ from inception_input._native import Record
 from inception_input.containers.shards import Shards
 from inception_input.engine.batch import Rows
 from inception_input.engine.processor import Outcome, Processor
-from inception_input.order.ids import shards_of
 from inception_input.storage.reads import Reads
 
 # The rows that all threads work on at once take about this much, whatever the batch size.
@@ -76,7 +75,7 @@ class ThreadBackend:
         if not (unread := _native.unread_records(records)):
             return tools.processor.process(records, rows)
         # These did not fit into max_buffer_bytes, so only a few are loaded at a time.
-        loader = tools.shards.loader(shards_of(record.id for record in unread))
+        loader = tools.shards.portable_loader(unread)
         outcome, start, size = Outcome(), 0, 0
         for stop, record in enumerate(records, 1):
             size += record.stop - record.start

@@ -15,6 +15,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from inception_input.containers.values import stack
+
 Array = TypeVar("Array")
 Allocator = Callable[[tuple[int, ...], DTypeLike], NDArray[Any]]
 
@@ -36,6 +38,8 @@ class Batch(Generic[Array]):
     _make_state: Callable[[], dict[str, Any]] = field(repr=False)
     targets: Array | None = None
     """With Mixup or CutMix, (N, classes) float32: each class's share of the image, unsmoothed."""
+    features: dict[str, Any] = field(default_factory=dict)
+    """Those that the setting names, row for row: an array for numbers of one shape, else a list."""
     _further_views: tuple[Array, ...] = field(default=(), repr=False)
 
     @property
@@ -53,8 +57,20 @@ def make_batch(
     rows: "Rows", mask: NDArray[np.bool_], make_state: Callable[[], dict[str, Any]]
 ) -> Batch[NDArray[Any]]:
     images, *further = rows.views
+    features = {
+        name.removeprefix(feature_column("")): stack([value for (value,) in column])
+        for name, column in rows.items()
+        if name.startswith(feature_column(""))
+    }
     return Batch(
-        images, rows["labels"], rows["ids"], mask, make_state, rows.get("targets"), tuple(further)
+        images,
+        rows["labels"],
+        rows["ids"],
+        mask,
+        make_state,
+        rows.get("targets"),
+        features,
+        tuple(further),
     )
 
 
@@ -65,7 +81,15 @@ def convert_batch(
     first, *further = map(images, batch.views)
     labels, ids, mask = (other(name, getattr(batch, name)) for name in ("labels", "ids", "mask"))
     targets = None if batch.targets is None else other("targets", batch.targets)
-    return Batch(first, labels, ids, mask, batch._make_state, targets, tuple(further))
+    features = {
+        name: other("feature", v) if isinstance(v, np.ndarray) else v
+        for name, v in batch.features.items()
+    }
+    return Batch(first, labels, ids, mask, batch._make_state, targets, features, tuple(further))
+
+
+def feature_column(name: str) -> str:
+    return f"feature {name}"
 
 
 def view_column(number: int) -> str:

@@ -1,13 +1,17 @@
 """The run seam: an immutable description, from which a run can start at any position."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
 
 from inception_input.containers.shards import Shards
 from inception_input.engine.backend import Backend
 from inception_input.engine.batch import Allocator
 from inception_input.engine.processor import Processor
 from inception_input.engine.readers import no_records_error
-from inception_input.errors import ConfigError, some_of
+from inception_input.errors import ConfigError
 from inception_input.order.plan import Order, Plan
 from inception_input.order.state import StateCodec
 
@@ -23,6 +27,7 @@ class Job:
     prefetch_batches: int
     max_buffer_bytes: int
     max_bad_records: int
+    labels: Callable[[], NDArray[np.int64]]  # Gives every record's. It may have to read them all.
     allocate: Allocator | None = None  # By default, each run recycles its own batches' memory.
 
     def count_records(self) -> int:
@@ -34,15 +39,19 @@ class Job:
         counts = shards.counts() if start or order.needs_counts else shards.stored_counts()
         if counts is not None and not any(counts):
             raise no_records_error(shards)
-        if order.shuffle == "global" and (
-            compressed := [f.name for n, f in enumerate(shards.files) if not shards.is_seekable(n)]
-        ):
-            raise ConfigError(
-                f"shuffle: global needs seekable shards, but these are compressed: "
-                f"{some_of(compressed, 3)}. Use shuffle: queue, or make a plain copy with "
-                "make_shards --index_shards."
+        if order.picks_records and (reason := shards.why_not_seekable()):
+            setting = (
+                "class_balance" if order.class_balance else "repeats" if order.repeats > 1 else ""
             )
-        return Plan(order, len(shards), counts, start)
+            cure = f"Turn {setting} off" if setting else "Use shuffle: queue"
+            raise ConfigError(
+                f"{setting or 'shuffle: global'} needs seekable shards, but {reason}. "
+                f"{cure}, or make a "
+                "plain copy with make_shards --index_shards."
+            )
+        return Plan(
+            order, len(shards), counts, start, self.labels() if order.class_balance else None
+        )
 
     def codec(self) -> StateCodec:
         return StateCodec(self.order, self.shards.identify(self.order.needs_counts))

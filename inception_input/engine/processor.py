@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from inception_input._native import FlawKind, Record
 from inception_input.containers.example import text_feature
-from inception_input.containers.parsing import Parser
-from inception_input.engine.batch import Column, Rows, view_column
+from inception_input.containers.parsing import BadRecord, Parser
+from inception_input.engine.batch import Column, Rows, feature_column, view_column
+from inception_input.order.ids import split_id
 from inception_input.transforms.mixing import Mixer
 from inception_input.transforms.recipe import Recipe
 
@@ -47,6 +48,8 @@ class Processor:
     recipe: Recipe
     seed: int
     mixer: Mixer | None = None
+    features: tuple[str, ...] = ()
+    shard_names: tuple[str, ...] = ()  # For the file name of a record that stores none.
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -55,6 +58,7 @@ class Processor:
             for n, view in enumerate(self.recipe.views)
         }
         columns |= {"labels": Column((), "int32"), "ids": Column((), "int64")}
+        columns |= {feature_column(name): Column((), "object") for name in self.features}
         return columns | (
             {"targets": Column((self.mixer.num_classes,), "float32")} if self.mixer else {}
         )
@@ -68,22 +72,31 @@ class Processor:
         flaws, *box_counts = self.recipe.renderer.render_records(
             self.parser.native, self.seed, records, rows.views, rows["labels"], rows["ids"]
         )
-        faults = []
-        for row, flaw in flaws:
-            record = records[row]
-            problem, filename = self.parser.explain(flaw, record), text_feature(record.payload)
-            faults.append(
-                Fault(
-                    row,
-                    record.id,
-                    record.epoch,
-                    record.start,
-                    problem,
-                    filename,
-                    flaw.kind is FlawKind.MISFIT,
-                )
+        problems = {row: self.parser.explain(flaw, records[row]) for row, flaw in flaws}
+        misfits = {row for row, flaw in flaws if flaw.kind is FlawKind.MISFIT}
+        for row, record in enumerate(records if self.features else ()):
+            try:
+                if row not in problems:
+                    self._store_features(record, rows, row)
+            except BadRecord as error:
+                problems[row] = str(error)
+        faults = [
+            Fault(
+                row, r.id, r.epoch, r.start, problems[row], text_feature(r.payload), row in misfits
             )
+            for row, r in ((row, records[row]) for row in sorted(problems))
+        ]
         return Outcome(tuple(faults), *box_counts)
+
+    def _store_features(self, record: Record, rows: Rows, row: int) -> None:
+        for name, value in zip(
+            self.features, self.parser.read_features(record, self.features), strict=True
+        ):
+            if name == "filename" and not value:
+                shard, number = split_id(record.id)
+                value = f"{self.shard_names[shard]}:{number}"
+            # In a tuple of its own, NumPy stores an array as it is, and does not unpack it.
+            rows[feature_column(name)][row] = (value,)
 
     def finish(self, batch: Rows, good_rows: Sequence[int], rank: int, position: int) -> None:
         """Does what needs a whole batch. `position` is the run's before that batch."""

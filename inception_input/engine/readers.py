@@ -12,7 +12,7 @@ from inception_input.containers.shards import Shards, Stream
 from inception_input.engine.memory import Budget, Sizes
 from inception_input.errors import DataError, some_of
 from inception_input.order.ids import record_id, split_id
-from inception_input.order.schedule import TURN, Group, Refill, Span, Work
+from inception_input.order.schedule import TURN, Group, Picks, Refill, Span, Work
 from inception_input.queues import END_OF_EPOCH
 from inception_input.storage.reads import Reads
 
@@ -46,9 +46,16 @@ class Readers:
             elif isinstance(work, Refill):
                 yield from self._refill(self._shards.refer(work.ids.tolist(), work.epoch))
             else:
-                fetch = self._fetch if load_picks else self._shards.refer
                 for start in range(0, len(work.ids), step):
-                    yield partial(fetch, work.ids[start : start + step].tolist(), work.epoch)
+                    yield partial(self._pick, work, slice(start, start + step), load_picks)
+
+    def _pick(self, picks: Picks, some: slice, load: bool) -> list[Record]:
+        records = self._shards.refer(picks.ids[some].tolist(), picks.epoch)
+        for record, copy in zip(
+            records, () if picks.copies is None else picks.copies[some].tolist(), strict=False
+        ):
+            record.copy = copy
+        return self._load(records) if load else records
 
     def _fetch(self, ids: Sequence[int], epoch: int) -> list[Record]:
         return self._load(self._shards.refer(ids, epoch))

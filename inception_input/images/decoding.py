@@ -64,6 +64,13 @@ def decode_with_pillow(data: bytes, max_pixels: int) -> NDArray[np.uint8]:
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def decode_upright(data: bytes, max_pixels: int) -> NDArray[np.uint8]:
+    """As `decode_with_pillow`, and then turned as the file's EXIF data says."""
+    pixels = decode_with_pillow(data, max_pixels)
+    turn = UPRIGHT.get(exif_orientation(open_image(data)))
+    return pixels if turn is None else np.asarray(Image.fromarray(pixels).transpose(turn))
+
+
 def load_image(data: bytes, max_pixels: int) -> Image.Image:
     """Decodes in the file's own mode and orientation. Raises BadImage."""
     image = open_image(data)

@@ -15,8 +15,9 @@ from defusedxml import DefusedXmlException, ElementTree
 from inception_input.errors import ConfigError
 from inception_input.files.delimited import Row, column_key, read_rows
 from inception_input.files.text import decode_text, parse_json, read_text
-from inception_input.labelling.finding import find_files, is_clutter
+from inception_input.labelling.finding import find_files
 from inception_input.labelling.names import NAME_TITLES, has_image_suffix
+from inception_input.labelling.tree import is_clutter
 
 _ARCHIVES = (".tar", ".tar.gz", ".tgz")
 _DEEPEST_ARCHIVE = 8

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from inception_input import _native
-from inception_input.assembly import open_dataset
+from inception_input.assembly import find_shards
 from inception_input.config import Config
 from inception_input.containers.dataset import Dataset
 from inception_input.containers.example import (
@@ -37,7 +37,7 @@ class Shard(NamedTuple):
 
 def plan_from_shards(options: ShardOptions, output: Path) -> Job:
     config = Config(data_dir=options.index_shards, file_pattern=options.file_pattern)
-    dataset = open_dataset(config, "train")
+    dataset = find_shards(config, "train")
     subsets = dataset.manifest.subsets if dataset.manifest else {}
     plans: list[ShardPlan] = []
     for number, shard in enumerate(dataset.shards.files):

@@ -64,7 +64,11 @@ def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
         },
         "height": _spread(total.sizes, 0),
         "width": _spread(total.sizes, 1),
-        "mixing": {"observed": mixing.observed, "chance": mixing.chance, "poor": mixing.poor},
+        "mixing": {
+            "observed": mixing.observed,
+            "chance": mixing.chance,
+            "poor": mixing.poor and not dataset.shards.is_loose,
+        },
         "damage": total.damage,
         "notes": total.notes,
     }

@@ -1,5 +1,6 @@
 """Draws photos with their boxes and crops, each beside the images that the model gets."""
 
+import functools
 import itertools
 import logging
 import random
@@ -14,7 +15,7 @@ from inception_input.containers.dataset import Dataset
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord
 from inception_input.errors import ConfigError, DataError
-from inception_input.images.decoding import decode_rgb
+from inception_input.images.decoding import decode_rgb, decode_upright
 from inception_input.transforms.recipe import Boxes
 
 _SIDE, _GAP, _CAPTION, _SHEET_WIDTH = 192, 8, 22, 1200
@@ -45,9 +46,14 @@ def draw_contact_sheet(config: Config, dataset: Dataset, training: bool, count: 
 def _sample(dataset: Dataset, seed: int, count: int) -> list[Record]:
     """Records from the start of a few shards, so that no more has to be read."""
     generator = random.Random(seed)
+    if dataset.shards.is_loose:  # Its first records are all of one class.
+        (total,) = dataset.shards.counts()
+        records = dataset.shards.refer(generator.sample(range(total), min(total, 2 * count)), 0)
+        dataset.shards.watcher.run(functools.partial(dataset.shards.loader([0]).load, records))
+        return records
     numbers = generator.sample(range(len(dataset.shards)), len(dataset.shards))
     wanted = count * _SAMPLED_PER_TILE
-    records: list[Record] = []
+    records = []
     for number in numbers:
         records += itertools.islice(
             dataset.shards.records(number), -(-wanted // min(_SAMPLED_SHARDS, len(numbers)))
@@ -71,7 +77,11 @@ def _tiles(config: Config, dataset: Dataset, training: bool, count: int) -> Iter
             continue
         except Misfit as error:
             raise ConfigError(f"{where}: {error}.") from None
-        photo = Image.fromarray(decode_rgb(example.image, config.max_image_pixels))
+        photo = Image.fromarray(
+            (decode_upright if recipe.apply_exif else decode_rgb)(
+                example.image, config.max_image_pixels
+            )
+        )
         results = [
             Image.fromarray(
                 view.to_levels(image.transpose(1, 2, 0) if recipe.channels_first else image)

@@ -92,7 +92,7 @@ def _compare(path: str, listed: list[str], found: Collection[str]) -> None:
             "line, spelled as its folder or label is."
         )
     # A stray line shifts every label after it. Unused synsets, though, are common.
-    if unused and not all(map(is_synset, unused)):
+    if found and unused and not all(map(is_synset, unused)):
         _log.warning(
             "%s: these classes have no images, but keep their labels: %s", path, some_of(unused)
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inception_input.errors import ConfigError
 from inception_input.files.text import decode_text, read_text
-from inception_input.labelling.finding import is_clutter
+from inception_input.labelling.tree import is_clutter
 
 
 def is_devkit(path: str) -> bool:

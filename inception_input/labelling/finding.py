@@ -10,9 +10,9 @@ from typing import IO
 
 from inception_input.errors import ConfigError, DataError, some_of
 from inception_input.images.decoding import looks_like_image
+from inception_input.labelling.tree import is_clutter, list_tree
+from inception_input.storage.reads import Reads
 
-_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
-_DEEPEST_FOLDER = 100
 _SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "test"}
 _LAYOUT = "Expected one folder for each class, as in {0}/cat/1.jpg and {0}/dog/2.jpg"
 
@@ -48,17 +48,17 @@ class FoundFile:
             return False
 
 
-def is_clutter(name: str) -> bool:
-    """Whether a path has a hidden part, or one that Windows or macOS left."""
-    parts = [part for part in name.split("/") if part not in (".", "..")]
-    return any(part.startswith(".") or part.lower() in _CLUTTER for part in parts)
+class NamedImage(FoundFile):
+    """A file that counts as an image by its name alone, and need not be opened to tell."""
+
+    def is_image(self) -> bool:
+        return True
 
 
 def find_files(root: Path, leave_out: Path | None = None) -> list[FoundFile]:
     """Every file, sorted by name."""
     if root.is_dir():
-        skipped = {os.path.realpath(leave_out)} if leave_out else set()
-        files = list(_walk(str(root), "", skipped))
+        files = list(_walk(str(root), str(leave_out) if leave_out else None))
     elif root.is_file():
         files = _without_wrapper(list(_list_archive(str(root), "")))
     else:
@@ -74,7 +74,7 @@ def find_images(root: Path, leave_out: Path) -> list[FoundFile]:
     return files
 
 
-def class_folders(root: Path, files: Sequence[FoundFile]) -> set[str]:
+def class_folders(root: Path | str, files: Sequence[FoundFile]) -> set[str]:
     """The top folders that hold images. Raises ConfigError if `root` is a level too high."""
     direct: dict[str, list[FoundFile]] = defaultdict(list)
     deeper: dict[str, list[FoundFile]] = defaultdict(list)
@@ -95,31 +95,25 @@ def class_folders(root: Path, files: Sequence[FoundFile]) -> set[str]:
         example = (deeper[folder] or direct[folder])[0].name
         raise ConfigError(
             f"{root} seems one level too high: it holds {example}. {_LAYOUT.format(root)}. "
-            f"Try {root / folder}."
+            f"Try {root}/{folder}."
         )
     return filled | nested
 
 
-def _walk(folder: str, prefix: str, skipped: set[str]) -> Iterator[FoundFile]:
-    if (real := os.path.realpath(folder)) in skipped:  # The output, or a link back up.
-        return
-    if prefix.count("/") > _DEEPEST_FOLDER:
-        raise ConfigError(f"{folder} lies over {_DEEPEST_FOLDER} folders deep. Move its files up.")
-    for entry in list(os.scandir(folder)):
-        name = prefix + entry.name
-        if is_clutter(entry.name):
-            continue
-        if os.path.isdir(entry):
-            yield from _walk(entry.path, f"{name}/", skipped | {real})
-        elif not os.path.isfile(entry):
-            yield FoundFile(name, entry.path, 0, -1, 0)
-        elif name.endswith(".tar") and not prefix:
-            for member in _list_archive(entry.path, f"{name.removesuffix('.tar')}/"):
-                if not os.path.exists(os.path.join(folder, member.name)):  # Else it is unpacked.
-                    yield member
-        else:
-            status = entry.stat()
-            yield FoundFile(name, entry.path, 0, status.st_size, status.st_mtime_ns)
+def _walk(root: str, leave_out: str | None) -> Iterator[FoundFile]:
+    for folder, listing in list_tree(root, Reads(), leave_out=leave_out).items():
+        for filename in listing.file_names():
+            name = f"{folder}/{filename}" if folder else filename
+            path = os.path.join(root, name)
+            if not os.path.isfile(path):
+                yield FoundFile(name, path, 0, -1, 0)
+            elif name.endswith(".tar") and not folder:
+                for member in _list_archive(path, f"{name.removesuffix('.tar')}/"):
+                    if not os.path.exists(os.path.join(root, member.name)):  # Else it is unpacked.
+                        yield member
+            else:
+                status = os.stat(path)
+                yield FoundFile(name, path, 0, status.st_size, status.st_mtime_ns)
 
 
 def _list_archive(path: str, prefix: str) -> Iterator[FoundFile]:

@@ -22,6 +22,7 @@ set_source_files_properties(${II_EXACT} PROPERTIES COMPILE_OPTIONS "-ffp-contrac
 add_library(inception_core STATIC ${II_EXACT}
   base/crc32c.cc base/scratch.cc
   records/example.cc records/frame_pool.cc records/framing.cc records/local_file.cc
+  records/tar.cc records/writing.cc
   jpeg/header.cc jpeg/huffman.cc jpeg/scan.cc jpeg/seek_index.cc
   pixels/inception_rows.cc
   render/chain.cc render/inception.cc render/preprocess.cc render/render.cc)

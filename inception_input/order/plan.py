@@ -9,6 +9,9 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 @dataclass(frozen=True)
 class Order:
@@ -24,6 +27,20 @@ class Order:
     interleave_width: int
     num_epochs: int | None
     drop_remainder: bool
+    class_balance: float = 0.0
+    repeats: int = 1
+    # These two have already chosen the records. They are here since a state must agree on them.
+    data_fraction: float = 1.0
+    validation_fraction: float = 0.0
+
+    @property
+    def is_resampled(self) -> bool:
+        return self.class_balance > 0 or self.repeats > 1
+
+    @property
+    def picks_records(self) -> bool:
+        """Whether records are read one by one from anywhere, and not in their shards' order."""
+        return self.shuffle == "global" or self.is_resampled
 
     @property
     def rows(self) -> int:
@@ -33,7 +50,7 @@ class Order:
     @property
     def needs_counts(self) -> bool:
         """Whether even a run from the start must know how many records each shard has."""
-        return self.world_size > 1 or self.shuffle == "global"
+        return self.world_size > 1 or self.picks_records
 
     def count_batches(self, records: int) -> int:
         return records // self.batch_size if self.drop_remainder else -(-records // self.batch_size)
@@ -52,6 +69,7 @@ class Plan:
     num_shards: int
     counts: Sequence[int] | None  # None only for a run from the start that needs no counts.
     start: int
+    labels: NDArray[np.int64] | None = None  # Of every record, if classes are balanced.
 
     @functools.cached_property
     def epoch_size(self) -> int:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from inception_input.order.ids import record_id
 from inception_input.order.plan import Plan
 from inception_input.order.replay import replay_window
+from inception_input.order.sampling import draw_epoch
 from inception_input.queues.producers import epoch_order, epochs
 
 # Records that a shard gives at its turn. It is part of the order, and so of the state's format.
@@ -40,6 +41,9 @@ class Picks:
 
     epoch: int
     ids: NDArray[np.int64]
+    copies: NDArray[np.int64] | None = (
+        None  # Which copy of its record each is, if there are several.
+    )
 
 
 class Refill(Picks):
@@ -53,7 +57,7 @@ def schedule(plan: Plan) -> Iterator[Work]:
     """Yields this rank's records, in the order in which they enter the shuffle queue."""
     order = plan.order
     for epoch in epochs(order.num_epochs, plan.first_epoch):
-        if order.shuffle == "global":
+        if order.picks_records:
             yield from _permute(plan, epoch)
             continue
         groups = _group(
@@ -126,12 +130,26 @@ def _list_turns(sizes: Sequence[int], group_sizes: Sequence[int]) -> list[NDArra
 def _permute(plan: Plan, epoch: int) -> Iterator[Picks]:
     """Every rank makes the same permutation, and takes its own rows of each batch."""
     order, size = plan.order, plan.epoch_size
-    permutation = epoch_order(size, shuffle=True, seed=order.seed, epoch=epoch)
+    if order.is_resampled:
+        shuffle = order.shuffle != "none"
+        permutation, copies = draw_epoch(
+            size, plan.labels, order.class_balance, order.repeats, shuffle, order.seed, epoch
+        )
+    else:
+        permutation, copies = epoch_order(size, shuffle=True, seed=order.seed, epoch=epoch), None
     firsts = np.cumsum([0, *(plan.counts or ())])
     passed = plan.start - epoch * size  # The place in this epoch at which the run started.
     for start in range(max(0, passed), size, _PICKED_AT_ONCE):
-        picked = permutation[start : start + _PICKED_AT_ONCE]
-        rows = (np.arange(len(picked)) + (start - passed)) % order.batch_size
-        picked = picked[rows // order.rows == order.rank]
+        places = np.arange(start, min(size, start + _PICKED_AT_ONCE))
+        rows = (places - passed) % order.batch_size
+        # Repeats are dealt out in turn, so that the copies of a record go to different ranks.
+        places = places[
+            (rows % order.world_size if order.repeats > 1 else rows // order.rows) == order.rank
+        ]
+        picked = permutation[places]
         shards = np.searchsorted(firsts, picked, "right") - 1
-        yield Picks(epoch, record_id(shards, picked - firsts[shards]))
+        yield Picks(
+            epoch,
+            record_id(shards, picked - firsts[shards]),
+            None if copies is None else copies[places],
+        )

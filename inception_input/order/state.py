@@ -10,6 +10,8 @@ from inception_input.order.plan import Order
 
 FORMAT_VERSION = 1
 COMPRESSION_SUFFIX = re.compile(r"\.(gz|z|zz|zlib)$")  # A plain copy of a shard goes without it.
+# A state has these only where they differ from these values.
+_OPTIONAL = {"class_balance": 0, "repeats": 1, "data_fraction": 1, "validation_fraction": 0}
 _START_AFRESH = "or start without the state"
 
 
@@ -49,7 +51,7 @@ def decode_state(
         progress = Progress(*(state[name] for name in Progress._fields))
         if not all(type(value) is int and 0 <= value < 2**62 for value in progress):
             raise ValueError(progress)
-        _compare_settings(state, _order_settings(order))
+        _compare_settings({**_OPTIONAL, **state}, _OPTIONAL | _order_settings(order))
         _compare_names([str(shard["name"]) for shard in state["shards"]], names)
         for number, shard in enumerate(state["shards"]):
             if change := explain_change(number, shard):
@@ -69,9 +71,10 @@ def decode_state(
 
 def _order_settings(order: Order) -> dict[str, Any]:
     names = ["training", "shuffle", "batch_size"]
-    names += ["seed"] if order.training else []
+    names += ["seed"] if order.training or order.validation_fraction else []
     names += ["world_size", "rank"] if order.shuffle != "global" else []
     names += ["min_after_dequeue", "interleave_width"] if order.shuffle == "queue" else []
+    names += [name for name, default in _OPTIONAL.items() if getattr(order, name) != default]
     return {name: getattr(order, name) for name in names}
 
 

@@ -41,9 +41,9 @@ def list_folder(folder: str) -> dict[str, Entry]:
         return {}
 
 
-def read_remote(path: str, offset: int, size: int) -> bytes:
-    """The range must lie within the file. Raises OSError."""
-    return _remote(path).read_range(path, offset, size) if size > 0 else b""
+def read_remote(path: str, offset: int = 0, size: int | None = None) -> bytes:
+    """A range within the file or, by default, all of it. Raises OSError."""
+    return _remote(path).read_range(path, offset, size) if size != 0 else b""
 
 
 class _Local:
@@ -98,8 +98,8 @@ class _S3:
         }
 
     @_raising_os_errors
-    def read_range(self, path: str, offset: int, size: int) -> bytes:
-        return bytes(self._client.cat_file(path, start=offset, end=offset + size))
+    def read_range(self, path: str, offset: int, size: int | None) -> bytes:
+        return bytes(self._client.cat_file(path, start=offset, end=size and offset + size))
 
 
 class _GFile:
@@ -125,10 +125,10 @@ class _GFile:
         }
 
     @_raising_os_errors
-    def read_range(self, path: str, offset: int, size: int) -> bytes:
+    def read_range(self, path: str, offset: int, size: int | None) -> bytes:
         with self._gfile.GFile(path, "rb") as file:
             file.seek(offset)
-            return bytes(file.read(size))
+            return bytes(file.read(size or -1))
 
 
 def _remote(path: str) -> _S3 | _GFile:

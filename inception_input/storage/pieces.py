@@ -86,3 +86,27 @@ def _salvage(inflater: "zlib._Decompress", data: bytes) -> bytes:
     except zlib.error:
         pass
     return bytes(content)
+
+
+class KeptPieces:
+    """Keeps the pieces that it has given, so that a reader can go back until it forgets them."""
+
+    def __init__(self, pieces: Pieces | InflatedPieces) -> None:
+        self._pieces = pieces
+        self._kept: list[tuple[int, bytes]] = []
+
+    def __call__(self, offset: int) -> tuple[int, bytes]:
+        for start, piece in reversed(self._kept):
+            if 0 <= offset - start < len(piece):
+                return start, piece
+        # What is passed over now may be wanted later, so no piece is left out.
+        while True:
+            end = self._kept[-1][0] + len(self._kept[-1][1]) if self._kept else offset
+            start, piece = self._pieces(min(end, offset))
+            if start + len(piece) > min(end, offset):
+                self._kept.append((start, piece))
+            if not min(end, offset) < start + len(piece) <= offset:
+                return start, piece
+
+    def forget_before(self, offset: int) -> None:
+        self._kept = [(start, piece) for start, piece in self._kept if start + len(piece) >= offset]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from inception_input.config import Config
 from inception_input.engine.batch import ALIGNMENT
-from inception_input.errors import ConfigError
+from inception_input.errors import ConfigError, DataError
 from inception_input.pipeline import Batch
 from inception_input.queues.prefetch import Prefetcher
 
@@ -87,6 +87,11 @@ class Devices:
                     placed.append(tf.identity(tensor))
             return self._per_replica(placed)
 
+        if batch.labels.min() < 0:
+            raise DataError(
+                "an example has no label (-1), so it cannot be trained or evaluated on. "
+                "Use a labelled subset."
+            )
         labels = batch.labels if batch.targets is None else batch.targets
         return DeviceBatch(
             batch, [spread(a) for a in (batch.images, labels, batch.mask.astype(np.float32))]

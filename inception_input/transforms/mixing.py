@@ -37,6 +37,9 @@ class Mixer:
         cuts = not self.mixup_alpha or (self.cutmix_alpha > 0 and generator.random_sample() < 0.5)
         alpha = self.cutmix_alpha if cuts else self.mixup_alpha
         share = float(generator.beta(alpha, alpha))  # Of a row's own image.
+        rows = [
+            row for row in rows if labels[row] >= 0
+        ]  # An unlabelled row keeps a target of zeros.
         partners = rows[::-1]
         pairs = list(zip(rows, partners, strict=True))[: len(rows) // 2]
         if cuts:

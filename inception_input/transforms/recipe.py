@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inception_input import _native
-from inception_input.images.decoding import decode_with_pillow
+from inception_input.images.decoding import decode_upright, decode_with_pillow
 
 Key = tuple[int, int, int]  # The seed, the epoch and the example's id.
 Size = tuple[int, int]  # Height and width.
@@ -96,6 +96,7 @@ class Recipe:
     scaled_decode: bool = False
     pillow_cmyk: bool = True
     max_image_pixels: int = 2**28
+    apply_exif: bool = False
 
     @property
     def has_sizes(self) -> bool:
@@ -117,7 +118,8 @@ class Recipe:
             pillow_cmyk=self.pillow_cmyk,
             max_image_pixels=self.max_image_pixels,
             channels_first=self.channels_first,
-            decode=decode_with_pillow,
+            apply_exif=self.apply_exif,
+            decode=decode_upright if self.apply_exif else decode_with_pillow,
             call=functools.partial(_call, self.functions),
         )
 

@@ -1,18 +1,20 @@
 // A seeded mutation fuzzer for every parser and pixel operation of ours. Build it with the
 // sanitizers.
 //
-//   fuzz SEED ROUNDS FILE...      the files are JPEGs and shards to start from
+//   fuzz SEED ROUNDS FILE...      the files are JPEGs, shards and tars to start from
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
+#include <numeric>
 #include <random>
 
 #include "jpeg/seek_index.h"
 #include "pixels/output.h"
 #include "recipes.h"
 #include "records/framing.h"
+#include "records/tar.h"
 #include "render/preprocess.h"
 
 namespace {
@@ -21,7 +23,7 @@ using namespace ii;
 using Data = std::vector<uint8_t>;
 
 std::mt19937_64 generator;
-long decoded = 0, records = 0, examples = 0;
+long decoded = 0, records = 0, examples = 0, samples = 0;
 
 size_t below(size_t count) { return count ? generator() % count : 0; }
 
@@ -109,8 +111,9 @@ void fuzz_jpeg(const Data& original) {
 struct MemorySource : Source {
   Bytes bytes;
   uint64_t furthest = 0;
+  bool may_go_back = false;
   size_t read(uint64_t offset, uint8_t* out, size_t size) override {
-    require(offset + kMaxStepBack > furthest, "reads go back only a little");
+    require(may_go_back || offset + kMaxStepBack > furthest, "reads go back only a little");
     furthest = std::max(furthest, offset);
     if (offset >= bytes.size()) return 0;
     size = std::min<size_t>(size, bytes.size() - offset);
@@ -122,7 +125,7 @@ struct MemorySource : Source {
 // Checksums would keep damage from the Example parser, so this goes round them.
 void fuzz_example(Bytes original) {
   const Data payload = mutate(Data(original.begin(), original.end()));
-  const Keys keys{{"image/encoded"}, {"image/class/label"}, "image/seek_index"};
+  const Keys keys{{"image/encoded"}, {"image/class/label", "label"}, "image/seek_index"};
   try {
     for (const Entry& entry : parse_entries(payload)) parse_feature(entry.feature);
     parse_image_example(payload, keys);
@@ -155,6 +158,30 @@ void fuzz_shard(const Data& original) {
   require(offset >= file.size(), "every byte belongs to a record or a damaged span");
 }
 
+bool is_tar(const Data& file) { return file.size() > 262 && !std::memcmp(&file[257], "ustar", 5); }
+
+void fuzz_tar(const Data& original) {
+  Data file = mutate(original);
+  // A header's checksum would keep most damage from the code behind it, so half are made right.
+  for (size_t at = 0; at + 512 <= file.size(); at += 512) {
+    if (std::memcmp(&file[at + 257], "ustar", 5) || below(2)) continue;
+    if (!below(8)) file[at + 124 + below(33)] = "0127xL5 \x80"[below(9)];
+    std::memset(&file[at + 148], ' ', 8);
+    const unsigned sum = std::accumulate(&file[at], &file[at] + 512, 0u);
+    std::snprintf(reinterpret_cast<char*>(&file[at + 148]), 8, "%06o", sum & 0x3FFFF);
+  }
+  MemorySource source;
+  source.bytes = file;
+  source.may_go_back = true;
+  for (uint64_t offset = 0; std::optional<Record> record = locate_sample(source, offset);) {
+    require(record->stop > offset, "the reader advances");
+    offset = record->stop;
+    load_sample(source, *record, 1 << 20);
+    samples += record->status == RecordStatus::kGood;
+    parse_entries(record->payload);  // What we write is a valid Example, or this throws.
+  }
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -167,8 +194,8 @@ int main(int count, char** arguments) {
   }
   for (long rounds = std::atol(arguments[2]); rounds > 0; --rounds) {
     const Data& file = files[below(files.size())];
-    parse_jpeg_header(file) ? fuzz_jpeg(file) : fuzz_shard(file);
+    parse_jpeg_header(file) ? fuzz_jpeg(file) : is_tar(file) ? fuzz_tar(file) : fuzz_shard(file);
   }
-  std::printf("{\"decoded\": %ld, \"records\": %ld, \"examples\": %ld}\n", decoded, records,
-              examples);
+  std::printf("{\"decoded\": %ld, \"records\": %ld, \"examples\": %ld, \"samples\": %ld}\n",
+              decoded, records, examples, samples);
 }

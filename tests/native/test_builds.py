@@ -5,12 +5,15 @@ import os
 import platform
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from inception_input import _native
+from inception_input.containers.example import BYTES, FLOATS, INTS, Feature, encode_example
+from tests.containers.writers import write_tar
 from tests.support import ROOT, encode, example, execute, photo, write_shard
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(0)]
@@ -56,6 +59,15 @@ def test_fuzz(fuzzer, tmp_path, simd):
         [[indexed, example(2), b""], [example(n, b"", [(0, 0, 1, 1)] * n) for n in range(6)]]
     ):
         write_shard(tmp_path / f"shard{number}", payloads)
+    sides = {name: Feature(INTS, [4]) for name in ("height", "width", "depth")}
+    labels = [Feature(BYTES, [b" 12"]), Feature(FLOATS, [3]), Feature(FLOATS, [0, 1, 0])]
+    raw = [
+        sides | {"image/encoded": Feature(BYTES, [bytes(64)]), "label": label} for label in labels
+    ]
+    write_shard(tmp_path / "raw", map(encode_example, raw))
+    members = [(f"{'d/' * 60}{n}.{field}", b"1" * 9) for n in range(3) for field in ("cls", "jpg")]
+    for format in (tarfile.PAX_FORMAT, tarfile.GNU_FORMAT):
+        write_tar(tmp_path / f"{format}.tar", members, format=format)
     seeds = sorted(tmp_path.iterdir())
     if real := os.environ.get("INCEPTION_INPUT_TEST_DATA"):
         seeds += sorted(Path(real).glob("images/jpegn/test.4[14][01].jpg"))

@@ -1,16 +1,23 @@
-"""Tells a TFRecord file by its first bytes, and opens it for the extension to read."""
+"""Tells a TFRecord file by its first bytes, and opens it, or a tar, for the extension to read."""
 
 import zlib
 from collections.abc import Callable
 from typing import TypeVar
 
 from inception_input import _native
-from inception_input.storage.pieces import ANY_WRAPPER, PIECE_BYTES, InflatedPieces, Pieces
+from inception_input._native import Framing
+from inception_input.storage.pieces import (
+    ANY_WRAPPER,
+    PIECE_BYTES,
+    InflatedPieces,
+    KeptPieces,
+    Pieces,
+)
 from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
 
 T = TypeVar("T")
-Origin = _native.LocalFile | Pieces | InflatedPieces
+Origin = _native.LocalFile | Pieces | InflatedPieces | KeptPieces
 
 HEADER_BYTES = 12
 SNIFFED_BYTES = 4096
@@ -45,17 +52,27 @@ class OpenShard:
         self,
         file: StoredFile,
         reads: Reads,
+        framing: Framing,
         compressed: bool | None = None,
         piece_bytes: int = PIECE_BYTES,
         stop: int | None = None,
     ) -> None:
-        self._path, self._reads = file.path, reads
+        self._path, self._reads, self.keeps_pieces = file.path, reads, False
         pieces = Pieces(file, reads, piece_bytes, None if compressed else stop)
         if compressed is None:
             start = file.read(0, SNIFFED_BYTES, reads) if file.local else pieces(0)[1]
             compressed = is_compressed(start[:SNIFFED_BYTES])
-        self.compressed = compressed
-        self._origin: Origin = InflatedPieces(pieces) if compressed else file.local or pieces
+            # A sample's end shows only at the next one, so a reader without a layout must go back.
+            self.keeps_pieces = framing is Framing.TAR and (compressed or not file.local)
+        self.compressed, self.framing = compressed, framing
+        content = InflatedPieces(pieces) if compressed else pieces
+        self._origin: Origin = KeptPieces(content) if self.keeps_pieces else content
+        if file.local and not compressed:
+            self._origin = file.local
+
+    def forget_before(self, offset: int) -> None:
+        if isinstance(self._origin, KeptPieces):
+            self._origin.forget_before(offset)
 
     def use(self, read: Callable[[Origin], T]) -> T:
         if isinstance(self._origin, _native.LocalFile):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import repeat
 
 from inception_input import _native
-from inception_input._native import Record
+from inception_input._native import Framing, Record
 from inception_input.containers.shards import NO_LIMIT
 from inception_input.containers.tfrecord.framing import OpenShard
 from inception_input.containers.tfrecord.record_table import ShardLayout
@@ -37,10 +37,11 @@ class HeaderStream:
     def read(self, count: int, allowance: int = NO_LIMIT) -> list[Record]:
         shard = self._open()
         where = (self._offset, count, self._first_id + self._count, self._epoch)
-        limits = (self._max_bytes, NO_LIMIT if shard.compressed else allowance)
+        limits = (self._max_bytes, NO_LIMIT if shard.compressed else allowance, shard.framing)
         records = shard.use(lambda origin: _native.stream_records(origin, *where, *limits))
         self._count += len(records)
         self._offset = records[-1].stop if records else self._offset
+        shard.forget_before(self._offset)
         if len(records) < count:
             self._on_end(self._count)
         return records
@@ -76,6 +77,7 @@ class TFRecordLoader:
     files: Mapping[int, StoredFile]
     compressed: frozenset[int]
     max_bytes: int
+    framing: Framing
 
     def load(self, records: Sequence[Record], reads: Reads, allowance: int = NO_LIMIT) -> None:
         records = _native.unread_records(list(records))
@@ -84,11 +86,20 @@ class TFRecordLoader:
         if len(origins) == len(records) > 0 and self.compressed.isdisjoint(numbers):
             path = self.files[numbers[0]].path
             where = path if len(set(numbers)) == 1 else f"the shards in {posixpath.dirname(path)}"
-            reads(where, lambda: _native.load_records(origins, records, self.max_bytes, allowance))
+            reads(
+                where,
+                lambda: _native.load_records(
+                    origins, records, self.max_bytes, allowance, self.framing
+                ),
+            )
             return
         for number, stretch in self._stretches(records):
             shard = OpenShard(
-                self.files[number], reads, number in self.compressed, stop=stretch[-1].stop
+                self.files[number],
+                reads,
+                self.framing,
+                number in self.compressed,
+                stop=stretch[-1].stop,
             )
             _load(shard, stretch, self.max_bytes, allowance)
             allowance = max(0, allowance - _native.count_loaded_bytes(stretch))
@@ -109,5 +120,5 @@ class TFRecordLoader:
 
 
 def _load(shard: OpenShard, records: list[Record], max_bytes: int, allowance: int) -> None:
-    limits = (max_bytes, NO_LIMIT if shard.compressed else allowance)
+    limits = (max_bytes, NO_LIMIT if shard.compressed else allowance, shard.framing)
     shard.use(lambda origin: _native.load_records([origin] * len(records), records, *limits))

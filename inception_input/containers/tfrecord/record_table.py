@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inception_input import _native
+from inception_input._native import Framing
 from inception_input.containers.tfrecord.framing import HEADER_BYTES, OpenShard
 from inception_input.files.text import parse_json
 from inception_input.storage.reads import Reads
@@ -85,13 +86,16 @@ def decode_table(data: bytes) -> dict[str, ShardLayout]:
     return layouts
 
 
-def scan_shard(file: StoredFile, reads: Reads) -> ShardLayout:
+def scan_shard(file: StoredFile, reads: Reads, framing: Framing = Framing.TFRECORD) -> ShardLayout:
     """Hops from header to header, exactly as a reader without a table does."""
-    shard, stretches = OpenShard(file, reads), [np.zeros(1, np.int64)]
+    shard, stretches = OpenShard(file, reads, framing), [np.zeros(1, np.int64)]
+    # Pieces of a tar that is not local are kept until they are forgotten.
+    count = 64 if shard.keeps_pieces else _SCANNED_AT_ONCE
     while stops := shard.use(
-        lambda origin: _native.scan_records(origin, int(stretches[-1][-1]), _SCANNED_AT_ONCE)
+        lambda origin: _native.scan_records(origin, int(stretches[-1][-1]), count, framing)
     ):
         stretches.append(np.frombuffer(stops, np.int64))
+        shard.forget_before(int(stretches[-1][-1]))
     return ShardLayout(np.concatenate(stretches), file.size, shard.compressed, file.stamp)
 
 

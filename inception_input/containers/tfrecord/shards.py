@@ -1,19 +1,21 @@
 """TFRecord files behind the shard seam."""
 
 import functools
+import itertools
 import logging
 import posixpath
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from inception_input._native import Record
+from inception_input._native import Framing, Record
 from inception_input.containers import sampling
-from inception_input.containers.shards import Loader, Shards, Stream
+from inception_input.containers.shards import Loader, ReadOptions, Shards, Stream
 from inception_input.containers.tfrecord import tables
 from inception_input.containers.tfrecord.framing import OpenShard
 from inception_input.containers.tfrecord.reading import HeaderStream, LayoutStream, TFRecordLoader
 from inception_input.containers.tfrecord.record_table import ShardLayout, scan_shard
+from inception_input.errors import some_of
 from inception_input.order.ids import record_id
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.storage.pieces import PIECE_BYTES
@@ -24,16 +26,10 @@ _READ_AT_ONCE = 16
 _MOST_WARNINGS = 5
 
 
-class ReadOptions(NamedTuple):
-    """The settings of the same names."""
-
-    max_record_bytes: int
-    num_readers: int
-    cache_dir: str | None
-
-
 class TFRecordShards(Shards):
     """`record_tables` lie beside the files. `listed_counts` are the manifest's, by name."""
+
+    FRAMING = Framing.TFRECORD
 
     def __init__(
         self,
@@ -57,7 +53,7 @@ class TFRecordShards(Shards):
         if not self._layouts:
             known = self._stored_layouts()
             if missing := [file for file in self.files if file not in known]:
-                options = (self._options.cache_dir, self._options.num_readers)
+                options = (self._options.cache_dir, self._options.num_readers, self.FRAMING)
                 known = known | self.watcher.run(functools.partial(tables.scan, missing, *options))
             self._layouts = [known[file] for file in self.files]
             for number, layout in enumerate(self._layouts):
@@ -78,8 +74,13 @@ class TFRecordShards(Shards):
         sizes = [size for sample in self._sampled().values() for size in sample.sizes]
         return sum(sizes) / len(sizes) if sizes else sampling.SAMPLED_BYTES
 
-    def is_seekable(self, number: int) -> bool:
-        return not self._layouts[number].compressed
+    def why_not_seekable(self) -> str | None:
+        names = [
+            f.name
+            for f, layout in zip(self.files, self.layouts(), strict=True)
+            if layout.compressed
+        ]
+        return f"these are compressed: {some_of(names, 3)}" if names else None
 
     def refer(self, ids: Iterable[int], epoch: int) -> list[Record]:
         records = []
@@ -91,21 +92,24 @@ class TFRecordShards(Shards):
     def loader(self, numbers: Iterable[int]) -> Loader:
         files = {number: self.files[number] for number in numbers}
         # Without layouts the shards are streamed, which leaves no compressed record unread.
-        compressed = frozenset(n for n in files if self._layouts and not self.is_seekable(n))
-        return TFRecordLoader(files, compressed, self._options.max_record_bytes)
+        compressed = frozenset(n for n in files if self._layouts and self._layouts[n].compressed)
+        return TFRecordLoader(files, compressed, self._options.max_record_bytes, self.FRAMING)
 
     def stream(
         self, number: int, part: range | None, epoch: int, reads: Reads, buffer_bytes: int
     ) -> Stream | None:
-        if part is not None and self.files[number].local and self.is_seekable(number):
+        if part is not None and self.files[number].local and not self._layouts[number].compressed:
             return None
-        return self._open(number, part, epoch, reads, buffer_bytes)
+        return self.open_stream(number, part, epoch, reads, buffer_bytes)
 
     def records(self, number: int) -> Iterator[Record]:
         self._stored_layouts()
         reads = self.watcher.new_reads()
-        stream = self._open(number, None, 0, reads, PIECE_BYTES)
-        while records := self.watcher.run(lambda _: stream.read(_READ_AT_ONCE), reads):
+        stream = self.open_stream(number, None, 0, reads, PIECE_BYTES)
+        # It begins slowly, since many callers want only a record or two.
+        for count in itertools.chain([1, 1, 2, 4], itertools.repeat(_READ_AT_ONCE)):
+            if not (records := self.watcher.run(functools.partial(_read, stream, count), reads)):
+                return
             yield from records
 
     def identify(self, counted: bool) -> list[dict[str, Any]]:
@@ -142,9 +146,7 @@ class TFRecordShards(Shards):
         if is_rearranged or (
             sample and sampling.contradict(saved.get("first", ""), sample.fingerprints)
         ):
-            return (
-                "holds other records than when the state was saved, or holds them in another order"
-            )
+            return sampling.OTHER_RECORDS
         return None
 
     def _headers_mislead(self, file: StoredFile) -> bool:
@@ -164,7 +166,7 @@ class TFRecordShards(Shards):
             numbers, count = sampling.choose_sample(len(self), not self.files[0].local)
 
             def take(number: int) -> sampling.Sample:
-                stream = self._open(number, None, 0, reads, 2 * sampling.SAMPLED_BYTES)
+                stream = self.open_stream(number, None, 0, reads, 2 * sampling.SAMPLED_BYTES)
                 return sampling.take_sample(stream, count)
 
             threads = min(self._options.num_readers, len(numbers))
@@ -173,21 +175,25 @@ class TFRecordShards(Shards):
 
         if self._samples is None:
             self._stored_layouts()
-            self._samples = self.watcher.run(take_all)
+            samples = self.watcher.run(take_all)
+            sampling.refuse_two_class_maps({self.files[n].path: s for n, s in samples.items()})
+            self._samples = samples
         return self._samples
 
-    def _open(
+    def open_stream(
         self, number: int, part: range | None, epoch: int, reads: Reads, piece_bytes: int
     ) -> Stream:
         file, limit = self.files[number], self._options.max_record_bytes
         layout = self._layouts[number] if self._layouts else (self._stored or {}).get(file)
         if layout is None:
-            opener = functools.partial(OpenShard, file, reads, None, piece_bytes)
+            opener = functools.partial(OpenShard, file, reads, self.FRAMING, None, piece_bytes)
             on_end = functools.partial(self._check_count, number)
             return HeaderStream(opener, record_id(number, 0), epoch, limit, on_end)
         part = range(len(layout)) if part is None else part
         stop = int(layout.offsets[part.stop])
-        opener = functools.partial(OpenShard, file, reads, layout.compressed, piece_bytes, stop)
+        opener = functools.partial(
+            OpenShard, file, reads, self.FRAMING, layout.compressed, piece_bytes, stop
+        )
         ids = range(record_id(number, part.start), record_id(number, part.stop))
         return LayoutStream(opener, layout, ids, epoch, limit)
 
@@ -204,6 +210,10 @@ class TFRecordShards(Shards):
             count,
             listed,
         )
+
+
+def _read(stream: Stream, count: int, _: Reads) -> list[Record]:
+    return stream.read(count)
 
 
 def _checksum(layout: ShardLayout) -> int:

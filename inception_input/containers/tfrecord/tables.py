@@ -1,16 +1,15 @@
 """Finds each shard's layout: in the table beside it, in the cache, or by a scan."""
 
 import functools
-import hashlib
 import logging
-import os
 import posixpath
 from collections.abc import Sequence
-from pathlib import Path
 
+from inception_input._native import Framing
 from inception_input.containers.tfrecord import record_table
 from inception_input.containers.tfrecord.record_table import ShardLayout
-from inception_input.files.atomic import write_atomically
+from inception_input.files.cache import cache_path, keep
+from inception_input.files.progress import progress_bar
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.storage import backends
 from inception_input.storage.reads import Reads
@@ -42,9 +41,11 @@ def read_stored(files: Sequence[StoredFile], tables: Sequence[StoredFile], reads
     return fitting
 
 
-def scan(files: Sequence[StoredFile], cache_dir: str | None, threads: int, reads: Reads) -> Layouts:
+def scan(
+    files: Sequence[StoredFile], cache_dir: str | None, threads: int, framing: Framing, reads: Reads
+) -> Layouts:
     """Scans those of the files whose layouts are not in the cache, and adds them to it."""
-    cache = _cache_path(files, cache_dir)
+    cache = cache_path(cache_dir, [file.path for file in files], ".table")
     try:
         cached = _decode(cache.read_bytes(), str(cache))
     except OSError:
@@ -57,23 +58,16 @@ def scan(files: Sequence[StoredFile], cache_dir: str | None, threads: int, reads
     }
     if missing := [file for file in files if file not in known]:
         _log.info("scanning %d shards for their record table", len(missing))
-        scan_one = functools.partial(record_table.scan_shard, reads=reads)
-        with Prefetcher(missing, scan_one, threads, "scanner") as scanned:
-            known |= dict(zip(missing, scanned, strict=True))
-        try:
-            cache.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(cache, record_table.encode_table({f.path: known[f] for f in files}))
-        except OSError as error:
-            _log.warning(
-                "cannot keep the record table (%s); set cache_dir to a writable folder", error
-            )
+        scan_one = functools.partial(record_table.scan_shard, reads=reads, framing=framing)
+        bar = progress_bar("Scanning", "shards", len(missing))
+        with bar, Prefetcher(missing, scan_one, threads, "scanner") as scanned:
+            for file, layout in zip(missing, scanned, strict=True):
+                known[file] = layout
+                bar.update()
+        keep(
+            cache, record_table.encode_table({f.path: known[f] for f in files}), "the record table"
+        )
     return known
-
-
-def _cache_path(files: Sequence[StoredFile], cache_dir: str | None) -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "inception_input"
-    digest = hashlib.sha256(b"\0".join(os.fsencode(file.path) for file in files))
-    return Path(os.path.expanduser(cache_dir or default)) / f"{digest.hexdigest()[:32]}.table"
 
 
 def _decode(data: bytes, path: str) -> dict[str, ShardLayout]:

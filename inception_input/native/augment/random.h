@@ -12,6 +12,7 @@ namespace ii {
 // Names one example in one epoch of one run.
 struct ExampleKey {
   uint64_t seed = 0, epoch = 0, id = 0;
+  uint32_t copy = 0;
 };
 
 // Philox 4x32-10, seeded and consumed as in TensorFlow's stateless ops, so that tests can hold
@@ -22,7 +23,7 @@ class Random {
     const Block mixed =
         encrypt({low(example.epoch), low(example.seed), low(example.id), low(example.id >> 32)},
                 {0x3EC8F720, 0x02461E29});
-    key_ = {mixed[0], mixed[1]};
+    key_ = {mixed[0] ^ example.copy, mixed[1]};
     counter_ = {0, stream, mixed[2], mixed[3]};
   }
 

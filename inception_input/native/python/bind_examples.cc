@@ -1,5 +1,6 @@
 #include "python/bindings.h"
 #include "records/example.h"
+#include "records/record.h"
 
 namespace ii {
 namespace {
@@ -19,11 +20,19 @@ nb::list parse_example(const nb::bytes& payload) {
   return result;
 }
 
+nb::list feature_names(const Record& record) {
+  nb::list names;
+  for (const Entry& entry : parse_entries(record.payload))
+    names.append(nb::bytes(entry.key.data(), entry.key.size()));
+  return names;
+}
+
 }  // namespace
 
 void bind_examples(nb::module_& module) {
   nb::exception<MalformedExample>(module, "MalformedExample", PyExc_ValueError);
   module.def("parse_example", parse_example, "payload"_a);
+  module.def("feature_names", feature_names, "record"_a);
 }
 
 }  // namespace ii

@@ -194,11 +194,13 @@ void bind_parser(nb::module_& module) {
       .def(
           "__init__",
           [](ExampleParser* self, Names image, Names label, std::string seek_index, int64_t lowest,
-             int64_t highest, int64_t offset) {
-            new (self) ExampleParser{{image, label, seek_index}, lowest, highest, offset};
+             int64_t highest, int64_t offset, const Names& classes, bool allows_unlabelled) {
+            new (self) ExampleParser{
+                {image, label, seek_index}, lowest, highest, offset, allows_unlabelled};
+            for (size_t n = 0; n < classes.size(); ++n) self->keys.classes[classes[n]] = n;
           },
           "image_keys"_a, "label_keys"_a, "seek_index_key"_a, "lowest_label"_a, "highest_label"_a,
-          "label_offset"_a)
+          "label_offset"_a, "classes"_a, "allows_unlabelled"_a)
       .def("parse", parse_record, "record"_a);
 }
 
@@ -225,15 +227,16 @@ void bind_recipes(nb::module_& module) {
       .def(
           "__init__",
           [](Renderer* self, std::vector<View> views, bool fast_dct, bool scaled_decode,
-             bool pillow_cmyk, int64_t max_image_pixels, bool channels_first, nb::object decode,
-             nb::object call) {
-            new (self) Renderer{{views, fast_dct, scaled_decode, pillow_cmyk, max_image_pixels},
-                                channels_first,
-                                decode,
-                                call};
+             bool pillow_cmyk, bool apply_exif, int64_t max_image_pixels, bool channels_first,
+             nb::object decode, nb::object call) {
+            new (self) Renderer{
+                {views, fast_dct, scaled_decode, pillow_cmyk, max_image_pixels, apply_exif},
+                channels_first,
+                decode,
+                call};
           },
           "views"_a, nb::kw_only(), "fast_dct"_a, "scaled_decode"_a, "pillow_cmyk"_a,
-          "max_image_pixels"_a, "channels_first"_a, "decode"_a, "call"_a)
+          "apply_exif"_a, "max_image_pixels"_a, "channels_first"_a, "decode"_a, "call"_a)
       .def("render", render_file, "key"_a, "file"_a, "views"_a.noconvert(), "boxes"_a,
            "seek_index"_a)
       .def("render_records", render_records, "parser"_a, "seed"_a, "records"_a,

@@ -5,6 +5,8 @@
 #include "python/bindings.h"
 #include "records/framing.h"
 #include "records/local_file.h"
+#include "records/tar.h"
+#include "records/writing.h"
 
 namespace ii {
 namespace {
@@ -64,26 +66,34 @@ class Origin {
   std::optional<CallbackSource> callback_;
 };
 
+enum class Framing { kTfRecord, kTar };
+
+std::optional<Record> locate(Framing framing, Source& source, uint64_t start) {
+  return framing == Framing::kTar ? locate_sample(source, start) : locate_record(source, start);
+}
+
 // Leaves the record unread if its payload is more than is left of the allowance.
-void load_within(Source& source, Record& record, uint64_t max_bytes, uint64_t& allowance) {
+void load_within(Framing framing, Source& source, Record& record, uint64_t max_bytes,
+                 uint64_t& allowance) {
   const uint64_t size = record.stop - record.start;
   if (size > allowance + kFramingBytes) return;
-  load_record(source, record, max_bytes);
-  allowance -= record.payload.size();
+  (framing == Framing::kTar ? load_sample : load_record)(source, record, max_bytes);
+  allowance -= std::min<uint64_t>(allowance, record.payload.size());
 }
 
 std::vector<Record> stream_records(nb::handle from, uint64_t start, size_t count, int64_t first_id,
-                                   int64_t epoch, uint64_t max_bytes, uint64_t allowance) {
+                                   int64_t epoch, uint64_t max_bytes, uint64_t allowance,
+                                   Framing framing) {
   std::vector<Record> records;
   Origin origin(from);
   without_gil([&] {
     origin.open([&](Source& source) {
       while (records.size() < count) {
-        std::optional<Record> record = locate_record(source, start);
+        std::optional<Record> record = locate(framing, source, start);
         if (!record) break;
         record->id = first_id + static_cast<int64_t>(records.size());
         record->epoch = epoch;
-        load_within(source, *record, max_bytes, allowance);
+        load_within(framing, source, *record, max_bytes, allowance);
         start = record->stop;
         records.push_back(std::move(*record));
       }
@@ -92,13 +102,13 @@ std::vector<Record> stream_records(nb::handle from, uint64_t start, size_t count
   return records;
 }
 
-nb::bytes scan_records(nb::handle from, uint64_t start, size_t count) {
+nb::bytes scan_records(nb::handle from, uint64_t start, size_t count, Framing framing) {
   std::vector<uint64_t> stops;
   Origin origin(from);
   without_gil([&] {
     origin.open([&](Source& source) {
       while (stops.size() < count) {
-        const std::optional<Record> record = locate_record(source, start);
+        const std::optional<Record> record = locate(framing, source, start);
         if (!record) break;
         stops.push_back(start = record->stop);
       }
@@ -108,7 +118,7 @@ nb::bytes scan_records(nb::handle from, uint64_t start, size_t count) {
 }
 
 void load_records(const std::vector<nb::handle>& from, const std::vector<Record*>& records,
-                  uint64_t max_bytes, uint64_t allowance) {
+                  uint64_t max_bytes, uint64_t allowance, Framing framing) {
   if (from.size() != records.size()) throw nb::value_error("give one origin for each record");
   std::vector<Origin> origins;  // One for each run of records from the same shard.
   std::vector<size_t> ends;
@@ -122,7 +132,7 @@ void load_records(const std::vector<nb::handle>& from, const std::vector<Record*
       origins[run].open([&](Source& source) {
         for (; n < ends[run]; ++n) {
           if (records[n]->status != RecordStatus::kUnread) continue;
-          load_within(source, *records[n], max_bytes, allowance);
+          load_within(framing, source, *records[n], max_bytes, allowance);
         }
       });
     }
@@ -135,15 +145,17 @@ nb::bytes read_local(LocalFile& file, uint64_t offset, size_t size) {
   return to_python(bytes);
 }
 
-using RecordState = std::tuple<int64_t, int64_t, uint64_t, uint64_t, RecordStatus, nb::bytes>;
+using RecordState =
+    std::tuple<int64_t, int64_t, uint64_t, uint64_t, RecordStatus, nb::bytes, uint32_t>;
 
 RecordState save_record(const Record& self) {
-  return {self.id, self.epoch, self.start, self.stop, self.status, to_python(self.payload)};
+  return {self.id,  self.epoch, self.start, self.stop, self.status, to_python(self.payload),
+          self.copy};
 }
 
 void restore_record(Record& self, const RecordState& state) {
-  const auto& [id, epoch, start, stop, status, payload] = state;
-  new (&self) Record{id, epoch, start, stop, status, allocate_frame(payload.size()), {}};
+  const auto& [id, epoch, start, stop, status, payload, copy] = state;
+  new (&self) Record{id, epoch, start, stop, status, allocate_frame(payload.size()), {}, copy};
   std::memcpy(self.frame.get(), payload.data(), payload.size());
   self.payload = {self.frame.get(), payload.size()};
 }
@@ -151,6 +163,15 @@ void restore_record(Record& self, const RecordState& state) {
 void make_record(Record* self, int64_t id, int64_t epoch, uint64_t start, uint64_t stop) {
   if (stop < start) throw nb::value_error("the record ends before it starts");
   new (self) Record{id, epoch, start, stop, RecordStatus::kUnread, nullptr, {}};
+}
+
+std::string_view text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+void fill(Record& self, const std::vector<std::tuple<std::string_view, nb::bytes>>& given,
+          const nb::bytes& more) {
+  BytesFeatures features;
+  for (const auto& [key, value] : given) features.emplace_back(key, view(value));
+  fill_record(self, features, view(more));
 }
 
 size_t count_loaded_bytes(const std::vector<const Record*>& records) {
@@ -194,7 +215,11 @@ void bind_records(nb::module_& module) {
       .value("BAD_LENGTH", RecordStatus::kBadLength)
       .value("BAD_CHECKSUM", RecordStatus::kBadChecksum)
       .value("CUT_SHORT", RecordStatus::kCutShort)
-      .value("TOO_LARGE", RecordStatus::kTooLarge);
+      .value("TOO_LARGE", RecordStatus::kTooLarge)
+      .value("UNUSABLE", RecordStatus::kUnusable);
+  nb::enum_<Framing>(module, "Framing")
+      .value("TFRECORD", Framing::kTfRecord)
+      .value("TAR", Framing::kTar);
 
   nb::class_<Record>(module, "Record")
       .def("__init__", make_record, "id"_a, "epoch"_a, "start"_a, "stop"_a)
@@ -204,6 +229,12 @@ void bind_records(nb::module_& module) {
       .def_ro("epoch", &Record::epoch)
       .def_ro("start", &Record::start)
       .def_ro("stop", &Record::stop)
+      .def_rw("copy", &Record::copy)
+      .def("fill", fill, "features"_a, "more"_a)
+      .def("mark_unusable",
+           [](Record& self, const nb::bytes& problem, const nb::bytes& filename) {
+             mark_unusable(self, text_of(problem), text_of(filename));
+           })
       .def_ro("status", &Record::status)
       .def_prop_ro("payload", [](const Record& record) { return to_python(record.payload); });
 
@@ -218,9 +249,10 @@ void bind_records(nb::module_& module) {
 
   module.attr("MAX_STEP_BACK") = Source::kMaxStepBack;
   module.def("stream_records", stream_records, "origin"_a, "start"_a, "count"_a, "first_id"_a,
-             "epoch"_a, "max_bytes"_a, "allowance"_a);
-  module.def("scan_records", scan_records, "origin"_a, "start"_a, "count"_a);
-  module.def("load_records", load_records, "origins"_a, "records"_a, "max_bytes"_a, "allowance"_a);
+             "epoch"_a, "max_bytes"_a, "allowance"_a, "framing"_a);
+  module.def("scan_records", scan_records, "origin"_a, "start"_a, "count"_a, "framing"_a);
+  module.def("load_records", load_records, "origins"_a, "records"_a, "max_bytes"_a, "allowance"_a,
+             "framing"_a);
   module.def("count_loaded_bytes", count_loaded_bytes, "records"_a);
   module.def("unload_records", unload_records, "records"_a);
   module.def("unread_records", unread_records, "records"_a);

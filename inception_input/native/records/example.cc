@@ -1,7 +1,9 @@
 #include "records/example.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
+#include <optional>
 
 namespace ii {
 namespace {
@@ -72,6 +74,74 @@ Feature find_first(const std::vector<Entry>& entries, const std::vector<std::str
   return {};
 }
 
+std::optional<int64_t> label_of_text(Bytes bytes, const Keys& keys) {
+  std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t\r\n")));
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  if (!keys.classes.empty()) {
+    const auto found = keys.classes.find(text);
+    return found == keys.classes.end() ? std::nullopt : std::optional(found->second);
+  }
+  int64_t label = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), label);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(label)
+                                                                  : std::nullopt;
+}
+
+template <typename Number>
+std::optional<int64_t> label_of_numbers(const std::vector<Number>& values) {
+  if (values.size() == 1) {
+    const bool is_whole = std::is_integral_v<Number> ||
+                          (std::abs(1.0 * values[0]) < 1e18 && std::trunc(values[0]) == values[0]);
+    return is_whole ? std::optional(static_cast<int64_t>(values[0])) : std::nullopt;
+  }
+  const auto hot = std::find(values.begin(), values.end(), 1);
+  const size_t zeros = std::count(values.begin(), values.end(), 0);
+  if (hot == values.end() || zeros + 1 != values.size()) return std::nullopt;
+  return hot - values.begin();
+}
+
+std::optional<int64_t> read_label(const std::vector<Entry>& entries, const Keys& keys) {
+  for (const std::string& key : keys.label) {
+    const Feature label = find(entries, key);
+    if (label.kind == Feature::kNone) continue;
+    // A detection export has a label for each object, and the first one serves.
+    if (key.find("object") != key.npos && !label.ints.empty()) return label.ints[0];
+    if (label.bytes.size() == 1) return label_of_text(label.bytes[0], keys);
+    return label.kind == Feature::kInts ? label_of_numbers(label.ints)
+                                        : label_of_numbers(label.floats);
+  }
+  return std::nullopt;
+}
+
+// Raw bytes with their height and width beside them become a PGM or PPM file. Alpha is dropped.
+void wrap_raw_pixels(const std::vector<Entry>& entries, ImageExample& example) {
+  const Bytes raw = example.image;
+  const std::string_view start(reinterpret_cast<const char*>(raw.data()),
+                               std::min<size_t>(raw.size(), 12));
+  const bool is_jpeg = start.starts_with("\xFF\xD8\xFF"),
+             is_webp = start.starts_with("RIFF") && start.ends_with("WEBP");
+  if (is_jpeg || is_webp || start.starts_with("\x89PNG") || start.starts_with("GIF8")) return;
+  const auto number = [&](std::vector<std::string> keys) -> uint64_t {
+    const std::vector<int64_t> values = find_first(entries, keys).ints;
+    return values.size() == 1 && values[0] > 0 && values[0] < 1 << 30 ? values[0] : 0;
+  };
+  const uint64_t height = number({"height", "image/height"}),
+                 width = number({"width", "image/width"});
+  if (!height || !width || raw.size() % (height * width)) return;
+  const uint64_t depth = raw.size() / (height * width),
+                 stated = number({"depth", "channels", "image/depth", "image/channels"});
+  if ((stated && stated != depth) || (depth != 1 && depth != 3 && !(depth == 4 && stated))) return;
+  const std::string header = (depth == 1 ? "P5 " : "P6 ") + std::to_string(width) + " " +
+                             std::to_string(height) + " 255\n";
+  example.made_file.assign(header.begin(), header.end());
+  example.made_file.reserve(header.size() + raw.size());
+  for (size_t n = 0; n < raw.size(); ++n) {
+    if (depth < 4 || n % 4 < 3) example.made_file.push_back(raw[n]);
+  }
+  example.image = example.made_file;
+}
+
 void read_boxes(const std::vector<Entry>& entries, ImageExample& example) {
   const auto ymin = find(entries, "image/object/bbox/ymin").floats;
   const auto xmin = find(entries, "image/object/bbox/xmin").floats;
@@ -135,11 +205,11 @@ ImageExample parse_image_example(Bytes message, const Keys& keys) {
   if (const Feature image = find_first(entries, keys.image); !image.bytes.empty()) {
     example.has_image = true;
     example.image = image.bytes[0];
+    wrap_raw_pixels(entries, example);
   }
-  if (const Feature label = find_first(entries, keys.label); !label.ints.empty()) {
-    example.has_label = true;
-    example.label = label.ints[0];
-  }
+  const std::optional<int64_t> label = read_label(entries, keys);
+  example.has_label = label.has_value();
+  example.label = label.value_or(0);
   if (const Feature index = find(entries, keys.seek_index); !index.bytes.empty()) {
     example.seek_index = index.bytes[0];
   }

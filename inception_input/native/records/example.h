@@ -1,6 +1,7 @@
 // Reads tf.Example messages in place, without copying their bytes.
 #pragma once
 
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -38,6 +39,7 @@ struct Keys {
   std::vector<std::string> image;
   std::vector<std::string> label;
   std::string seek_index;
+  std::map<std::string, int64_t, std::less<>> classes{};  // The label that a text stands for.
 };
 
 struct BoxCounts {
@@ -53,8 +55,10 @@ struct ImageExample {
   int64_t label = 0;
   std::vector<Box> boxes;  // Ordered, inside the image and not empty.
   BoxCounts box_counts;
+  std::vector<uint8_t> made_file;  // What `image` refers to, if the record has raw pixels.
 };
 
+// A label is one whole number, as an integer, a float or text; a class's name; or a one-hot list.
 // Throws MalformedExample.
 ImageExample parse_image_example(Bytes example, const Keys& keys);
 

@@ -6,7 +6,15 @@
 
 namespace ii {
 
-enum class RecordStatus { kUnread, kGood, kBadLength, kBadChecksum, kCutShort, kTooLarge };
+enum class RecordStatus {
+  kUnread,
+  kGood,
+  kBadLength,
+  kBadChecksum,
+  kCutShort,
+  kTooLarge,
+  kUnusable
+};
 
 // While it is unread, a record is only a reference and takes next to no memory. A damaged stretch
 // of a shard is a Record too.
@@ -16,7 +24,8 @@ struct Record {
   uint64_t start = 0, stop = 0;  // Its place in its shard. Only the container looks at these.
   RecordStatus status = RecordStatus::kUnread;
   Frame frame;    // Owns the payload.
-  Bytes payload;  // A tf.Example, once the status is kGood.
+  Bytes payload;  // A tf.Example, once the status is kGood. For kUnusable, it tells the problem.
+  uint32_t copy = 0;  // Tells apart the copies of an example within an epoch.
 
   // Makes a good record a reference again. Returns how many bytes of payload that freed.
   size_t unload() {

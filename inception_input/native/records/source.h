@@ -6,7 +6,8 @@
 
 namespace ii {
 
-// The bytes of one shard. Reads move forward, or back by less than kMaxStepBack.
+// The bytes of one shard. Reads of a TFRecord file move forward, or back by less than kMaxStepBack.
+// Those of a tar can go back to the start of the sample.
 class Source {
  public:
   static constexpr size_t kMaxStepBack = 4096;

@@ -18,6 +18,8 @@ struct ExampleParser {
   Keys keys;
   int64_t lowest_label = 0, highest_label = 0;  // As stored.
   int64_t label_offset = 0;
+  bool allows_unlabelled =
+      false;  // Whether -1 marks a record without a label. With no keys, all are.
 
   // Checks all but the image. Throws Flaw.
   ImageExample parse(const Record& record) const;

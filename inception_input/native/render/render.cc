@@ -24,6 +24,11 @@ Window shrink_window(Window crop, int shrink) {
   return {y, x, nearest(crop.y + crop.height) - y, nearest(crop.x + crop.width) - x};
 }
 
+bool has_exif(const JpegHeader& header) {
+  const std::string_view text(reinterpret_cast<const char*>(header.file.data()), header.scan_start);
+  return text.find(std::string_view("Exif\0\0", 6)) != text.npos;
+}
+
 Window enclose(Window a, Window b) {
   const int y = std::min(a.y, b.y), x = std::min(a.x, b.x);
   return {y, x, std::max(a.y + a.height, b.y + b.height) - y,
@@ -144,7 +149,8 @@ std::vector<Rendered> render(const Recipe& recipe, ExampleKey key, const Encoded
   std::vector<ViewJob> jobs;
   Window decoded;
   std::optional<Pixels> pixels;
-  if (const std::optional<JpegHeader> header = parse_jpeg_header(image.file)) {
+  const std::optional<JpegHeader> header = parse_jpeg_header(image.file);
+  if (header && !(recipe.apply_exif && has_exif(*header))) {
     decoded = draw_views(recipe, {key, image.boxes, {header->height, header->width}, {}}, jobs);
     const int shrink =
         recipe.scaled_decode && !outputs.empty() ? choose_shrink(decoded, outputs[0].width) : 1;

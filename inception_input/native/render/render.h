@@ -20,6 +20,7 @@ struct Recipe {
   bool scaled_decode = false;  // Only for one view that is a crop and then a pass of Inception's.
   bool pillow_cmyk = false;
   int64_t max_image_pixels = int64_t{1} << 28;
+  bool apply_exif = false;  // Then the host decodes, and turns, every JPEG that has EXIF data.
 };
 
 struct EncodedImage {

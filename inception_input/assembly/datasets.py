@@ -1,0 +1,177 @@
+"""From the data settings to a subset's records, their classes, and the parser for them."""
+
+import dataclasses
+import itertools
+import logging
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inception_input.config import Config
+from inception_input.containers import label_scan
+from inception_input.containers.chosen import ChosenShards
+from inception_input.containers.dataset import Dataset, find_dataset, numbered
+from inception_input.containers.example import BYTES
+from inception_input.containers.listing import Selection
+from inception_input.containers.parsing import Parser
+from inception_input.containers.shards import ReadOptions, Shards, two_class_maps
+from inception_input.errors import ConfigError, NoShardsError, some_of
+from inception_input.labelling.classes import choose_classes
+from inception_input.machine import usable_memory
+from inception_input.order import sampling
+from inception_input.storage.reads import Watcher
+from inception_input.storage.stalls import Patience
+
+_MOST_BUFFER_BYTES = 4 * 10**9
+
+
+def buffer_bytes(config: Config) -> int:
+    return config.max_buffer_bytes or min(_MOST_BUFFER_BYTES, usable_memory() // 4)
+
+
+def feature_names(config: Config) -> tuple[str, ...]:
+    given = (
+        config.features.split(",") if isinstance(config.features, str) else config.features or ()
+    )
+    return tuple(dict.fromkeys(name.strip() for name in given))
+
+
+def open_dataset(config: Config, subset: str, all_features: bool = False) -> Dataset:
+    """Raises NoShardsError if there is no such subset."""
+    training = "train" if config.subset == "validation" else config.subset
+    if config.validation_fraction and subset in (training, "validation"):
+        try:
+            _find(config, "validation", all_features)
+        except NoShardsError:
+            whole = _with_classes(config, _find(config, training, all_features), None)
+            return _split(whole, config.validation_fraction, config.seed, subset == "validation")
+        logging.getLogger(__name__).warning(
+            "validation_fraction has no effect, since %s has a validation subset", config.data_dir
+        )
+    return _with_classes(
+        config, _find(config, subset, all_features), None if subset == training else training
+    )
+
+
+def find_shards(config: Config, subset: str) -> Dataset:
+    """As `open_dataset`, but never a folder of images, and with no look at classes or splits."""
+    return _find(config, subset, folders=False)
+
+
+def make_parser(config: Config, dataset: Dataset) -> Parser:
+    """Its `num_classes` is the setting or, failing that, what the data's class names imply."""
+    num_classes = config.num_classes
+    if not num_classes and dataset.classes and dataset.classes_are_complete:
+        num_classes = max(1, max(dataset.classes) + 1 - config.label_offset)
+    return dataclasses.replace(
+        dataset.parser, label_offset=config.label_offset, num_classes=num_classes
+    )
+
+
+def class_names(config: Config, dataset: Dataset) -> list[str] | None:
+    """By delivered label. A label that no class has gets an empty name."""
+    names = {label - config.label_offset: known.name for label, known in dataset.classes.items()}
+    return [names.get(label, "") for label in range(max(names) + 1)] if names else None
+
+
+def take_fraction(dataset: Dataset, fraction: float, seed: int) -> Dataset:
+    def choose(shards: Shards) -> NDArray[np.bool_]:
+        flags = sampling.choose_share(_groups(shards), fraction, seed, sampling.FRACTION)
+        if not flags.any():
+            raise ConfigError(
+                f"data_fraction={fraction} of {len(flags)} records leaves none. Raise it."
+            )
+        return flags
+
+    return dataclasses.replace(dataset, shards=ChosenShards(dataset.shards, choose))
+
+
+def _split(dataset: Dataset, fraction: float, seed: int, held_out: bool) -> Dataset:
+    def choose(shards: Shards) -> NDArray[np.bool_]:
+        flags = sampling.choose_share(_groups(shards), fraction, seed, sampling.VALIDATION)
+        if flags.all() or not flags.any():
+            raise ConfigError(
+                f"validation_fraction={fraction} of {len(flags)} records leaves a subset "
+                "empty. Change it."
+            )
+        return flags if held_out else ~flags
+
+    return dataclasses.replace(dataset, shards=ChosenShards(dataset.shards, choose), is_split=True)
+
+
+def _groups(shards: Shards) -> NDArray[np.int64]:
+    """A share is taken from each class of a folder, and otherwise from each shard."""
+    labels = shards.stored_labels() if shards.is_loose else None
+    return np.arange(len(shards)).repeat(shards.counts()) if labels is None else labels
+
+
+def _find(config: Config, subset: str, all_features: bool = False, folders: bool = True) -> Dataset:
+    selection = Selection(*(getattr(config, name) for name in Selection._fields))
+    given = {name: getattr(config, name) for name in ReadOptions._fields}
+    given |= {
+        "max_buffer_bytes": buffer_bytes(config),
+        "features": None if all_features else feature_names(config),
+    }
+    watcher = Watcher(Patience(config.read_retries, config.stall_warning_s, config.stall_timeout_s))
+    dataset = find_dataset(selection, subset, ReadOptions(**given), watcher, folders)
+    parser = dataset.parser
+    if dataset.kind != "folder":  # Its records have only our own features.
+        parser = dataclasses.replace(
+            parser,
+            image_keys=(config.image_key,) if config.image_key else parser.image_keys,
+            label_keys=(config.label_key,) if config.label_key else parser.label_keys,
+        )
+    return dataclasses.replace(
+        dataset, parser=dataclasses.replace(parser, label_keys=()) if config.unlabelled else parser
+    )
+
+
+def _with_classes(config: Config, dataset: Dataset, training: str | None) -> Dataset:
+    """Names the classes by labels_file or by labels that are text. `training` shares its map."""
+    if dataset.kind == "folder" or config.unlabelled:
+        return dataset
+    has_text = not dataset.classes and _has_text_labels(dataset)
+    needs_training = training and (has_text or (dataset.kind == "parquet" and dataset.classes))
+    try:
+        trained_on = _find(config, training) if training and needs_training else dataset
+    except NoShardsError:
+        trained_on = dataset
+    if trained_on.classes not in ({}, dataset.classes):
+        listed = " and ".join(
+            f"[{some_of(c.name for c in d.classes.values())}]" for d in (trained_on, dataset)
+        )
+        raise two_class_maps(
+            trained_on.shards.files[0].path, dataset.shards.files[0].path, f"they list {listed}"
+        )
+    if config.labels_file:
+        names = tuple(known.name for known in choose_classes([], config.labels_file, None).values())
+    elif has_text:
+        names = label_scan.text_labels(trained_on.shards, dataset.parser, config.cache_dir)
+    else:
+        return dataset
+    parser = dataclasses.replace(dataset.parser, text_labels=names if has_text else ())
+    return dataclasses.replace(
+        dataset, parser=parser, classes=numbered(names), classes_are_complete=True
+    )
+
+
+def _has_text_labels(dataset: Dataset) -> bool:
+    """Whether the first labels are words. A look at an empty or remote TFRecord file is spared."""
+    file = dataset.shards.files[0]
+    if not file.size or (
+        dataset.kind == "tfrecord"
+        and not file.local
+        and dataset.parser.label_keys == Parser.label_keys
+    ):
+        return False
+    labels = map(dataset.parser.stored_label, itertools.islice(dataset.shards.records(0), 8))
+    texts = (
+        label.kind == BYTES
+        and len(label.values) == 1
+        and not label.values[0].strip().lstrip(b"-").isdigit()
+        for label in labels
+        if label
+    )
+    # One word among numbers is a bad label, and no reason to number the classes anew.
+    first = next(texts, False)
+    return first and all(texts)

@@ -1,0 +1,106 @@
+"""Some of a data set's records, as shards of their own: a held-out share, or a fraction."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inception_input import _native
+from inception_input._native import Record
+from inception_input.containers.shards import NO_LIMIT, Loader, Shards, Stream
+from inception_input.order.ids import record_id, split_id
+from inception_input.storage.reads import Reads
+
+_PASSED_AT_ONCE = 64
+
+
+class ChosenShards(Shards):
+    """The order counts the chosen records, but each keeps its own id.
+
+    `choose` gives a flag for every record of `whole`, and is called when that is first needed.
+    """
+
+    def __init__(self, whole: Shards, choose: Callable[[Shards], NDArray[np.bool_]]) -> None:
+        super().__init__(whole.files, whole.watcher)
+        self.whole, self._choose, self.is_loose = whole, choose, whole.is_loose
+        self._flags: NDArray[np.bool_] | None = None
+        self._numbers: list[NDArray[np.int64]] = []
+
+    def flags(self) -> NDArray[np.bool_]:
+        if self._flags is None:
+            flags = self._choose(self.whole)
+            self._numbers = list(
+                map(np.flatnonzero, np.split(flags, np.cumsum(self.whole.counts())[:-1]))
+            )
+            self._flags = flags
+        return self._flags
+
+    def counts(self) -> list[int]:
+        self.flags()
+        return list(map(len, self._numbers))
+
+    def refer(self, ids: Iterable[int], epoch: int) -> list[Record]:
+        places = map(split_id, ids)
+        return self.whole.refer([record_id(s, self._numbers[s].item(n)) for s, n in places], epoch)
+
+    def loader(self, numbers: Iterable[int]) -> Loader:
+        return self.whole.loader(numbers)
+
+    def portable_loader(self, records: Sequence[Record]) -> Loader:
+        return self.whole.portable_loader(records)
+
+    def identify(self, counted: bool) -> list[dict[str, Any]]:
+        return self.whole.identify(True)
+
+    def explain_change(self, number: int, saved: Mapping[str, Any]) -> str | None:
+        return self.whole.explain_change(number, saved)
+
+    def record_bytes(self) -> float:
+        return self.whole.record_bytes()
+
+    def why_not_seekable(self) -> str | None:
+        return self.whole.why_not_seekable()
+
+    def stored_labels(self) -> NDArray[np.int64] | None:
+        labels = self.whole.stored_labels()
+        return None if labels is None else labels[self.flags()]
+
+    def stream(
+        self, number: int, part: range | None, epoch: int, reads: Reads, buffer_bytes: int
+    ) -> Stream | None:
+        wanted = self._numbers[number][
+            slice(None) if part is None else slice(part.start, part.stop)
+        ]
+        if not len(wanted):
+            return None
+        stream = self.whole.stream(
+            number, range(wanted[0], wanted[-1] + 1), epoch, reads, buffer_bytes
+        )
+        return stream and _Filtered(stream, wanted)
+
+    def records(self, number: int) -> Iterator[Record]:
+        self.flags()
+        chosen = set(self._numbers[number].tolist())
+        return (record for record in self.whole.records(number) if split_id(record.id)[1] in chosen)
+
+    def locate(self, id: int, offset: int, filename: str | None = None) -> str:
+        return self.whole.locate(id, offset, filename)
+
+
+class _Filtered:
+    def __init__(self, stream: Stream, wanted: NDArray[np.int64]) -> None:
+        self._stream, self._wanted, self._next = stream, wanted, int(wanted[0])
+
+    def read(self, count: int, allowance: int = NO_LIMIT) -> list[Record]:
+        records: list[Record] = []
+        numbers, self._wanted = self._wanted[:count].tolist(), self._wanted[count:]
+        for number in numbers:
+            while self._next < number:
+                passed = min(number - self._next, _PASSED_AT_ONCE)
+                self._stream.read(passed)
+                self._next += passed
+            records += (read := self._stream.read(1, allowance))
+            allowance = max(0, allowance - _native.count_loaded_bytes(read))
+            self._next += 1
+        return records

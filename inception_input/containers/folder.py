@@ -1,0 +1,160 @@
+"""Loose image files, as one shard numbered as torchvision's ImageFolder numbers them."""
+
+import functools
+import logging
+import os
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inception_input import _native
+from inception_input._native import BadImage, Record
+from inception_input.containers.folder_layout import Layout
+from inception_input.containers.indexed import mark_unusable
+from inception_input.containers.shards import NO_LIMIT, Loader, ReadOptions, Shards
+from inception_input.images.decoding import exif_orientation, open_image
+from inception_input.storage import backends
+from inception_input.storage.reads import Reads, Watcher
+from inception_input.storage.stored_file import StoredFile
+
+_MEASURED_FILES = 16
+
+
+class FolderShards(Shards):
+    is_loose = True
+
+    def __init__(
+        self, layout: Layout, watcher: Watcher, options: ReadOptions, reads: Reads
+    ) -> None:
+        numbers = {name: number for number, name in enumerate(layout.classes)}
+        labels = np.array([numbers.get(run.class_name or "", -1) for run in layout.runs], np.int64)
+        self._labels = labels.repeat([run.files.count("/") + 1 for run in layout.runs])
+        # All names lie in one string, each with a zero after it.
+        self._names = b"".join(
+            os.fsencode(prefix + run.files.replace("/", f"\0{prefix}") + "\0")
+            for run in layout.runs
+            for prefix in [run.folder and f"{run.folder}/"]
+        )
+        self._stops = np.flatnonzero(np.frombuffer(self._names, np.uint8) == 0)
+        self._files = _Files(
+            layout.root, options.max_record_bytes, warns_of_exif=options.exif == "ignore"
+        )
+        self._mean_bytes = 0
+        count = len(self._labels)
+        some = self.refer(range(0, count, -(-count // _MEASURED_FILES)), 0)
+        self.loader([0]).load(some, reads)
+        self._mean_bytes = _native.count_loaded_bytes(some) // len(some)
+        super().__init__([StoredFile(layout.root, "images", count * self._mean_bytes)], watcher)
+
+    def counts(self) -> list[int]:
+        return [len(self._labels)]
+
+    def refer(self, ids: Iterable[int], epoch: int) -> list[Record]:
+        return [Record(id, epoch, 0, self._mean_bytes) for id in ids]
+
+    def loader(self, numbers: Iterable[int]) -> Loader:
+        return _Loader(self._files, self.entry)
+
+    def portable_loader(self, records: Sequence[Record]) -> Loader:
+        return _Loader(
+            self._files, {record.id: self.entry(record.id) for record in records}.__getitem__
+        )
+
+    def entry(self, id: int) -> tuple[bytes, int]:
+        """A file's path from the root, and its label."""
+        return self._names[
+            self._stops.item(id - 1) + 1 if id else 0 : self._stops.item(id)
+        ], self._labels.item(id)
+
+    def stored_labels(self) -> NDArray[np.int64]:
+        return self._labels
+
+    def identify(self, counted: bool) -> list[dict[str, Any]]:
+        return [{"name": "images", "records": len(self._labels), "names": zlib.crc32(self._names)}]
+
+    def explain_change(self, number: int, saved: Mapping[str, Any]) -> str | None:
+        (now,) = self.identify(True)
+        if (saved["records"], saved["names"]) == (now["records"], now["names"]):
+            return None
+        return (
+            f"in {self._files.root} has other files than when the state was saved "
+            f"({now['records']} now, {saved['records']} then)"
+        )
+
+    def locate(self, id: int, offset: int, filename: str | None = None) -> str:
+        return backends.join(self._files.root, os.fsdecode(self.entry(id)[0]))
+
+
+@dataclass
+class _Files:
+    root: str
+    max_bytes: int
+    warns_of_exif: bool
+
+    def read(self, path: str) -> bytes | str:
+        """The bytes, or why this very file has none. Raises OSError for what may pass."""
+        try:
+            data: bytes | None
+            if not backends.is_local(path):
+                data = backends.read_remote(path)
+            else:
+                with open(path, "rb", buffering=0) as file:
+                    data = (
+                        file.readall()
+                        if os.fstat(file.fileno()).st_size <= self.max_bytes
+                        else None
+                    )
+        except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+            return (
+                "the file cannot be read, or has gone since it was listed "
+                f"({error.strerror or error})"
+            )
+        return (
+            data
+            if data is not None and len(data) <= self.max_bytes
+            else "the file is longer than max_record_bytes"
+        )
+
+    def notice_exif(self, path: str, data: bytes) -> None:
+        try:
+            is_turned = (
+                self.warns_of_exif
+                and b"Exif\0\0" in data[:1024]
+                and exif_orientation(open_image(data)) != 1
+            )
+        except BadImage:
+            return
+        if is_turned and self.warns_of_exif:
+            self.warns_of_exif = False
+            logging.getLogger(__name__).warning(
+                "%s is stored turned or mirrored, as its EXIF data says. That is ignored, as "
+                "torchvision ignores it. To turn such photos upright, set exif: apply.",
+                path,
+            )
+
+
+@dataclass(frozen=True)
+class _Loader:
+    files: _Files
+    entry: Callable[[int], tuple[bytes, int]]
+
+    def load(self, records: Sequence[Record], reads: Reads, allowance: int = NO_LIMIT) -> None:
+        for record in _native.unread_records(list(records)):
+            if record.stop > allowance:
+                return
+            name, label = self.entry(record.id)
+            path = backends.join(self.files.root, os.fsdecode(name))
+            data = reads(path, functools.partial(self.files.read, path))
+            if isinstance(data, str):
+                mark_unusable(record, data, os.fsdecode(name))
+            elif len(data) <= allowance:
+                allowance -= len(data)
+                self.files.notice_exif(path, data)
+                record.fill(
+                    [("image/encoded", data), ("image/filename", name), ("label", b"%d" % label)],
+                    b"",
+                )

@@ -1,0 +1,107 @@
+"""What the containers with an index of their own share."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from inception_input import _native
+from inception_input._native import Record
+from inception_input.containers import sampling
+from inception_input.containers.shards import ReadOptions, Shards
+from inception_input.errors import ConfigError
+from inception_input.order.ids import record_id, split_id
+from inception_input.queues.prefetch import Prefetcher
+from inception_input.storage.reads import Reads, Watcher
+from inception_input.storage.stored_file import StoredFile
+
+T = TypeVar("T")
+
+
+def missing_extra(what: str, extra: str) -> ConfigError:
+    return ConfigError(
+        f"{what} needs the {extra} extra: in the project's folder, run pip install '.[{extra}]'"
+    )
+
+
+def mark_unusable(record: Record, problem: str, filename: str = "") -> None:
+    record.mark_unusable(*(text.encode(errors="surrogateescape") for text in (problem, filename)))
+
+
+def read_each(
+    files: Sequence[StoredFile], read: Callable[[StoredFile], T], threads: int
+) -> list[T]:
+    with Prefetcher(files, read, min(threads, len(files)), "scanner") as results:
+        return list(results)
+
+
+def by_shard(records: Sequence[Record], allowance: int) -> dict[int, list[Record]]:
+    """The unread records that should fit into the allowance, in each shard's order."""
+    found: dict[int, list[Record]] = {}
+    for record in _native.unread_records(list(records)):
+        if record.stop - record.start <= allowance:
+            allowance -= record.stop - record.start
+            found.setdefault(split_id(record.id)[0], []).append(record)
+    return {number: sorted(some, key=lambda record: record.id) for number, some in found.items()}
+
+
+class IndexedShards(Shards):
+    """Shards whose counts are known from the start. A subclass gives only its loader.
+
+    A file whose index cannot be read counts as one bad record.
+    """
+
+    def __init__(
+        self,
+        files: Sequence[StoredFile],
+        watcher: Watcher,
+        options: ReadOptions,
+        counts: Sequence[int],
+    ) -> None:
+        super().__init__(files, watcher)
+        self.options, self._counts = options, list(counts)
+        self._samples: dict[int, sampling.Sample] | None = None
+
+    def counts(self) -> list[int]:
+        return self._counts
+
+    def refer(self, ids: Iterable[int], epoch: int) -> list[Record]:
+        return [
+            Record(id, epoch, 0, self.files[id >> 32].size // self._counts[id >> 32]) for id in ids
+        ]
+
+    def identify(self, counted: bool) -> list[dict[str, Any]]:
+        samples = self._sampled()
+        return [
+            {"name": file.name, "records": count}
+            | ({"first": samples[n].fingerprints} if n in samples else {})
+            for n, (file, count) in enumerate(zip(self.files, self._counts, strict=True))
+        ]
+
+    def explain_change(self, number: int, saved: Mapping[str, Any]) -> str | None:
+        if saved["records"] != self._counts[number]:
+            return (
+                f"has {self._counts[number]} records, but had {saved['records']} when the "
+                "state was saved"
+            )
+        sample = self._sampled().get(number)
+        is_other = sample and sampling.contradict(saved.get("first", ""), sample.fingerprints)
+        return sampling.OTHER_RECORDS if is_other else None
+
+    def locate(self, id: int, offset: int, filename: str | None = None) -> str:
+        shard, number = split_id(id)
+        return f"{self.files[shard].path}, record {number}" + (f" ({filename})" if filename else "")
+
+    def _sampled(self) -> dict[int, sampling.Sample]:
+        def take_all(reads: Reads) -> dict[int, sampling.Sample]:
+            # A first record can cost a whole page or row group, so few shards are looked into.
+            numbers, count = sampling.choose_sample(len(self), remote=True)
+            samples = {}
+            for number in numbers:
+                first = record_id(number, 0)
+                records = self.refer(range(first, first + min(count, self._counts[number])), 0)
+                self.loader([number]).load(records, reads)
+                samples[number] = sampling.Sample(" ".join(map(sampling.fingerprint, records)), [])
+            return samples
+
+        if self._samples is None:
+            self._samples = self.watcher.run(take_all)
+        return self._samples

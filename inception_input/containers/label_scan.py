@@ -1,0 +1,77 @@
+"""Reads every record's label once, and remembers them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inception_input.containers.chosen import ChosenShards
+from inception_input.containers.example import BYTES
+from inception_input.containers.parsing import BadRecord, Parser
+from inception_input.containers.shards import Shards
+from inception_input.files.cache import cache_path, keep_arrays, load_arrays
+from inception_input.files.progress import progress_bar
+from inception_input.queues.prefetch import Prefetcher
+
+_THREADS = 4
+
+
+def all_labels(shards: Shards, parser: Parser, cache_dir: str | None) -> NDArray[np.int64]:
+    """As stored, in the shards' order. A record without a good one has -1."""
+    if (labels := shards.stored_labels()) is not None:
+        return labels
+    if isinstance(shards, ChosenShards):
+        return all_labels(shards.whole, parser, cache_dir)[shards.flags()]
+    lenient = Parser(parser.image_keys, parser.label_keys, text_labels=parser.text_labels)
+
+    def label_of(record: Any) -> int:
+        try:
+            return lenient.parse(record).label
+        except BadRecord:
+            return -1
+
+    return _scan(
+        shards, f"labels {lenient}", cache_dir, label_of, lambda found: np.array(found, np.int64)
+    )
+
+
+def text_labels(shards: Shards, parser: Parser, cache_dir: str | None) -> tuple[str, ...]:
+    """The different texts that the records have for a label, sorted."""
+
+    def text_of(record: Any) -> str:
+        label = parser.stored_label(record)
+        is_text = label and label.kind == BYTES and len(label.values) == 1
+        return label.values[0].strip().decode(errors="replace") if label and is_text else ""
+
+    found = _scan(
+        shards,
+        f"texts {parser.label_keys}",
+        cache_dir,
+        text_of,
+        lambda all: np.array(sorted(set(all) - {""}), str),
+    )
+    return tuple(found.tolist())
+
+
+def _scan(
+    shards: Shards, purpose: str, cache_dir: str | None, look: Any, gather: Any
+) -> NDArray[Any]:
+    key = [purpose, *(f"{file.path} {file.size} {file.stamp}" for file in shards.files)]
+    cache = cache_path(cache_dir, key, ".labels")
+    if "found" in (kept := load_arrays(cache)):
+        return kept["found"]
+    found = []
+    shards.counts()
+    bar = progress_bar("Reading labels", "shards", len(shards))
+    with (
+        bar,
+        Prefetcher(
+            range(len(shards)), lambda n: list(map(look, shards.records(n))), _THREADS, "scanner"
+        ) as results,
+    ):
+        for values in results:
+            found += values
+            bar.update()
+    gathered: NDArray[Any] = gather(found)
+    keep_arrays(cache, "the labels", found=gathered)
+    return gathered

@@ -1,0 +1,196 @@
+"""One Parquet file: its columns, its rows, and a row as a record."""
+
+import bisect
+import io
+import itertools
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from inception_input._native import Record
+from inception_input.containers.example import encode_example
+from inception_input.containers.indexed import (
+    mark_unusable,
+    missing_extra,
+)
+from inception_input.containers.shards import ReadOptions
+from inception_input.containers.values import to_features
+from inception_input.errors import ConfigError, some_of
+from inception_input.files.text import parse_json
+from inception_input.storage.reads import Reads
+from inception_input.storage.stored_file import StoredFile
+
+_NAME_COLUMNS = ("file_name", "filename")
+_ROWS_AT_ONCE = 16
+
+Row = dict[str, Any] | str  # Its columns, or what is wrong with it.
+
+
+class Columns(NamedTuple):
+    image: str
+    label: str | None
+    others: tuple[str, ...]
+    class_names: tuple[str, ...]
+
+
+class _Source(io.RawIOBase):
+    """A stored file for pyarrow to read."""
+
+    def __init__(self, file: StoredFile, reads: Reads) -> None:
+        self._file, self._reads, self._offset = file, reads, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._offset = offset + (0, self._offset, self._file.size)[whence]
+        return self._offset
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._file.read(self._offset, size if size >= 0 else self._file.size, self._reads)
+        self._offset += len(data)
+        return data
+
+
+class Table:
+    """One file. It is thread-safe, and can be sent to another process."""
+
+    def __init__(self, file: StoredFile, reads: Reads) -> None:
+        self.file, self.problem, self.metadata = file, "", None
+        try:
+            self.metadata = self.open(reads).metadata
+            sizes = [
+                self.metadata.row_group(n).num_rows for n in range(self.metadata.num_row_groups)
+            ]
+        except damage_errors() as error:
+            self.problem, sizes = (
+                f"the file's footer is damaged, or the file is truncated ({error})",
+                [1],
+            )
+        self.starts = [0, *itertools.accumulate(sizes)]  # Of each row group, and the end.
+
+    def open(self, reads: Reads) -> Any:
+        try:
+            from pyarrow import parquet
+        except ImportError:
+            raise missing_extra(f"{self.file.path} is a Parquet file, which", "parquet") from None
+        # With a buffer it reads page by page, and holds no whole row group.
+        options = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
+        return parquet.ParquetFile(_Source(self.file, reads), metadata=self.metadata, **options)
+
+    def group_of(self, row: int) -> int:
+        return bisect.bisect_right(self.starts, row) - 1
+
+    def rows(self, group: int, columns: Sequence[str], reads: Reads) -> Iterator[Row]:
+        """After damage, each remaining row of the group is the text that tells of it."""
+        left, problem = self.starts[group + 1] - self.starts[group], self.problem
+        try:
+            for batch in (
+                ()
+                if problem
+                else self.open(reads).iter_batches(
+                    _ROWS_AT_ONCE, [group], list(columns), use_threads=False
+                )
+            ):
+                rows = batch.to_pylist()[:left]
+                left -= len(rows)
+                yield from rows
+        except damage_errors() as error:
+            problem = f"its row group is damaged ({error})"
+        yield from itertools.repeat(problem or "its row group has too few rows", left)
+
+
+def damage_errors() -> tuple[type[Exception], ...]:
+    """What pyarrow raises for a bad file. A read that fails comes through as our own DataError."""
+    arrow = sys.modules.get("pyarrow")
+    return (OSError, UnicodeDecodeError, arrow.ArrowException) if arrow else ()
+
+
+def content_bytes(table: Table) -> int:
+    metadata: Any = table.metadata
+    return sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
+
+
+def wanted_columns(columns: Columns) -> list[str]:
+    return list(dict.fromkeys(filter(None, (columns.image, columns.label, *columns.others))))
+
+
+def _image_of(row: dict[str, Any], columns: Columns) -> tuple[Any, str]:
+    image = row.get(columns.image)
+    return (image.get("bytes"), image.get("path") or "") if isinstance(image, dict) else (image, "")
+
+
+def row_bytes(row: Row, columns: Columns) -> int:
+    return 0 if isinstance(row, str) else len(_image_of(row, columns)[0] or b"")
+
+
+def fill_record(record: Record, row: Row, columns: Columns, max_bytes: int) -> None:
+    if isinstance(row, str):
+        return mark_unusable(record, row)
+    data, path = _image_of(row, columns)
+    if not isinstance(data, bytes):
+        return mark_unusable(
+            record, "the row holds no image bytes. Save the data set with its images embedded", path
+        )
+    if len(data) > max_bytes:
+        return mark_unusable(record, "the record is longer than max_record_bytes", path)
+    features = to_features("image/filename", path or None)
+    for name, value in row.items():
+        if name != columns.image:
+            features |= to_features(
+                name, value["bytes"] if isinstance(value, dict) and "bytes" in value else value
+            )
+    return record.fill([(columns.image, data)], encode_example(features))
+
+
+def choose_columns(table: Table, options: ReadOptions) -> Columns:
+    metadata: Any = table.metadata
+    schema = metadata.schema.to_arrow_schema()
+    try:
+        described = dict(parse_json((metadata.metadata or {})[b"huggingface"])["info"]["features"])
+    except (KeyError, ValueError, TypeError):
+        described = {}
+    kinds = {
+        name: about.get("_type") for name, about in described.items() if isinstance(about, dict)
+    }
+    types = {column.name: str(column.type) for column in schema}
+
+    def choose(
+        role: str, given: str | None, usual: Sequence[str], fitting: list[str]
+    ) -> str | None:
+        found = [given] if given else [name for name in usual if name in fitting][:1] or fitting
+        if len(found) > 1 or (given and given not in types) or (role == "image" and not found):
+            listed = some_of((f"{name} ({kind})" for name, kind in types.items()), 40)
+            raise ConfigError(
+                f"{table.file.path}: cannot tell which column holds the {role}. The "
+                f"columns are: {listed}. Set {role}_key."
+            )
+        return found[0] if found else None
+
+    with_bytes = [name for name, kind in types.items() if "binary" in kind and "list" not in kind]
+    image = choose("image", options.image_key, ["image", "img"], with_bytes) or ""
+    classes = [name for name, kind in kinds.items() if kind == "ClassLabel" and name in types]
+    plain = [name for name in ("label", "labels", "cls", "class") if name in types]
+    label = (
+        None
+        if options.unlabelled
+        else choose("label", options.label_key, ["label", "fine_label"], classes or plain)
+    )
+    others = types if options.features is None else [*options.features, *_NAME_COLUMNS]
+    if unknown := [
+        name for name in options.features or () if name not in {*types, "filename", "boxes"}
+    ]:
+        raise ConfigError(
+            f"{table.file.path} has no column {unknown[0]!r}, but {some_of(types, 40)}. "
+            "Correct the setting features."
+        )
+    names = described[label].get("names") or () if label in classes else ()
+    return Columns(
+        image, label, tuple(name for name in others if name in types), tuple(map(str, names))
+    )
+
+
+def has_images(file: StoredFile, reads: Reads) -> bool:
+    """A file that is too damaged to tell counts as having them."""
+    metadata = Table(file, reads).metadata
+    return not metadata or any("binary" in str(c.type) for c in metadata.schema.to_arrow_schema())
