@@ -17,7 +17,7 @@ from inception_input.containers.example import (
 )
 from inception_input.ingest.box_files import RawBox
 from inception_input.ingest.boxes import resolve_box
-from inception_input.ingest.conversion import Conversion
+from inception_input.ingest.conversion import Conversion, Converted
 from inception_input.ingest.work import Encoded, Rejection
 from inception_input.labelling.classes import ClassName
 from inception_input.labelling.finding import FoundFile
@@ -91,24 +91,31 @@ class ImageEncoder:
         notes[IMAGES_WITH_BOXES] += bool(boxes)
         notes["boxes written"] += len(boxes)
 
-        def text(value: str) -> Feature:
-            return Feature(BYTES, [value.encode(errors="surrogateescape")])
-
         features = {
-            "image/encoded": Feature(BYTES, [image.jpeg]),
-            "image/format": text("JPEG"),
-            "image/colorspace": text("RGB"),
-            "image/channels": Feature(INTS, [3]),
-            "image/width": Feature(INTS, [image.size[0]]),
-            "image/height": Feature(INTS, [image.size[1]]),
-            "image/filename": text(item.file.filename),
+            "image/filename": _text(item.file.filename),
             "image/class/label": Feature(INTS, [item.label]),
-            "image/class/synset": text(item.class_name.name),
-            "image/class/text": text(item.class_name.text),
+            "image/class/synset": _text(item.class_name.name),
+            "image/class/text": _text(item.class_name.text),
             "image/object/bbox/label": Feature(INTS, [item.label] * len(boxes)),
         }
         for place, edge in enumerate(("xmin", "ymin", "xmax", "ymax")):
             features[f"image/object/bbox/{edge}"] = Feature(FLOATS, [box[place] for box in boxes])
-        if self.seek_index and image.seek_index:
-            features[SEEK_INDEX_KEY] = Feature(BYTES, [image.seek_index])
-        return encode_example(features)
+        return encode_example(features | image_features(image, self.seek_index))
+
+
+def image_features(image: Converted, with_index: bool) -> dict[str, Feature]:
+    features = {
+        "image/encoded": Feature(BYTES, [image.jpeg]),
+        "image/format": _text("JPEG"),
+        "image/colorspace": _text("RGB"),
+        "image/channels": Feature(INTS, [3]),
+        "image/width": Feature(INTS, [image.size[0]]),
+        "image/height": Feature(INTS, [image.size[1]]),
+    }
+    if with_index and image.seek_index:
+        features[SEEK_INDEX_KEY] = Feature(BYTES, [image.seek_index])
+    return features
+
+
+def _text(value: str) -> Feature:
+    return Feature(BYTES, [value.encode(errors="surrogateescape")])

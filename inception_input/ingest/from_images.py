@@ -3,10 +3,12 @@
 import functools
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from inception_input.errors import ConfigError, nearest, some_of
+from inception_input.ingest.archives import is_compressed_archive, repack
 from inception_input.ingest.box_files import RawBox
 from inception_input.ingest.boxes import attach_boxes
 from inception_input.ingest.conversion import Conversion
@@ -37,13 +39,14 @@ class _Source:
     labels_file: str | None  # That which labels its images one by one.
 
 
-def plan_from_images(options: ShardOptions, output: Path) -> Job:
+def plan_from_images(options: ShardOptions, output: Path, scratch: Callable[[], Path]) -> Job:
+    """`scratch` gives a folder for what must be unpacked, which lasts as long as the job."""
     given = {
         "train": (options.train_directory, options.train_labels_file),
         "validation": (options.validation_directory, options.validation_labels_file),
     }
     sources = {
-        subset: _find_source(options, subset, Path(root).expanduser(), labels_file, output)
+        subset: _find_source(options, subset, Path(root).expanduser(), labels_file, output, scratch)
         for subset, (root, labels_file) in given.items()
         if root
     }
@@ -75,11 +78,18 @@ def plan_from_images(options: ShardOptions, output: Path) -> Job:
 
 
 def _find_source(
-    options: ShardOptions, subset: str, root: Path, labels_file: str | None, output: Path
+    options: ShardOptions,
+    subset: str,
+    root: Path,
+    labels_file: str | None,
+    output: Path,
+    scratch: Callable[[], Path],
 ) -> _Source:
     if root.resolve() == output.resolve():
         raise ConfigError(f"{output} holds the images. Give another --output_directory.")
-    files = find_images(root, output)
+    files = find_images(
+        repack(root, scratch() / subset) if is_compressed_archive(root) else root, output
+    )
     folders = set() if labels_file else class_folders(root, files)
     if (
         not folders

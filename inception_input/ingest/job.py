@@ -1,6 +1,8 @@
 """Runs a sharding job from plan to summary."""
 
+import contextlib
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +10,11 @@ from typing import Any
 
 from tqdm import tqdm
 
+from inception_input.errors import ConfigError
 from inception_input.files.atomic import atomic_file, start_writeback
 from inception_input.files.locking import locked
 from inception_input.ingest.encoding import IMAGES_WITH_BOXES
+from inception_input.ingest.from_containers import holds_container, plan_from_containers
 from inception_input.ingest.from_images import plan_from_images
 from inception_input.ingest.from_shards import plan_from_shards
 from inception_input.ingest.options import ShardOptions
@@ -60,8 +64,9 @@ def make_shards(
     threads: int | None = None,
 ) -> Summary:
     path = Path(options.output_directory or "").expanduser()
-    job = (plan_from_shards if options.index_shards else plan_from_images)(options, path)
-    with locked(path):
+    with contextlib.ExitStack() as stack:
+        job = _plan(options, path, stack)
+        stack.enter_context(locked(path))
         output = OutputFolder(path, job, options.overwrite)
         pending = output.pending()
         _write(job, pending, output, call, threads or options.num_threads)
@@ -73,6 +78,24 @@ def make_shards(
         total.rejections.sort()
         output.finish(total.rejections)
     return Summary(path, len(job.classes), subsets, total, len(job.shards) - len(pending))
+
+
+def _plan(options: ShardOptions, output: Path, stack: contextlib.ExitStack) -> Job:
+    def scratch() -> Path:
+        """It is in the output folder, where there must be room for the images in any case."""
+        output.mkdir(parents=True, exist_ok=True)
+        return Path(
+            stack.enter_context(tempfile.TemporaryDirectory(prefix=".unpacked-", dir=output))
+        )
+
+    if holds_container(options):
+        source = options.train_directory or options.validation_directory or options.index_shards
+        if Path(source or "").expanduser().resolve() == output.resolve():
+            raise ConfigError(f"{output} holds the data. Give another --output_directory.")
+        return plan_from_containers(options)
+    if options.index_shards:
+        return plan_from_shards(options, output)
+    return plan_from_images(options, output, scratch)
 
 
 def _write(

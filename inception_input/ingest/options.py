@@ -13,7 +13,9 @@ from inception_input.schema import Settings, setting
 class _Images(Settings):
     SECTION = "images"
     train_directory: str | None = setting(
-        None, "Class folders, a flat folder, or an uncompressed tar of either or of tars."
+        None,
+        "Class folders, a flat folder, an archive of either or of tars; or WebDataset, Parquet, "
+        "ArrayRecord or TFRecord files.",
     )
     validation_directory: str | None = setting(None, "The same, for validation.")
     validation_fraction: float = setting(
@@ -22,7 +24,12 @@ class _Images(Settings):
     index_shards: str | None = setting(
         None, "Instead of images: a folder of shards, to copy with seek indexes added."
     )
-    file_pattern: str = setting("*", "The shards to take from index_shards.")
+    file_pattern: str = setting("*", "The files to take from a folder of shards.")
+    image_key: str | None = setting(
+        None, "In such files, the feature with the image.", unset="detected"
+    )
+    label_key: str | None = setting(None, "The same for the label.", unset="detected")
+    unlabelled: bool = setting(False, "Such files have no labels.")
 
 
 @dataclass(frozen=True, kw_only=True)
