@@ -14,6 +14,7 @@ import pytest
 
 import inception_input as ii
 from inception_input import transforms as T
+from tests.containers.writers import WRITERS, make_items, write_container
 from tests.support import (
     assert_same_batches,
     class_folders,
@@ -108,6 +109,15 @@ def local(folder):
         here, there = (
             run(path.parent, max_bad_records=1, ray_address=a, **settings) for a in (None, "local")
         )
+        assert_same_batches(here, there)
+    for kind in WRITERS:
+        data = write_container(kind, folder / kind, make_items())
+        settings = {
+            "shuffle": "queue" if kind == "tar.gz" else "global",
+            "features": "filename",
+            "data_fraction": 0.8,
+        }
+        here, there = (run(data, ray_address=a, **settings) for a in (None, "local"))
         assert_same_batches(here, there)
 
 
