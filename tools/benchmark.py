@@ -18,7 +18,17 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from inception_input import InputError, _native
 from inception_input.machine import usable_cores
-from tools.benchmarks import cluster, gpu, kernel, race, scale, sharding, sources, threads
+from tools.benchmarks import (
+    cluster,
+    containers,
+    gpu,
+    kernel,
+    race,
+    scale,
+    sharding,
+    sources,
+    threads,
+)
 from tools.benchmarks.workspace import Workspace
 
 BENCHMARKS = {
@@ -28,6 +38,7 @@ BENCHMARKS = {
     "threads": threads.run,
     "cores": threads.run_scaling,
     "scale": scale.run,
+    "containers": containers.run,
     "resume": scale.run_resume,
     "memory": scale.run_memory,
     "phone": scale.run_phone_photos,

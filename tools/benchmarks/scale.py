@@ -23,12 +23,12 @@ RECORDS, SHARDS = 1_281_167, 1024
 _MB = 1e6
 
 
-def _in_new_process(function: Callable[..., T], *arguments: Any) -> T:
+def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
-def _peak() -> float:
+def peak_megabytes() -> float:
     """This process's highest resident memory so far, in MB."""
     status = Path("/proc/self/status").read_text()
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / _MB
@@ -61,7 +61,7 @@ def run(workspace: Workspace) -> None:
         seconds = []
         for saved, step in ((None, 0), (state, late + 1)):
             started = time.perf_counter()
-            exact &= _in_new_process(_first_batch, config, saved) == ids[step].tolist()
+            exact &= in_new_process(_first_batch, config, saved) == ids[step].tolist()
             seconds.append(time.perf_counter() - started)
         print(
             f"{shuffle}: each id once in each of two epochs, and an exact resume: {exact}; a new "
@@ -76,7 +76,7 @@ def _time_resume(config: ii.Config, state: dict[str, Any]) -> tuple[float, float
     started = time.perf_counter()
     with ii.Pipeline(config, state=state) as pipeline:
         next(pipeline)
-        return time.perf_counter() - started, _peak()
+        return time.perf_counter() - started, peak_megabytes()
 
 
 def run_resume(workspace: Workspace) -> None:
@@ -90,7 +90,7 @@ def run_resume(workspace: Workspace) -> None:
         config = ii.load_config(data_dir=folder, shuffle=shuffle, batch_size=256, image_size=8)
         with ii.Pipeline(config) as pipeline:
             state = next(pipeline).state | {"position": pipeline.num_records * 9 // 10}
-        seconds, megabytes = _in_new_process(_time_resume, config, state)
+        seconds, megabytes = in_new_process(_time_resume, config, state)
         print(
             f"{shuffle}: a resume at 90% of {shards * each:,} records has its first batch in "
             f"{seconds:.1f} s and {megabytes:,.0f} MB; the state has "
@@ -98,7 +98,7 @@ def run_resume(workspace: Workspace) -> None:
         )
 
 
-def _peak_megabytes(config: ii.Config, batches: int) -> tuple[float, float]:
+def _peaks(config: ii.Config, batches: int) -> tuple[float, float]:
     """The highest resident memory after so many batches, and after ten times as many."""
 
     with ii.Pipeline(config) as pipeline:
@@ -107,10 +107,10 @@ def _peak_megabytes(config: ii.Config, batches: int) -> tuple[float, float]:
             if step % (3 * batches) == 5:
                 time.sleep(2)  # Every queue fills up, as it does behind a slow model.
             if step == batches:
-                early = _peak()
+                early = peak_megabytes()
             if step == 10 * batches:
                 break
-    return early, _peak()
+    return early, peak_megabytes()
 
 
 def run_phone_photos(workspace: Workspace) -> None:
@@ -120,7 +120,7 @@ def run_phone_photos(workspace: Workspace) -> None:
     print(f"48 photos of 12 megapixels take {12 * sum(map(len, photos)) / _MB:,.0f} MB")
     for shuffle, threads in itertools.product(("queue", "global", "none"), (2, 16)):
         config = ii.load_config(data_dir=folder, shuffle=shuffle, num_preprocess_threads=threads)
-        _, megabytes = _in_new_process(_peak_megabytes, config, 2)
+        _, megabytes = in_new_process(_peaks, config, 2)
         print(f"{shuffle}, {threads} threads: {megabytes:,.0f} MB")
 
 
@@ -141,7 +141,7 @@ def run_memory(workspace: Workspace) -> None:
         config = ii.load_config(
             data_dir=folder, shuffle=shuffle, batch_size=batch_size, num_preprocess_threads=threads
         )
-        early, late = _in_new_process(_peak_megabytes, config, batches)
+        early, late = in_new_process(_peaks, config, batches)
         print(
             f"{shuffle}, batches of {batch_size}, {threads} threads: {early:,.0f} MB after "
             f"{batches} batches, {late:,.0f} MB after {10 * batches}"
