@@ -1,6 +1,6 @@
 # The input side of torchvision's second ResNet-50 recipe, which made its IMAGENET1K_V2 weights
 # (references/classification in the repository pytorch/vision). The original also repeats each image
-# four times with new distortions, which this does not.
+# with new distortions. To do that too, set repeats to 4.
 # It sets the input alone. The model and the optimizer are yours to set, and no accuracy is claimed.
 config_version: 1
 
