@@ -4,6 +4,7 @@ A fingerprint covers a record's file name and label or, if it has no name, all t
 seek index. So a copy that was compressed, indexed or encoded again has the same fingerprints.
 """
 
+import logging
 import zlib
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -62,16 +63,19 @@ def take_sample(stream: Stream, count: int) -> Sample:
     return Sample(" ".join(fingerprints), sizes, frozenset(classes))
 
 
-def refuse_two_class_maps(samples: Mapping[str, Sample]) -> None:
-    """The samples are by their shards' paths."""
-    seen: dict[str, tuple[int, str]] = {}
+def warn_of_two_class_maps(samples: Mapping[str, Sample]) -> None:
+    """The samples are by their shards' paths. Made-up data can have any names, so it only warns."""
+    seen: dict[int | str, tuple[int, str, str]] = {}  # By label, and by name.
     for path, sample in samples.items():
         for label, name in sorted(sample.classes, key=repr):
-            other_label, other_path = seen.setdefault(name, (label, path))
-            if other_label != label and other_path != path:
-                raise two_class_maps(
-                    other_path, path, f"{name!r} has the labels {other_label} and {label}"
-                )
+            for key in (label, name):
+                other_label, other_name, other_path = seen.setdefault(key, (label, name, path))
+                if (other_label, other_name) != (label, name) and other_path != path:
+                    difference = f"{other_name!r} is {other_label} in one, and {name!r} is {label} in the other"
+                    logging.getLogger(__name__).warning(
+                        "%s", two_class_maps(other_path, path, difference)
+                    )
+                    return
 
 
 def contradict(saved: str, found: str) -> bool:

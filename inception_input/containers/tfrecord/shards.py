@@ -176,7 +176,7 @@ class TFRecordShards(Shards):
         if self._samples is None:
             self._stored_layouts()
             samples = self.watcher.run(take_all)
-            sampling.refuse_two_class_maps({self.files[n].path: s for n, s in samples.items()})
+            sampling.warn_of_two_class_maps({self.files[n].path: s for n, s in samples.items()})
             self._samples = samples
         return self._samples
 
