@@ -3,6 +3,7 @@
 import functools
 import glob
 import itertools
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -73,6 +74,10 @@ def _has_labels(dataset: Dataset) -> bool:
 
 def plan_from_containers(options: ShardOptions) -> Job:
     """Each file becomes one shard. Labels are stored from 1, as in all of our shards."""
+    if options.train_shards or options.validation_shards:
+        logging.getLogger(__name__).warning(
+            "each file becomes one shard, so the numbers of shards that were given have no effect"
+        )
     datasets = dict(_open_subsets(options))
     config, first = next(iter(datasets.values()))
     classes = first.classes

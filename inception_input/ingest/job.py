@@ -1,6 +1,7 @@
 """Runs a sharding job from plan to summary."""
 
 import contextlib
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -25,6 +26,7 @@ from inception_input.queues.prefetch import Prefetcher
 # Calls an encoding function on its input: here, or on a cluster.
 Caller = Callable[[Callable[[Any], Encoded], Any], Encoded]
 _REJECTIONS_SHOWN = 20
+_SCRATCH_PREFIX = ".unpacked-"
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,12 @@ def make_shards(
     threads: int | None = None,
 ) -> Summary:
     path = Path(options.output_directory or "").expanduser()
+    leftovers = list(path.glob(f"{_SCRATCH_PREFIX}*"))  # Of a job that was killed.
     with contextlib.ExitStack() as stack:
         job = _plan(options, path, stack)
         stack.enter_context(locked(path))
+        for folder in leftovers:
+            shutil.rmtree(folder, ignore_errors=True)
         output = OutputFolder(path, job, options.overwrite)
         pending = output.pending()
         _write(job, pending, output, call, threads or options.num_threads)
@@ -85,7 +90,7 @@ def _plan(options: ShardOptions, output: Path, stack: contextlib.ExitStack) -> J
         """It is in the output folder, where there must be room for the images in any case."""
         output.mkdir(parents=True, exist_ok=True)
         return Path(
-            stack.enter_context(tempfile.TemporaryDirectory(prefix=".unpacked-", dir=output))
+            stack.enter_context(tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=output))
         )
 
     if holds_container(options):

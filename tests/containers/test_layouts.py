@@ -337,6 +337,7 @@ def test_make_shards_takes_compressed_archives(tmp_path, format):
     options = ShardOptions(train_directory=archive, output_directory=tmp_path / "out")
     assert make_shards(options).total.written == 33
     assert_holds(tmp_path / "out", ITEMS, offset=1)
+    write_files(tmp_path / "out", ".unpacked-by-a-killed-job/train/photos.tar")
     assert make_shards(options).reused_shards == 1
     assert not list((tmp_path / "out").glob(".unpacked*"))
     os.truncate(archive, os.path.getsize(archive) - 9)
