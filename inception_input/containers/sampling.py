@@ -71,7 +71,10 @@ def warn_of_two_class_maps(samples: Mapping[str, Sample]) -> None:
             for key in (label, name):
                 other_label, other_name, other_path = seen.setdefault(key, (label, name, path))
                 if (other_label, other_name) != (label, name) and other_path != path:
-                    difference = f"{other_name!r} is {other_label} in one, and {name!r} is {label} in the other"
+                    difference = (
+                        f"{other_name!r} is {other_label} in one, "
+                        f"and {name!r} is {label} in the other"
+                    )
                     logging.getLogger(__name__).warning(
                         "%s", two_class_maps(other_path, path, difference)
                     )
