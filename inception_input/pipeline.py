@@ -78,6 +78,15 @@ class Pipeline:
         """The number of batches in an epoch."""
         return self._cursor.job.order.count_batches(self.num_records)
 
+    def __repr__(self) -> str:
+        """It leaves out the length, which may take a scan of the shards."""
+        config = self.config
+        ranks = f", rank={config.rank} of {config.world_size}" if config.world_size > 1 else ""
+        return (
+            f"Pipeline({config.data_dir!r}, subset={self.subset!r}, training={self.training}, "
+            f"batch_size={config.batch_size}{ranks})"
+        )
+
     def __next__(self) -> Batch[NDArray[Any]]:
         return self._cursor.take(_unchanged)
 

@@ -23,7 +23,7 @@ Allocator = Callable[[tuple[int, ...], DTypeLike], NDArray[Any]]
 ALIGNMENT = 64  # TensorFlow takes such an array without a copy.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Batch(Generic[Array]):
     """The arrays stay valid, and belong to the receiver, for as long as anything refers to them."""
 
@@ -35,12 +35,12 @@ class Batch(Generic[Array]):
     """(N,) int64: the shard's place in the sorted list times 2**32, plus the record's number."""
     mask: Array
     """(N,) bool. False where a row only repeats another example, with its label and id."""
-    _make_state: Callable[[], dict[str, Any]] = field(repr=False)
+    _make_state: Callable[[], dict[str, Any]]
     targets: Array | None = None
     """With Mixup or CutMix, (N, classes) float32: each class's share of the image, unsmoothed."""
     features: dict[str, Any] = field(default_factory=dict)
     """Those that the setting names, row for row: an array for numbers of one shape, else a list."""
-    _further_views: tuple[Array, ...] = field(default=(), repr=False)
+    _further_views: tuple[Array, ...] = ()
 
     @property
     def views(self) -> tuple[Array, ...]:
@@ -51,6 +51,20 @@ class Batch(Generic[Array]):
     def state(self) -> dict[str, Any]:
         """A JSON-ready dict, with which a Pipeline goes on just after this batch."""
         return self._make_state()
+
+    def __repr__(self) -> str:
+        parts = [f"images={_describe(self.images)}", f"labels={_describe(self.labels)}"]
+        if self._further_views:
+            parts[0] = f"views=[{', '.join(map(_describe, self.views))}]"
+        if self.targets is not None:
+            parts.append(f"targets={_describe(self.targets)}")
+        if self.features:
+            parts.append(f"features={list(self.features)}")
+        return f"Batch({', '.join(parts)})"
+
+
+def _describe(array: Any) -> str:
+    return f"{str(array.dtype).removeprefix('torch.')}{list(array.shape)}"
 
 
 def make_batch(
