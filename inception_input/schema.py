@@ -21,6 +21,10 @@ _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
 _UNSET = ("", "none", "null", "endless")
 
 
+class Implied(int):
+    """A number that nobody has chosen. It stays one through `dataclasses.replace`."""
+
+
 def setting(
     default: Any,
     help: str,
@@ -64,6 +68,8 @@ class Setting:
 
     def convert(self, value: object) -> Any:
         """Returns the value in its proper type, or raises ConfigError."""
+        if isinstance(value, Implied):
+            return value
         if isinstance(value, os.PathLike):
             value = os.fspath(value)
         if self.choices and not (self.optional and value is None):

@@ -1,6 +1,7 @@
 """A Pipeline's batches as PyTorch tensors."""
 
 import dataclasses
+import os
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -11,22 +12,35 @@ from numpy.typing import DTypeLike, NDArray
 from inception_input.config import Config
 from inception_input.engine.batch import Batch, convert_batch
 from inception_input.engine.cursor import Cursor, Loop
+from inception_input.engine.job import Job
 from inception_input.errors import ConfigError
+from inception_input.schema import Implied
 
 if TYPE_CHECKING:
     import torch
 
 
+def process_group() -> tuple[int, int] | None:
+    """The rank and world size of torch.distributed, once that is initialised."""
+    distributed = sys.modules.get("torch.distributed")
+    if not (distributed and distributed.is_available() and distributed.is_initialized()):
+        return None
+    return distributed.get_rank(), distributed.get_world_size()
+
+
 def with_rank(config: Config) -> Config:
     """Takes rank and world_size from torch.distributed, unless the config gives its own."""
-    distributed = sys.modules.get("torch.distributed")
-    if config.world_size > 1 or not (
-        distributed and distributed.is_available() and distributed.is_initialized()
-    ):
+    group = process_group()
+    if group is None or not isinstance(config.world_size, Implied):
         return config
-    return dataclasses.replace(
-        config, rank=distributed.get_rank(), world_size=distributed.get_world_size()
-    )
+    return dataclasses.replace(config, rank=group[0], world_size=group[1])
+
+
+def is_one_of_several(config: Config) -> bool:
+    """Whether torchrun or the like runs several processes, and the config says nothing of it."""
+    group = process_group()
+    several = group[1] > 1 if group else os.environ.get("WORLD_SIZE", "1") != "1"
+    return several and isinstance(config.world_size, Implied)
 
 
 class TorchBatches:
@@ -49,9 +63,8 @@ class TorchBatches:
                 "global resumes at another world_size."
             )
         self._cursor = cursor
-        self._pin = torch.cuda.is_available()
         order = dataclasses.replace(job.order, rank=rank, world_size=world_size)
-        allocate = _allocate_pinned if self._pin else None
+        allocate = allocate_pinned if torch.cuda.is_available() else None
         cursor.move(dataclasses.replace(job, order=order, allocate=allocate), progress)
 
     def __len__(self) -> int:
@@ -65,26 +78,33 @@ class TorchBatches:
         return self._cursor.take(self._convert)
 
     def _convert(self, batch: Batch[Any]) -> "Batch[torch.Tensor]":
-        import torch
-
-        def share(array: Any) -> Any:
-            # PyTorch keeps pinned memory from reuse during a copy only if the tensor is its own.
-            return array.base if self._pin else torch.from_dlpack(array)
-
-        def images(array: Any) -> Any:
-            is_first = self._cursor.job.processor.recipe.channels_first
-            return share(array) if is_first else share(array).permute(0, 3, 1, 2)
-
-        def other(name: str, array: NDArray[Any]) -> Any:
-            if name == "targets":
-                return share(array)
-            tensor = torch.from_numpy(array.astype(np.int64) if name == "labels" else array)
-            return tensor.pin_memory() if self._pin else tensor
-
-        return convert_batch(batch, images, other)
+        return as_tensors(batch, self._cursor.job)
 
 
-def _allocate_pinned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+def as_tensors(batch: Batch[Any], job: Job) -> "Batch[torch.Tensor]":
+    """The images have the shape NCHW, and share the batch's memory."""
+    import torch
+
+    pin = job.allocate is allocate_pinned
+
+    def share(array: Any) -> Any:
+        # PyTorch keeps pinned memory from reuse during a copy only if the tensor is its own.
+        return array.base if pin else torch.from_dlpack(array)
+
+    def images(array: Any) -> Any:
+        is_first = job.processor.recipe.channels_first
+        return share(array) if is_first else share(array).permute(0, 3, 1, 2)
+
+    def other(name: str, array: NDArray[Any]) -> Any:
+        if name == "targets":
+            return share(array)
+        tensor = torch.from_numpy(array.astype(np.int64) if name == "labels" else array)
+        return tensor.pin_memory() if pin else tensor
+
+    return convert_batch(batch, images, other)
+
+
+def allocate_pinned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """The kernel writes straight into pinned memory, which PyTorch recycles."""
     import torch
 

@@ -57,7 +57,7 @@ def make_order(config: Config, dataset: Dataset, training: bool) -> Order:
         config.batch_size,
         config.seed,
         config.rank,
-        config.world_size,
+        int(config.world_size),
         config.min_after_dequeue,
         config.interleave_width,
         config.num_epochs if training else 1,

@@ -14,7 +14,7 @@ from inception_input.config.names import advise_on_name
 from inception_input.config.settings import Config
 from inception_input.errors import ConfigError, brief, did_you_mean, sentence
 from inception_input.files.text import read_text
-from inception_input.schema import settings_of
+from inception_input.schema import Implied, settings_of
 from inception_input.transforms.yaml_form import to_plain
 
 _log = logging.getLogger(__name__)
@@ -41,18 +41,29 @@ def load_config(
     if path_or_bundled_name is None:
         return Config(**_converted(settings))
     path = _find(os.fspath(path_or_bundled_name))
-    values = _read(path) | _converted(settings)
+    stored = _read(path)
+    if stored.get("world_size") == 1:  # Every dumped config has it, so it is nobody's choice.
+        del stored["world_size"]
+    values = stored | _converted(settings)
     try:
         return Config(**values)
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
 
 
+load_config.__doc__ = f"{load_config.__doc__}\n\n" + "\n".join(
+    f"{name} (default: {declared.default_text})\n    {declared.description}"
+    for name, declared in SETTINGS.items()
+)
+
+
 def dump_config(config: Config) -> str:
     """The YAML that loads as this very config. Raises ConfigError if a transform runs Python."""
     sections: dict[str, Any] = {_VERSION_KEY: FORMAT_VERSION}
     for name, declared in settings_of(Config).items():
-        sections.setdefault(declared.section, {})[name] = to_plain(getattr(config, name))
+        value = getattr(config, name)
+        plain = int(value) if isinstance(value, Implied) else to_plain(value)
+        sections.setdefault(declared.section, {})[name] = plain
     return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
 
 

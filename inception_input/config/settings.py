@@ -5,7 +5,7 @@ from typing import Literal
 
 from inception_input.errors import ConfigError
 from inception_input.machine import MOST_THREADS, usable_cores
-from inception_input.schema import Settings, setting
+from inception_input.schema import Implied, Settings, setting
 from inception_input.transforms import Compose, translate
 
 _INT32 = 2**31 - 1
@@ -105,7 +105,9 @@ class _Order(Settings):
         0, "Decides order, augmentation and initial weights.", at_least=0, at_most=2**32 - 1
     )
     rank: int = setting(0, "Which of the world_size processes this is.", at_least=0)
-    world_size: int = setting(1, "Processes that share the data.", at_least=1, at_most=2**20)
+    world_size: int = setting(
+        Implied(1), "Processes that share the data.", at_least=1, at_most=2**20
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
