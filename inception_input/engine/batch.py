@@ -52,6 +52,15 @@ class Batch(Generic[Array]):
         """A JSON-ready dict, with which a Pipeline goes on just after this batch."""
         return self._make_state()
 
+    def to(self, device: Any, non_blocking: bool = False) -> "Batch[Any]":
+        """The batch as PyTorch tensors on a device. Lightning moves a batch by this method."""
+        import torch
+
+        def move(array: Any) -> Any:
+            return torch.as_tensor(array).to(device, non_blocking=non_blocking)
+
+        return convert_batch(self, move, lambda _, array: move(array))
+
     def __repr__(self) -> str:
         parts = [f"images={_describe(self.images)}", f"labels={_describe(self.labels)}"]
         if self._further_views:
@@ -96,7 +105,7 @@ def convert_batch(
     labels, ids, mask = (other(name, getattr(batch, name)) for name in ("labels", "ids", "mask"))
     targets = None if batch.targets is None else other("targets", batch.targets)
     features = {
-        name: other("feature", v) if isinstance(v, np.ndarray) else v
+        name: v if isinstance(v, list) else other("feature", v)
         for name, v in batch.features.items()
     }
     return Batch(first, labels, ids, mask, batch._make_state, targets, features, tuple(further))
