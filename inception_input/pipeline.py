@@ -1,15 +1,15 @@
-"""The Pipeline that users hold: a thin front, and the only module that knows the adapters."""
+"""The Pipeline that users hold: a thin front to the engine and its adapters."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
 from inception_input.adapters import pytorch
-from inception_input.adapters.ray_workers import RayBackend
+from inception_input.adapters.backends import choose_backend
 from inception_input.assembly import class_names, evaluation_subset, make_job, open_dataset
 from inception_input.config import Config
-from inception_input.engine.backend import Backend, ThreadBackend
 from inception_input.engine.batch import Batch
 from inception_input.engine.cursor import Cursor, Loop
 from inception_input.engine.stats import Stats
@@ -52,12 +52,13 @@ class Pipeline:
         self.training = training
         self.subset = subset or (config.subset if training else evaluation_subset(config))
         self._dataset = open_dataset(config, self.subset)
-        job = make_job(config, self._dataset, training, _choose_backend(config))
+        job = make_job(config, self._dataset, training, choose_backend(config))
         self._start = Progress()
         if state is not None:
             names = [file.name for file in job.shards.files]
             self._start = decode_state(state, job.order, names, job.shards.explain_change)
         self._cursor = Cursor(job, self._start)
+        self._may_warn_of_ranks = True
 
     @property
     def num_classes(self) -> int | None:
@@ -88,9 +89,11 @@ class Pipeline:
         )
 
     def __next__(self) -> Batch[NDArray[Any]]:
+        self._warn_of_ranks()
         return self._cursor.take(_unchanged)
 
     def __iter__(self) -> Iterator[Batch[NDArray[Any]]]:
+        self._warn_of_ranks()
         return Loop(self._cursor, _unchanged)
 
     def close(self) -> None:
@@ -125,11 +128,14 @@ class Pipeline:
         self.config = config
         return batches
 
-
-def _choose_backend(config: Config) -> Backend:
-    if config.ray_address is None:
-        return ThreadBackend(config.num_preprocess_threads)
-    return RayBackend(config.ray_address, config.ray_timeout_s, config.ray_max_in_flight)
+    def _warn_of_ranks(self) -> None:
+        if self._may_warn_of_ranks and pytorch.is_one_of_several(self.config):
+            logging.getLogger(__name__).warning(
+                "this process is one of several, but its Pipeline has no rank, so all of them get "
+                "the same records. Use inception_input.pytorch.DataLoader or as_torch(), or set "
+                "rank and world_size. If one process is to read everything, pass world_size=1."
+            )
+        self._may_warn_of_ranks = False
 
 
 def _unchanged(batch: Batch[NDArray[Any]]) -> Batch[NDArray[Any]]:

@@ -1,5 +1,7 @@
 """A consumer's place in a job. It starts and stops runs as needed, and never loses a batch."""
 
+import contextlib
+import logging
 import os
 import threading
 from collections.abc import Callable
@@ -35,14 +37,15 @@ class Cursor:
         self._taking = threading.RLock()
         self._end: BaseException | None = None  # What every further `take` raises.
         self._latest_loop: object = None
+        self._has_warned = False
 
     def take(self, convert: Convert[T], loop: object = None) -> T:
         """The next batch, converted. Raises StopIteration at the end of data."""
         if os.getpid() != self._process:
             raise PipelineError(
                 "this Pipeline was made before a fork, and its threads do not exist in the child. "
-                "Make it in the process that uses it; with PyTorch, use as_torch() in place of a "
-                "DataLoader."
+                "Make it in the process that uses it; with PyTorch, use as_torch() or "
+                "inception_input.pytorch.DataLoader in place of its DataLoader."
             )
         before = None
         try:
@@ -58,6 +61,24 @@ class Cursor:
             self.tally = before or self.tally
             self.pause()
             raise
+
+    @property
+    def is_finished(self) -> bool:
+        return isinstance(self._end, StopIteration)
+
+    def warn_if_finished(self) -> None:
+        if self.is_finished and not self._has_warned:
+            self._has_warned = True
+            logging.getLogger(__name__).warning(
+                "this Pipeline has finished its run, so a further loop over it is empty. Raise "
+                "num_epochs or make a new one. With PyTorch, inception_input.pytorch.DataLoader "
+                "gives one epoch for each loop."
+            )
+
+    def read_ahead(self) -> None:
+        """Starts the threads now. If they cannot start, `take` will say why."""
+        with self._taking, contextlib.suppress(InputError):
+            self._running()
 
     def pause(self) -> None:
         """Ends the threads. The next `take` starts new ones."""
@@ -79,7 +100,7 @@ class Cursor:
         with self._taking:
             self.pause()
             self.job, self.tally = job, self.tally._replace(progress=progress)
-            if isinstance(self._end, StopIteration):
+            if self.is_finished:
                 self._end = None
 
     def stats(self) -> Stats:
@@ -107,6 +128,10 @@ class Cursor:
         raise StopIteration if isinstance(self._end, StopIteration) else self._end
 
     def _await_delivery(self) -> Delivery | None:
+        run = self._running()
+        return run.wait() if run else None
+
+    def _running(self) -> Run | None:
         run = self._run
         if run is None or not run.follows(self.tally):
             self.pause()
@@ -114,13 +139,14 @@ class Cursor:
             if self._end is not None:  # It was closed while the run was being prepared.
                 return None
             run.start()
-        return run.wait()
+        return run
 
 
 class Loop(Generic[T]):
     """An iterator over a cursor. Closing or dropping it pauses the cursor."""
 
     def __init__(self, cursor: Cursor, convert: Convert[T]) -> None:
+        cursor.warn_if_finished()
         self._cursor: Cursor | None = cursor
         self._convert, self._token = convert, object()
 
