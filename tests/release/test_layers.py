@@ -21,7 +21,7 @@ LAYERS = [
     {"adapters", "ingest", "inspection", "sources"},
     {"pipeline"},
     {"training"},
-    {"train", "evaluate", "make_shards", "check_shards", "preview", "__init__"},
+    {"train", "evaluate", "make_shards", "check_shards", "preview", "predict", "__init__"},
 ]
 NATIVE_LAYERS = [{"base"}, {"records", "jpeg", "augment", "pixels"}, {"render"}, {"python"}]
 PUBLIC_UNDERSCORES = {"_native", "_replace", "_asdict", "_fields"}
