@@ -61,9 +61,9 @@ $(VENV)/.installed: $(VENV)/.created pyproject.toml $(NATIVE)
 
 # The same install with the developers' tools, and with warnings as errors.
 $(VENV)/.dev: $(VENV)/.created pyproject.toml $(NATIVE)
-	$(PIP) --editable '.[dev,s3,parquet,array-record,benchmark]' --config-settings=cmake.define.II_WERROR=ON
+	$(PIP) --editable '.[dev,s3,gcs,heic,parquet,array-record,benchmark]' --config-settings=cmake.define.II_WERROR=ON
 	touch $@ $(VENV)/.installed
 
 $(VENV)/.slow: $(VENV)/.dev
-	$(PIP) jax ray timm webdataset datasets $(or $(TORCH),torch torchvision)
+	$(PIP) jax ray timm webdataset datasets lightning accelerate $(or $(TORCH),torch torchvision)
 	touch $@
