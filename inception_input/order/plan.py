@@ -32,6 +32,9 @@ class Order:
     # These two have already chosen the records. They are here since a state must agree on them.
     data_fraction: float = 1.0
     validation_fraction: float = 0.0
+    # Whether each epoch is dealt out to the ranks in turn, starting anew from rank 0. A run of
+    # one epoch then gives them shares that differ by at most one record, whatever the shuffle.
+    deals_each_epoch: bool = False
 
     @property
     def is_resampled(self) -> bool:
@@ -58,9 +61,11 @@ class Order:
     def share(self, rank: int, start: int, stop: int) -> int:
         """How many of these positions fall to a rank, when they are dealt out in turn.
 
-        Dealing goes on across epochs, so that no rank is ever more than one record ahead.
+        `start` is that of an epoch. Dealing usually goes on across epochs, so that no rank is
+        ever more than one record ahead.
         """
-        return len(range(start + (rank - start) % self.world_size, stop, self.world_size))
+        first = rank if self.deals_each_epoch else (rank - start) % self.world_size
+        return len(range(start + first, stop, self.world_size))
 
 
 @dataclass(frozen=True)

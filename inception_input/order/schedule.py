@@ -143,9 +143,8 @@ def _permute(plan: Plan, epoch: int) -> Iterator[Picks]:
         places = np.arange(start, min(size, start + _PICKED_AT_ONCE))
         rows = (places - passed) % order.batch_size
         # Repeats are dealt out in turn, so that the copies of a record go to different ranks.
-        places = places[
-            (rows % order.world_size if order.repeats > 1 else rows // order.rows) == order.rank
-        ]
+        in_turn = order.repeats > 1 or order.deals_each_epoch
+        places = places[(rows % order.world_size if in_turn else rows // order.rows) == order.rank]
         picked = permutation[places]
         shards = np.searchsorted(firsts, picked, "right") - 1
         yield Picks(
