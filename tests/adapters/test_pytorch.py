@@ -17,6 +17,7 @@ torch.distributed.init_process_group("gloo", "tcp://127.0.0.1:29500", rank=rank,
 config = config_for(sys.argv[1])
 batches = list(ii.Pipeline(config).as_torch())
 assert labels_of(ii.Pipeline(config, state=batches[0].state).as_torch()) == labels_of(batches[1:])
+assert len(labels_of(ii.Pipeline(config_for(sys.argv[1], world_size=1)).as_torch())) == 11
 gathered = [None, None]
 torch.distributed.all_gather_object(gathered, labels_of(batches))
 if rank:
@@ -78,3 +79,11 @@ def test_the_rank_comes_from_torch_distributed(torch, tmp_path):
     )
     assert sorted(shares[0] + shares[1]) == list(range(11))
     assert sorted(map(len, shares)) == [5, 6]
+
+
+def test_a_batch_moves_to_a_device(torch, tmp_path):
+    write_shards(tmp_path, [4])
+    (batch,) = ii.Pipeline(config_for(tmp_path)).as_torch()
+    moved = batch.to("meta")
+    assert all(tensor.is_meta for tensor in (moved.images, moved.labels, moved.ids, moved.mask))
+    assert (moved.images.shape, moved.state) == (batch.images.shape, batch.state)

@@ -164,3 +164,20 @@ def test_use_after_a_fork_is_a_clear_error_and_the_parent_goes_on(endless, tmp_p
     text = python(code, tmp_path, timeout=30)
     assert "PipelineError: this Pipeline was made before a fork" in text
     assert text.endswith("20\n")
+
+
+def test_a_second_loop_over_a_finished_pipeline_warns_once(tmp_path, caplog):
+    write_shards(tmp_path, [5])
+    pipeline = ii.Pipeline(config_for(tmp_path))
+    assert [sum(1 for _ in pipeline) for _ in range(3)] == [2, 0, 0]
+    (message,) = caplog.messages
+    assert "inception_input.pytorch.DataLoader" in message
+
+
+def test_a_pipeline_without_a_rank_warns_under_torchrun(tmp_path, caplog, monkeypatch):
+    write_shards(tmp_path, [5])
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    next(ii.Pipeline(config_for(tmp_path, world_size=1)))
+    assert not caplog.messages
+    next(ii.Pipeline(config_for(tmp_path)))
+    assert "all of them get the same records" in caplog.text
