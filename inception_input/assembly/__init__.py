@@ -7,6 +7,7 @@ from inception_input.assembly.jobs import (
     recipe_for,
     require_batch_memory,
 )
+from inception_input.assembly.listed_files import open_listed_files
 from inception_input.assembly.recipes import make_recipe, size_recipe
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "make_parser",
     "make_recipe",
     "open_dataset",
+    "open_listed_files",
     "recipe_for",
     "require_batch_memory",
     "size_recipe",

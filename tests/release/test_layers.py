@@ -19,9 +19,10 @@ LAYERS = [
     {"engine", "flags"},
     {"assembly"},
     {"adapters", "ingest", "inspection", "sources"},
-    {"pipeline"},
+    {"pipeline", "pytorch"},
     {"training"},
     {"train", "evaluate", "make_shards", "check_shards", "preview", "predict", "__init__"},
+    {"__main__"},
 ]
 NATIVE_LAYERS = [{"base"}, {"records", "jpeg", "augment", "pixels"}, {"render"}, {"python"}]
 PUBLIC_UNDERSCORES = {"_native", "_replace", "_asdict", "_fields"}

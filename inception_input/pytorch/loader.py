@@ -1,0 +1,233 @@
+"""The DataLoader: it keeps the place between passes, and starts a run of the engine for each."""
+
+import os
+import types
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from inception_input.engine.cursor import Cursor
+from inception_input.errors import ConfigError
+from inception_input.pytorch import arguments
+from inception_input.pytorch.devices import parse_device, to_device
+from inception_input.pytorch.epochs import Epochs, Place
+from inception_input.pytorch.setup import Setup
+
+
+class EpochSampler:
+    """`loader.sampler`, unless a DistributedSampler was given. Trainers tell it the epoch."""
+
+    def __init__(self) -> None:
+        self.epoch = 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+
+class _Ahead(NamedTuple):
+    epochs: Epochs
+    place: Place
+    cursor: Cursor
+
+
+class DataLoader:
+    """Yields `(images, labels)` for one epoch in each pass, as PyTorch's DataLoader does.
+
+    Images are contiguous (N, 3, height, width) tensors with the transform's type and range, and
+    labels are (N,) int64. Several views come as a list, the (N, classes) float32 targets of
+    Mixup and CutMix take the labels' place, and `features` come as a dict in a third item.
+
+    Args:
+        dataset: an ImageFolder, a Subset of one, or a `data_dir` in any container.
+        batch_size: the examples in one rank's batch. An epoch's last batch may be shorter.
+        shuffle: whether each epoch has a new order. It may also be "queue" or "global".
+        sampler: a DistributedSampler, whose rank, seed and epoch apply, or a plain RandomSampler
+            or SequentialSampler. The loader shares the data among ranks without one, too.
+        batch_sampler: a plain BatchSampler over one of those.
+        num_workers: preprocessing threads. With 0, the host's ranks share its cores.
+        pin_memory: whether to write batches into pinned memory, where there is a GPU.
+        drop_last: whether to leave out an epoch's last batch if it is short.
+        timeout: the setting `stall_timeout_s`, unless it is 0.
+        generator: gives the seed of a single process, unless `seed` is set.
+        prefetch_factor: finished batches that may wait, for each worker.
+        persistent_workers: has no effect, and neither have `pin_memory_device` and `in_order`.
+        collate_fn: cannot be honoured, and neither can `worker_init_fn` and
+            `multiprocessing_context`.
+        device: where batches arrive. A GPU gets them on a side stream, one batch ahead.
+        channels_last: whether the images lie in `torch.channels_last` memory.
+        **settings: any setting of `load_config`, such as `transform`, `subset` or `seed`.
+
+    Raises:
+        ConfigError: for an argument that is wrong or cannot be honoured, with what to use.
+        DataError: during a pass, for a bad image beyond `max_bad_records`.
+        PipelineError: during a pass, when reading fails or stalls.
+    """
+
+    __class_getitem__ = classmethod(types.GenericAlias)  # type: ignore[var-annotated]
+
+    def __init__(
+        self,
+        dataset: Any = None,
+        batch_size: int = 1,
+        shuffle: bool | str | None = None,
+        sampler: Any = None,
+        batch_sampler: Any = None,
+        num_workers: int = 0,
+        collate_fn: Any = None,
+        pin_memory: bool = False,
+        drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: Any = None,
+        multiprocessing_context: Any = None,
+        generator: Any = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+        device: Any = None,
+        channels_last: bool = False,
+        **settings: Any,
+    ) -> None:
+        arguments.refuse_unsupported(
+            collate_fn=collate_fn,
+            worker_init_fn=worker_init_fn,
+            multiprocessing_context=multiprocessing_context,
+        )
+        if batch_sampler is not None:
+            has_others = bool(batch_size != 1 or shuffle or sampler is not None or drop_last)
+            sampler, batch_size, drop_last = arguments.unpack_batch_sampler(
+                batch_sampler, has_others
+            )
+        dataset = settings.pop("data_dir", None) if dataset is None else dataset
+        settings = {
+            **arguments.worker_settings(num_workers, prefetch_factor, timeout),
+            "batch_size": batch_size,
+            "shuffle": shuffle,
+            "drop_remainder": drop_last,
+            "data_format": "channels_last" if channels_last else "channels_first",
+            **settings,
+        }
+        self.num_workers, self.pin_memory = num_workers, pin_memory
+        self.device = parse_device(device)
+        pins = pin_memory or (self.device is not None and self.device.type == "cuda")
+        self._setup = Setup(dataset, settings, sampler, generator, pins)
+        self._setup.epochs()  # Mistakes show here, and not at the first batch.
+        self.sampler = sampler if arguments.is_distributed(sampler) else EpochSampler()
+        self.batch_sampler = types.SimpleNamespace(sampler=self.sampler)
+        self._to_resume: Mapping[str, Any] | None = None
+        self._unfinished: tuple[Epochs, Place] | None = None  # The latest pass, until it ends.
+        self._ahead: _Ahead | None = None
+
+    @property
+    def dataset(self) -> Any:
+        """The one that was given or, for a path, an object with a length, classes and transform."""
+        return self._setup.dataset
+
+    @property
+    def classes(self) -> list[str] | None:
+        """`classes[label]` names a label. None if the data has no names."""
+        return self.dataset.classes  # type: ignore[no-any-return]
+
+    @property
+    def batch_size(self) -> int:
+        """The examples in a full batch of this rank."""
+        return self._setup.epochs().job.order.rows
+
+    @property
+    def drop_last(self) -> bool:
+        """Whether a short last batch is left out."""
+        return self._setup.epochs().job.order.drop_remainder
+
+    @property
+    def epoch(self) -> int:
+        """The epoch that the next pass will give or go on with, counted from 0."""
+        return int(self.sampler.epoch)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the next pass's epoch. A loaded state still applies if it lies in that epoch."""
+        self.sampler.set_epoch(epoch)
+        self._unfinished = None
+
+    def reconfigure(self, **settings: Any) -> None:
+        """Changes settings from the next pass on, as progressive resizing does.
+
+        Args:
+            **settings: `transform`, `image_size`, `batch_size`, `mixup_alpha` or `cutmix_alpha`.
+
+        Raises:
+            ConfigError: for any other setting or a wrong value. Nothing is changed then.
+        """
+        self._setup.change(settings)
+
+    def __len__(self) -> int:
+        """The batches in a whole epoch, which is the same number on every rank."""
+        return self._setup.epochs().steps
+
+    def __iter__(self) -> Iterator[Any]:
+        """Nothing happens until the first batch is asked for."""
+        epochs = self._setup.epochs()
+        self._setup.warn_of_overlap()
+        start = self._next_place(epochs)
+        is_ready = self._ahead and self._ahead[:2] == (epochs, start)
+        cursor = self._ahead.cursor if self._ahead and is_ready else epochs.open(start)
+        following, steps = Place(start.epoch + 1), epochs.steps
+        self._ahead = latest = None
+        try:
+            for item, place in to_device(epochs.batches(cursor, start), self.device):
+                if not self._ahead and steps - place.step <= epochs.job.prefetch_batches + 1:
+                    self._ahead = _Ahead(epochs, following, epochs.open(following))
+                    self._ahead.cursor.read_ahead()
+                if latest is None:  # A pass that fails before its first batch counts for nothing.
+                    self.sampler.epoch, self._to_resume = following.epoch, None
+                self._unfinished = latest = epochs, place
+                yield item
+        finally:
+            cursor.pause()
+        if latest is None:
+            self.sampler.epoch, self._to_resume = following.epoch, None
+        if self._unfinished is latest:
+            self._unfinished = None
+
+    def state_dict(self) -> dict[str, Any]:
+        """A JSON-ready dict that says which batch comes next. It serves every rank."""
+        if self._unfinished and self._unfinished[1].epoch + 1 == self.epoch:
+            epochs, place = self._unfinished
+            return epochs.encode(place)
+        epochs = self._setup.epochs()
+        if self._to_resume and self._epoch_after(epochs.decode(self._to_resume)) == self.epoch:
+            return dict(self._to_resume)
+        return epochs.encode(self._next_place(epochs))
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next pass go on with the batch after the state's.
+
+        Raises:
+            ConfigError: if the data, or a setting that decides the order, has changed.
+        """
+        self.sampler.epoch = self._epoch_after(self._setup.epochs().decode(state))
+        self._to_resume, self._unfinished = state, None
+
+    def close(self) -> None:
+        """Ends the threads that read the next epoch ahead. Dropping the loader does so too."""
+        self._ahead = None
+
+    def __repr__(self) -> str:
+        order = self._setup.epochs().job.order
+        ranks = f", rank={order.rank} of {order.world_size}" if order.world_size > 1 else ""
+        return (
+            f"DataLoader({os.fspath(self._setup.owner.root)!r}, batch_size={order.rows}, "
+            f"shuffle={order.shuffle != 'none'}{ranks})"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_ahead": None, "_unfinished": None}
+
+    def _epoch_after(self, place: Place) -> int:
+        return place.epoch + (0 < len(self) <= place.step)
+
+    def _next_place(self, epochs: Epochs) -> Place:
+        if not 0 <= self.epoch < 2**31:
+            raise ConfigError(f"the epoch is {self.epoch}, but epochs count from 0. Set another.")
+        if self._to_resume and self._to_resume["epoch"] == self.epoch:
+            return epochs.decode(self._to_resume)
+        return Place(self.epoch)

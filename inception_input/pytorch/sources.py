@@ -1,0 +1,128 @@
+"""What a loader reads: a data_dir, or the files that an ImageFolder has listed."""
+
+import dataclasses
+import functools
+import itertools
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from torch.utils.data import Subset
+
+from inception_input.assembly import open_listed_files
+from inception_input.config import Config
+from inception_input.containers.dataset import Dataset, numbered
+from inception_input.containers.folder_layout import Layout, Run
+from inception_input.errors import ConfigError
+
+# An ImageFolder has already settled what these would.
+_SELECTING = (
+    "data_dir",
+    "subset",
+    "file_pattern",
+    "validation_file_pattern",
+    "validation_fraction",
+    "image_key",
+    "label_key",
+    "labels_file",
+    "train_labels_file",
+    "validation_labels_file",
+    "label_mapping_file",
+)
+
+
+@dataclasses.dataclass
+class StoredImages:
+    """`loader.dataset` for a data_dir. It describes the images, but cannot be indexed."""
+
+    root: str
+    transform: Any = dataclasses.field(repr=False)
+    classes: list[str] | None = dataclasses.field(default=None, repr=False)
+    count: int = 0
+
+    @property
+    def class_to_idx(self) -> dict[str, int]:
+        return {name: label for label, name in enumerate(self.classes or ())}
+
+    def __len__(self) -> int:
+        return self.count
+
+
+def offset_from_zero(dataset: Dataset) -> int:
+    """Our own shards keep the label 0 free, as the original Inception programs do."""
+    return int(bool(dataset.manifest and dataset.classes and 0 not in dataset.classes))
+
+
+def image_folder_of(dataset: Any, settings: Mapping[str, Any]) -> Any:
+    """The ImageFolder itself, or the one under any Subsets. Raises ConfigError for all else."""
+    folder = dataset
+    while _reads_like(folder, Subset):
+        folder = folder.dataset
+    module = sys.modules.get("torchvision.datasets.folder")
+    name = type(folder).__name__
+    if module is None or not isinstance(folder, module.DatasetFolder):
+        raise ConfigError(
+            f"a {name} cannot be taken over, because only its own code knows where its images "
+            "are. Give an ImageFolder, a Subset of one, or the path of a folder of images, tars, "
+            "Parquet files or TFRecords."
+        )
+    if not _reads_like(folder, module.DatasetFolder):
+        raise ConfigError(
+            f"{name} has a __getitem__ of its own, which would never be called. Give a plain "
+            "ImageFolder, with features=['filename'] for paths or transforms.Views for several "
+            "crops."
+        )
+    if folder.loader not in (module.default_loader, module.pil_loader):
+        raise ConfigError(
+            f"the {name} has a loader of its own, which would never be called. Leave it out, and "
+            "put any further work on an image into the transform."
+        )
+    if folder.target_transform is not None:
+        raise ConfigError(
+            f"the {name} has a target_transform, which would never be called. Leave it out, and "
+            "apply it to each batch's labels or to the data set's samples."
+        )
+    if given := [setting for setting in _SELECTING if setting in settings]:
+        raise ConfigError(
+            f"{given[0]} has no effect on an ImageFolder, which has chosen its files and labels. "
+            "Use a Subset, or give the folder's path in place of the ImageFolder."
+        )
+    return folder
+
+
+def open_image_folder(config: Config, dataset: Any, folder: Any) -> Dataset:
+    samples, root = _samples(dataset), os.path.abspath(folder.root)
+    if not samples:
+        raise ConfigError(f"the data set from {folder.root} is empty. Give one that has images.")
+
+    @functools.cache
+    def from_root(directory: str) -> str:
+        return "" if (path := os.path.relpath(directory or ".", root)) == "." else path
+
+    split = ((*os.path.split(path), int(label)) for path, label in samples)
+    runs = [
+        Run(from_root(directory), "/".join(name for _, name, _ in files), str(label))
+        for (directory, label), files in itertools.groupby(split, lambda file: file[::2])
+    ]
+    count = 1 + max(int(label) for _, label in samples)
+    opened = open_listed_files(config, Layout(root, runs, list(map(str, range(count)))))
+    names = list(map(str, folder.classes))
+    # A program may have given the samples labels of its own.
+    return opened if count > len(names) else dataclasses.replace(opened, classes=numbered(names))
+
+
+def _reads_like(dataset: Any, kind: Any) -> bool:
+    return isinstance(dataset, kind) and type(dataset).__getitem__ is kind.__getitem__
+
+
+def _samples(dataset: Any) -> Sequence[tuple[str, int]]:
+    if not isinstance(dataset, Subset):
+        return dataset.samples[: len(dataset)]  # type: ignore[no-any-return]
+    samples = _samples(dataset.dataset)
+    try:
+        return [samples[index] for index in dataset.indices]
+    except IndexError:
+        raise ConfigError(
+            f"the Subset has an index beyond its data set's {len(samples)} images. Correct it."
+        ) from None
