@@ -11,6 +11,7 @@ add_subdirectory(inception_input/native)
 
 if(SKBUILD)
   install(DIRECTORY configs DESTINATION inception_input)
+  install(DIRECTORY notices/ DESTINATION "${SKBUILD_METADATA_DIR}/licenses")
 else()
   add_subdirectory(tests/native)
 endif()
