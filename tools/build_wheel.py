@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Builds a Linux wheel with libjpeg-turbo inside it: tools/build_wheel.py [FOLDER]."""
+"""Builds both Linux wheels, with libjpeg-turbo inside: tools/build_wheel.py [FOLDER]."""
 
 import os
 import subprocess
@@ -14,10 +14,8 @@ def main(folder: Path) -> None:
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # For patchelf.
     with tempfile.TemporaryDirectory() as scratch:
         required = "-Ccmake.define.CMAKE_REQUIRE_FIND_PACKAGE_JPEG=ON"
-        subprocess.run(
-            [sys.executable, "-m", "pip", "wheel", "--no-deps", required, "-w", scratch, ROOT],
-            check=True,
-        )
+        build = [sys.executable, "-m", "pip", "wheel", "--no-deps", required, "-w", scratch]
+        subprocess.run([*build, ROOT, ROOT / "light"], check=True)
         repair = [sys.executable, "-m", "auditwheel", "repair", "-w", str(folder)]
         subprocess.run(
             [*repair, *Path(scratch).glob("*.whl")], check=True, env=os.environ | {"PATH": path}

@@ -13,15 +13,25 @@ from tests.support import ROOT, class_folders, execute
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]
 
+LOADER = """
+import sys
+from inception_input.pytorch import DataLoader
+count = sum(len(labels) for _, labels in DataLoader("shards", 4, shuffle=True, image_size=8))
+print(count, "tensorflow" in sys.modules)
+"""
+
 
 class Environment:
     def __init__(self, folder, borrow_dependencies):
         self.folder, self.python = folder, folder / "venv" / "bin" / "python"
         execute([sys.executable, "-m", "venv", folder / "venv"])
-        if borrow_dependencies:  # A plain path runs none of the hooks that point to the checkout.
-            (next(folder.glob("venv/lib/*/site-packages")) / "zz.pth").write_text(
-                site.getsitepackages()[0]
-            )
+        if borrow_dependencies:
+            self.borrow_dependencies()
+
+    def borrow_dependencies(self):
+        """A plain path runs none of the hooks that point to the checkout."""
+        packages = next(self.folder.glob("venv/lib/*/site-packages"))
+        (packages / "zz.pth").write_text(site.getsitepackages()[0])
 
     def install(self, *arguments):
         self.run("-m", "pip", "install", "--quiet", "--no-compile", *arguments)
@@ -62,19 +72,55 @@ def environment(tmp_path):
     shutil.rmtree(tmp_path / "venv", ignore_errors=True)
 
 
-def test_the_wheel_is_self_contained(environment, tmp_path):
-    execute([sys.executable, "tools/build_wheel.py", tmp_path / "dist"], timeout=900)
-    (wheel,) = (tmp_path / "dist").glob("*manylinux*.whl")
-    names = zipfile.ZipFile(wheel).namelist()
+@pytest.fixture(scope="module")
+def wheels(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    execute([sys.executable, "tools/build_wheel.py", folder], timeout=1200)
+    return {wheel.name.split("-")[0]: wheel for wheel in folder.glob("*manylinux*.whl")}
+
+
+def test_both_wheels_hold_the_same_package_and_the_notices(wheels):
+    full, light = (zipfile.ZipFile(wheel).namelist() for _, wheel in sorted(wheels.items()))
+    package = {name for name in full if name.startswith("inception_input/")}
+    assert package == {name for name in light if name.startswith("inception_input/")}
     assert {
         "inception_input/py.typed",
         "inception_input/_native.pyi",
         "inception_input/configs/imagenet.yaml",
-    } <= set(names)
+    } <= package
+    for names in (full, light):
+        notices = {name.rpartition("/")[2] for name in names if "dist-info/licenses/" in name}
+        assert {path.name for path in (ROOT / "notices").iterdir()} <= notices
+
+
+def test_the_wheel_is_self_contained(environment, wheels):
     empty = environment(borrow_dependencies=False)
-    empty.install(wheel)
+    empty.install(wheels["inception_input"])
     assert "inception_input.libs/libjpeg" in empty.native("open('/proc/self/maps').read()")
     empty.run_main_job()
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_light_install_is_small_and_runs_the_loader(environment, request, source):
+    light = environment(borrow_dependencies=False)
+    light.install(
+        request.getfixturevalue("wheels")["inception_input_light"]
+        if source == "wheel"
+        else f"git+file://{ROOT}#subdirectory=light"
+    )
+    light.run("-m", "pip", "check")
+    files = (light.folder / "venv").rglob("*")
+    assert sum(path.lstat().st_size for path in files) < 150e6
+    class_folders(light.folder / "photos")
+    command = light.python.with_name("inception-input")
+    flags = ["--train_directory=photos", "--output_directory=shards"]
+    execute([command, "make-shards", *flags], cwd=light.folder)
+    text = execute([command, "train", "--config=demo", "--data_dir=shards"], 1, cwd=light.folder)
+    assert "pip install" in text
+    assert "Traceback" not in text
+    pytest.importorskip("torch")
+    light.borrow_dependencies()
+    assert light.run("-c", LOADER).split()[-2:] == ["18", "False"]
 
 
 def test_an_install_from_git_without_libjpeg_warns_once_and_works(environment):
