@@ -113,9 +113,8 @@ class Setup:
         if made and made.given == given:
             return made
         arguments.check_settings(self._settings)
-        config = load_config(
-            **self._settings | {"transform": transform, "rank": 0, "world_size": 1}
-        )
+        single: dict[str, Any] = {"transform": transform, "rank": 0, "world_size": 1}
+        config = load_config(**self._settings | single)
         if config.transform is None:
             config = dataclasses.replace(config, transform=config.eval_transform)
         elif config.eval_transform is not None and config.shuffle == "none":
