@@ -5,7 +5,7 @@
 
 #include "base/image.h"
 #include "base/scratch.h"
-#include "jpeg/color_blocks.h"
+#include "jpeg/block_rows.h"
 #include "jpeg/header.h"
 #include "jpeg/libjpeg_session.h"
 #include "jpeg/options.h"

@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "base/cpu.h"
-#include "jpeg/color_blocks.h"
+#include "jpeg/block_rows.h"
 #include "jpeg/rows.h"
 #include "jpeg/seek_index.h"
 

@@ -1,5 +1,5 @@
 // Each 128-bit lane of a vector holds one row of one block.
-#include "jpeg/color_blocks.h"
+#include "jpeg/block_rows.h"
 
 #include <immintrin.h>
 
