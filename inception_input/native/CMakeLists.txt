@@ -42,7 +42,8 @@ if(II_X86_64)
   target_compile_definitions(inception_avx512 PRIVATE II_LANES=16)
   # GCC 12 takes the deliberately undefined operands in its own AVX-512 header for mistakes.
   target_compile_options(inception_avx512 PRIVATE
-    -mavx512f -mavx512bw $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
+    -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi -mavx512vbmi2 -mavx512vnni
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
 endif()
 
 find_package(JPEG)
@@ -52,7 +53,7 @@ if(JPEG_FOUND)
   check_symbol_exists(LIBJPEG_TURBO_VERSION_NUMBER "stdio.h;jpeglib.h" II_TURBO)
 endif()
 if(II_TURBO)
-  target_sources(inception_core PRIVATE jpeg/decode.cc jpeg/window.cc)
+  target_sources(inception_core PRIVATE jpeg/decode.cc jpeg/wide.cc jpeg/window.cc)
   target_link_libraries(inception_core PUBLIC JPEG::JPEG)
 else()
   message(WARNING "libjpeg-turbo's headers were not found, so Pillow will decode every image.")

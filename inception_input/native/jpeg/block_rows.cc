@@ -9,6 +9,8 @@
 #define II_WIDE(name) _mm256_##name
 #endif
 
+#define II_INLINE inline __attribute__((always_inline))
+
 namespace ii::II_ISA {
 namespace {
 
@@ -16,33 +18,28 @@ constexpr int kBlocks = II_LANES / 4;
 typedef long long Vector __attribute__((vector_size(16 * kBlocks)));
 typedef uint16_t Words __attribute__((vector_size(16 * kBlocks)));  // Unsigned, so that they wrap.
 
-inline __m128i load_row(const int16_t* row) {
-  return _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(row));
+typedef uint32_t Sums __attribute__((vector_size(16 * kBlocks)));
+
+constexpr int kWords = 8 * kBlocks;
+
+inline Words load(const int16_t* address) {
+  Words words;
+  __builtin_memcpy(&words, address, sizeof words);
+  return words;
 }
 
-// The same row of blocks that are `step` values apart.
-inline Words load_rows(const int16_t* row, int step) {
-  const __m256i low = _mm256_set_m128i(load_row(row + step), load_row(row));
-#if II_LANES == 16
-  const __m256i high = _mm256_set_m128i(load_row(row + 3 * step), load_row(row + 2 * step));
-  return (Words)_mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1);
-#else
-  return (Words)low;
-#endif
-}
+inline void store(void* address, Words words) { __builtin_memcpy(address, &words, sizeof words); }
 
-// `left` has the first four pixels of each block, and `right` the other four.
-inline void store_pixels(Vector left, Vector right, uint8_t* out) {
+// Each of a's words, followed by b's.
+inline void zip(Words a, Words b, Words (&out)[2]) {
+  const Vector low = II_WIDE(unpacklo_epi16)((Vector)a, (Vector)b);
+  const Vector high = II_WIDE(unpackhi_epi16)((Vector)a, (Vector)b);
 #if II_LANES == 16
-  _mm512_storeu_si512(out,
-                      _mm512_permutex2var_epi64(left, Vector{0, 1, 8, 9, 2, 3, 10, 11}, right));
-  _mm512_storeu_si512(out + 64,
-                      _mm512_permutex2var_epi64(left, Vector{4, 5, 12, 13, 6, 7, 14, 15}, right));
+  out[0] = (Words)_mm512_permutex2var_epi64(low, Vector{0, 1, 8, 9, 2, 3, 10, 11}, high);
+  out[1] = (Words)_mm512_permutex2var_epi64(low, Vector{4, 5, 12, 13, 6, 7, 14, 15}, high);
 #else
-  _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(out),
-                      _mm256_permute2x128_si256(left, right, 0x20));
-  _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(out + 32),
-                      _mm256_permute2x128_si256(left, right, 0x31));
+  out[0] = (Words)_mm256_permute2x128_si256(low, high, 0x20);
+  out[1] = (Words)_mm256_permute2x128_si256(low, high, 0x31);
 #endif
 }
 
@@ -59,7 +56,7 @@ inline Words clamp(Words a, int low, int high) {
 inline Words scale(Words a, int factor) { return high_half(a << 2, 64 * factor); }
 
 // Arai, Agui and Nakajima's transform, down the columns.
-inline __attribute__((always_inline)) void transform(Words (&v)[8]) {
+II_INLINE void transform_fast(Words (&v)[8]) {
   const Words sum04 = v[0] + v[4], difference04 = v[0] - v[4], sum26 = v[2] + v[6];
   const Words turned26 = scale(v[2] - v[6], 362) - sum26;
   const Words even[] = {sum04 + sum26, difference04 + turned26, difference04 - turned26,
@@ -79,8 +76,44 @@ inline __attribute__((always_inline)) void transform(Words (&v)[8]) {
   }
 }
 
+// a * x + b * y for each pair of words (a, b).
+inline Sums weigh(Vector pairs, int x, int y) {
+  return (Sums)II_WIDE(madd_epi16)(pairs, II_WIDE(set1_epi32)(y * 65536 + (x & 0xFFFF)));
+}
+
+// Loeffler, Ligtenberg and Moschytz's transform, down the columns, with 13 fractional bits. It
+// rounds only at the end, so its steps can be multiplied out into one weight for each input.
+template <int kDroppedBits>
+II_INLINE void transform_accurately(Words (&v)[8]) {
+  Vector out[2][8];
+#pragma GCC unroll 2
+  for (int half = 0; half < 2; ++half) {
+    const auto pair = [&](int a, int b) {
+      return half ? II_WIDE(unpackhi_epi16)((Vector)v[a], (Vector)v[b])
+                  : II_WIDE(unpacklo_epi16)((Vector)v[a], (Vector)v[b]);
+    };
+    const Vector p04 = pair(0, 4), p26 = pair(2, 6), p13 = pair(1, 3), p57 = pair(5, 7);
+    const int rounding = 1 << (kDroppedBits - 1);
+    const Sums sum = weigh(p04, 8192, 8192) + rounding;
+    const Sums difference = weigh(p04, 8192, -8192) + rounding;
+    const Sums outer = weigh(p26, 10703, 4433), inner = weigh(p26, 4433, -10704);
+    const Sums even[] = {sum + outer, difference + inner, difference - inner, sum - outer};
+    const Sums odd[] = {weigh(p13, 11363, 9633) + weigh(p57, 6437, 2260),
+                        weigh(p13, 9633, -2259) + weigh(p57, -11362, -6436),
+                        weigh(p13, 6437, -11362) + weigh(p57, 2261, 9633),
+                        weigh(p13, 2260, -6436) + weigh(p57, 9633, -11363)};
+    for (int n = 0; n < 4; ++n) {
+      out[half][n] = II_WIDE(srai_epi32)((Vector)(even[n] + odd[n]), kDroppedBits);
+      out[half][7 - n] = II_WIDE(srai_epi32)((Vector)(even[n] - odd[n]), kDroppedBits);
+    }
+  }
+  for (int n = 0; n < 8; ++n) {
+    v[n] = (Words)II_WIDE(packs_epi32)(out[0][n], out[1][n]);
+  }
+}
+
 // Three perfect shuffles transpose each block.
-inline __attribute__((always_inline)) void transpose(Words (&v)[8]) {
+II_INLINE void transpose(Words (&v)[8]) {
   for (int round = 0; round < 3; ++round) {
     Words next[8];
     for (int n = 0; n < 4; ++n) {
@@ -91,15 +124,28 @@ inline __attribute__((always_inline)) void transpose(Words (&v)[8]) {
   }
 }
 
-// Gives samples from -128 to 127.
-inline void invert(const int16_t* blocks, const Words (&multipliers)[8], Words (&samples)[8]) {
+// Takes kBlocks blocks from number `first` on, and writes eight rows of samples from -128 to 127.
+template <bool kFast>
+inline void invert(Blocks blocks, int first, int16_t* samples, size_t stride) {
+  const int within = first % kBlockGroup;
+  int16_t* const rows = blocks.coefficients + 64 * (first - within) + 8 * within;
   Words v[8];
-  for (int n = 0; n < 8; ++n) v[n] = load_rows(blocks + 8 * n, 64) * multipliers[n];
-  transform(v);
+  for (int n = 0; n < 8; ++n) {
+    const auto steps = _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(blocks.multipliers) + n);
+#if II_LANES == 16
+    v[n] = load(rows + 8 * kBlockGroup * n) * (Words)_mm512_broadcast_i32x4(steps);
+#else
+    v[n] = load(rows + 8 * kBlockGroup * n) * (Words)_mm256_broadcastsi128_si256(steps);
+#endif
+    store(rows + 8 * kBlockGroup * n, Words{});
+  }
+  kFast ? transform_fast(v) : transform_accurately<11>(v);
   transpose(v);
-  transform(v);
+  kFast ? transform_fast(v) : transform_accurately<18>(v);
   transpose(v);
-  for (int n = 0; n < 8; ++n) samples[n] = clamp(shift_down(v[n], 5), -128, 127);
+  for (int n = 0; n < 8; ++n) {
+    store(samples + n * stride, clamp(kFast ? shift_down(v[n], 5) : v[n], -128, 127));
+  }
 }
 
 // JFIF's matrix in 16.16 fixed point, with whole multiples taken out so that the rest fits 16 bits.
@@ -118,28 +164,63 @@ inline void write_pixels(Words luma, Words blue, Words red, uint8_t* out) {
   luma += 128;
   const Words r = clamp(luma + red + rounded(red, 26345), 0, 255);
   const Words g = clamp(luma - red + green, 0, 255);
-  const Vector b = (Vector)clamp(luma + blue + blue + rounded(blue, -14942), 0, 255);
-  const Vector rg = (Vector)(r | g << 8);
-  store_pixels(II_WIDE(unpacklo_epi16)(rg, b), II_WIDE(unpackhi_epi16)(rg, b), out);
+  const Words b = clamp(luma + blue + blue + rounded(blue, -14942), 0, 255);
+  Words pixels[2];
+  zip(r | g << 8, b, pixels);
+  store(out, pixels[0]);
+  store(out + sizeof(Words), pixels[1]);
+}
+
+// libjpeg's "fancy" upsampling: three parts of the nearest sample to one of the next, on each axis.
+template <bool kDownToo>
+II_INLINE void upsample(HalfRow row, int x, Words (&out)[2]) {
+  const auto column = [&](int at) {
+    return kDownToo ? 3 * load(row.near + at) + load(row.far + at) : load(row.near + at);
+  };
+  const Words own = 3 * column(x);
+  zip(shift_down(own + column(x - 1) + (kDownToo ? 8 : 1), kDownToo ? 4 : 2),
+      shift_down(own + column(x + 1) + (kDownToo ? 7 : 2), kDownToo ? 4 : 2), out);
+}
+
+template <bool kDownToo>
+void convert_upsampled(const int16_t* luma, HalfRow blue, HalfRow red, int width, uint8_t* pixels) {
+  for (int x = 0; x < width; x += 2 * kWords) {
+    Words blues[2], reds[2];
+    upsample<kDownToo>(blue, x / 2, blues);
+    upsample<kDownToo>(red, x / 2, reds);
+    for (int n = 0; n < 2; ++n) {
+      write_pixels(load(luma + x + n * kWords), blues[n], reds[n], pixels + 4 * (x + n * kWords));
+    }
+  }
 }
 
 }  // namespace
 
-void convert_block_row(const BlockRow& row) {
-  Words multipliers[3][8], samples[3][8];
-  for (int plane = 0; plane < 3; ++plane) {
-    for (int n = 0; n < 8; ++n)
-      multipliers[plane][n] = load_rows(row.multipliers[plane] + 8 * n, 0);
-  }
-  for (int block = 0; block < row.count; block += kBlocks) {
-    for (int plane = 0; plane < 3; ++plane) {
-      invert(row.blocks[plane] + 64 * block, multipliers[plane], samples[plane]);
+void convert_blocks(const Blocks* components, int count, bool fast_dct, uint8_t* pixels,
+                    size_t stride) {
+  alignas(64) int16_t samples[3][8 * kWords] = {};
+  for (int block = 0; block < count; block += kBlocks) {
+    for (int n = 0; n < 3 && components[n].coefficients; ++n) {
+      fast_dct ? invert<true>(components[n], block, samples[n], kWords)
+               : invert<false>(components[n], block, samples[n], kWords);
     }
     for (int y = 0; y < 8; ++y) {
-      write_pixels(samples[0][y], samples[1][y], samples[2][y],
-                   row.pixels + y * row.stride + 32 * block);
+      write_pixels(load(samples[0] + y * kWords), load(samples[1] + y * kWords),
+                   load(samples[2] + y * kWords), pixels + y * stride + 32 * block);
     }
   }
+}
+
+void invert_blocks(Blocks blocks, int count, bool fast_dct, int16_t* samples, size_t stride) {
+  for (int block = 0; block < count; block += kBlocks) {
+    fast_dct ? invert<true>(blocks, block, samples + 8 * block, stride)
+             : invert<false>(blocks, block, samples + 8 * block, stride);
+  }
+}
+
+void convert_subsampled(const int16_t* luma, HalfRow blue, HalfRow red, int width,
+                        uint8_t* pixels) {
+  (blue.far ? convert_upsampled<true> : convert_upsampled<false>)(luma, blue, red, width, pixels);
 }
 
 }  // namespace ii::II_ISA

@@ -118,17 +118,19 @@ class AcTable : public HuffmanTable {
 
 // Where each step of the zigzag lies in a block. Steps past the end land on the DC coefficient,
 // which is written last.
-inline constexpr std::array<uint8_t, 256> kZigzag = [] {
-  std::array<uint8_t, 256> places{};
+using Zigzag = std::array<uint8_t, 256>;
+
+constexpr Zigzag make_zigzag(int row_stride) {
+  Zigzag places{};
   int step = 0;
   for (int diagonal = 0; diagonal < 15; ++diagonal) {
     for (int n = 0; n <= diagonal; ++n) {
       const int row = diagonal % 2 ? n : diagonal - n, column = diagonal - row;
-      if (row < 8 && column < 8) places[step++] = static_cast<uint8_t>(8 * row + column);
+      if (row < 8 && column < 8) places[step++] = static_cast<uint8_t>(row_stride * row + column);
     }
   }
   return places;
-}();
+}
 
 // The value of a magnitude, at the index mask + magnitude.
 inline constexpr std::array<int16_t, 4096> kValues = [] {
@@ -161,7 +163,8 @@ II_INLINE bool ended_well(size_t step) { return (step == 63) | (step >= Symbol::
 // Both return false if the block is invalid. They look a symbol up before they refill, which keeps
 // the refill off the critical path. `block` must hold zeros.
 II_INLINE bool decode_block(BitReader& reader, const HuffmanTable& dc_table,
-                            const AcTable& ac_table, int16_t& dc, int16_t* block) {
+                            const AcTable& ac_table, const Zigzag& zigzag, int16_t& dc,
+                            int16_t* block) {
   if (take_dc(reader, dc_table, dc)) return false;
   AcTable::Pair spare;
   for (size_t step = 0;;) {
@@ -171,8 +174,8 @@ II_INLINE bool decode_block(BitReader& reader, const HuffmanTable& dc_table,
     const size_t first_step = step + pair.first.advance;
     step += pair.both.advance;
     const int16_t first = peek_value(reader, pair.first), second = peek_value(reader, pair.both);
-    block[kZigzag[first_step]] = first;
-    block[kZigzag[step]] = second;
+    block[zigzag[first_step]] = first;
+    block[zigzag[step]] = second;
     if (step >= 63) {
       // A full block has no end symbol, and the pair may have looked into the next block.
       const bool overshot = first_step >= 63;

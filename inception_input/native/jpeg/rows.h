@@ -20,7 +20,7 @@ struct Range {
 // Widens a range of pixels to whole MCUs. Subsampled colour is interpolated from its neighbours,
 // and by another method in very narrow images, so it needs a margin to come out the same.
 inline Range widen(int start, int size, int mcu_size, int image_size, int shrink) {
-  const int margin = mcu_size > 8 ? mcu_size / 2 * shrink : 0;
+  const int margin = mcu_size == 8 ? 0 : shrink == 1 ? 4 : mcu_size / 2 * shrink;
   const int first = std::max(0, start * shrink - margin) / mcu_size;
   const int last = ceil_div((start + size) * shrink + margin, mcu_size);
   return {first * mcu_size, std::min(image_size, last * mcu_size)};
@@ -37,8 +37,9 @@ inline void configure(jpeg_decompress_struct& info, const DecodeOptions& options
 // starts on a vector's boundary.
 constexpr size_t kMisalignment = 4;
 
+// It is an odd number of cache lines, so that a column of pixels spreads over the whole cache.
 inline size_t row_stride(const jpeg_decompress_struct& info) {
-  return size_t{32} * kBlockGroup * ceil_div(info.output_width, 8 * kBlockGroup);
+  return size_t{64} * kBlockGroup * ceil_div(info.output_width, 16 * kBlockGroup) + 64;
 }
 
 // The calling thread's room for `count` rows.

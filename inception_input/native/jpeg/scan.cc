@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/cpu.h"
+#include "jpeg/block_rows.h"
 
 namespace ii {
 namespace {
@@ -11,6 +12,8 @@ namespace {
 // More than ten blocks of 64 symbols of 27 bits, the most that one MCU can read past the end.
 constexpr size_t kPadding = 2304;
 constexpr size_t kLongestScan = size_t{1} << 28;  // So that a bit position fits 32 bits.
+
+constexpr Zigzag kZigzag = make_zigzag(8), kGroupedZigzag = make_zigzag(8 * kBlockGroup);
 
 }  // namespace
 
@@ -108,8 +111,10 @@ bool ScanDecoder::walk_blocks(int count, const CoefficientRow* row) {
       const int component = block.component;
       if constexpr (kDecode) {
         const size_t column = n * header_->components[component].across + block.column;
-        int16_t* out = row->blocks[component] + block.row * row->stride[component] + 64 * column;
-        valid &= decode_block(reader, *block.dc, *block.ac, dc_[component], out);
+        const size_t start = 64 * column - (row->is_grouped ? 56 * (column % kBlockGroup) : 0);
+        int16_t* out = row->blocks[component] + block.row * row->stride[component] + start;
+        const Zigzag& zigzag = row->is_grouped ? kGroupedZigzag : kZigzag;
+        valid &= decode_block(reader, *block.dc, *block.ac, zigzag, dc_[component], out);
       } else {
         valid &= skip_block(reader, *block.dc, *block.ac, dc_[component]);
       }

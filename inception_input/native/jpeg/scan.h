@@ -20,6 +20,7 @@ struct ScanPoint {
 struct CoefficientRow {
   std::array<int16_t*, 3> blocks{};
   std::array<size_t, 3> stride{};  // Values from one row of blocks to the next.
+  bool is_grouped = false;         // Whether blocks are interleaved, as block_rows.h describes.
 };
 
 // Every method returns false at anything irregular, and the image is then left to libjpeg-turbo,

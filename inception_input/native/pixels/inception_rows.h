@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/image.h"
-#include "pixels/isa.h"
+#include "base/isa.h"
 
 namespace ii {
 
