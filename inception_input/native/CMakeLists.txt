@@ -15,9 +15,8 @@ set(II_EXACT ${II_ROWS}
   augment/windows.cc
   pixels/blur.cc pixels/inception_taps.cc pixels/levels.cc pixels/output.cc pixels/remap.cc
   pixels/resize.cc)
-# Fused multiply-adds would round otherwise than TensorFlow and Pillow do. The vectors that are wider
-# than a register never leave their file, so the warning about how they are passed does not apply.
-set_source_files_properties(${II_EXACT} PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;-Wno-psabi")
+# Fused multiply-adds would round otherwise than TensorFlow and Pillow do.
+set_source_files_properties(${II_EXACT} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_library(inception_core STATIC ${II_EXACT}
   base/crc32c.cc base/scratch.cc

@@ -14,8 +14,20 @@
 namespace ii::II_ISA {
 
 typedef uint32_t Words __attribute__((vector_size(4 * kLanes), may_alias));
-// It takes two registers. Compilers compare such vectors lane by lane, so we never compare them.
-typedef double Doubles __attribute__((vector_size(8 * kLanes)));
+
+// A double for each lane. As one vector that is wider than a register, it would go through memory.
+struct Doubles {
+  typedef double Half __attribute__((vector_size(4 * kLanes)));
+  Half low, high;
+
+  Doubles() = default;
+  Doubles(Half first, Half second) : low(first), high(second) {}
+  Doubles(double value) : low(value - Half{}), high(low) {}
+  friend Doubles operator+(Doubles a, Doubles b) { return {a.low + b.low, a.high + b.high}; }
+  friend Doubles operator-(Doubles a, Doubles b) { return {a.low - b.low, a.high - b.high}; }
+  friend Doubles operator*(Doubles a, Doubles b) { return {a.low * b.low, a.high * b.high}; }
+  friend Doubles operator/(Doubles a, Doubles b) { return {a.low / b.low, a.high / b.high}; }
+};
 
 template <typename Vector = Words>
 inline Vector load(const void* address) {
@@ -34,18 +46,65 @@ inline auto pixel(const Image& image, int y, int x = 0) {
   return image.data + y * image.stride + size_t{4} * x;
 }
 
-template <typename Vector>
-inline Ints to_ints(Vector values) {
-  return __builtin_convertvector(values, Ints);
+inline Ints to_ints(Floats values) { return __builtin_convertvector(values, Ints); }
+inline Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
+
+#if II_LANES == 16
+
+inline Doubles to_doubles(Ints values) {
+  return {_mm512_cvtepi32_pd(_mm512_castsi512_si256((__m512i)values)),
+          _mm512_cvtepi32_pd(_mm512_extracti64x4_epi64((__m512i)values, 1))};
 }
-template <typename Vector>
-inline Floats to_floats(Vector values) {
-  return __builtin_convertvector(values, Floats);
+inline Doubles to_doubles(Floats values) {
+  return {_mm512_cvtps_pd(_mm512_castps512_ps256(values)),
+          _mm512_cvtps_pd(_mm512_extractf32x8_ps(values, 1))};
 }
+inline Ints to_ints(Doubles values) {
+  return (Ints)_mm512_inserti64x4(_mm512_castsi256_si512(_mm512_cvttpd_epi32(values.low)),
+                                  _mm512_cvttpd_epi32(values.high), 1);
+}
+inline Floats to_floats(Doubles values) {
+  return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(values.low)),
+                            _mm512_cvtpd_ps(values.high), 1);
+}
+
+#elif II_LANES == 8
+
+inline Doubles to_doubles(Ints values) {
+  return {_mm256_cvtepi32_pd(_mm256_castsi256_si128((__m256i)values)),
+          _mm256_cvtepi32_pd(_mm256_extracti128_si256((__m256i)values, 1))};
+}
+inline Doubles to_doubles(Floats values) {
+  return {_mm256_cvtps_pd(_mm256_castps256_ps128(values)),
+          _mm256_cvtps_pd(_mm256_extractf128_ps(values, 1))};
+}
+inline Ints to_ints(Doubles values) {
+  return (Ints)_mm256_set_m128i(_mm256_cvttpd_epi32(values.high), _mm256_cvttpd_epi32(values.low));
+}
+inline Floats to_floats(Doubles values) {
+  return _mm256_set_m128(_mm256_cvtpd_ps(values.high), _mm256_cvtpd_ps(values.low));
+}
+
+#else
+
+// GCC 12 drops the rounding from a double to a float and back if it is written lane by lane.
+typedef double Whole __attribute__((vector_size(8 * kLanes)));
+
 template <typename Vector>
 inline Doubles to_doubles(Vector values) {
-  return __builtin_convertvector(values, Doubles);
+  const Whole whole = __builtin_convertvector(values, Whole);
+  return {__builtin_shufflevector(whole, whole, 0, 1), __builtin_shufflevector(whole, whole, 2, 3)};
 }
+inline Ints to_ints(Doubles values) {
+  return __builtin_convertvector(__builtin_shufflevector(values.low, values.high, 0, 1, 2, 3),
+                                 Ints);
+}
+inline Floats to_floats(Doubles values) {
+  return __builtin_convertvector(__builtin_shufflevector(values.low, values.high, 0, 1, 2, 3),
+                                 Floats);
+}
+
+#endif
 
 inline int clamp(int value, int highest) {
   return value < 0 ? 0 : value > highest ? highest : value;

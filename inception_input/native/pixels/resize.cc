@@ -1,9 +1,8 @@
 #include "pixels/resize.h"
 
 #include <algorithm>
-#include <cmath>
-#include <vector>
 
+#include "base/bytes.h"
 #include "base/cpu.h"
 #include "pixels/buffer.h"
 #include "pixels/resize_rows.h"
@@ -33,42 +32,25 @@ class Axis {
 
   // Inputs count from `start(first_output)`. The taps last until the thread's next call.
   ResizeTaps taps(int first_output, int count) const {
-    thread_local std::vector<int32_t> bounds;
-    thread_local std::vector<uint32_t> words;
-    thread_local std::vector<double> weights;
-    const size_t words_each = 2 * static_cast<size_t>(std::ceil(support_)) + 2;
-    bounds.resize(2 * static_cast<size_t>(count));
-    words.assign(words_each * count, 0);
-    weights.resize(words_each);
+    thread_local Scratch<int32_t> bounds;
+    thread_local Scratch<uint32_t> weights;
+    const size_t padded = size_t{kMostLanes} * ceil_div(count, kMostLanes);
+    int32_t *const first = bounds.reserve(2 * padded), *const lengths = first + padded;
     const int origin = start(first_output);
-    const double narrowing = 1 / widening_;
-    for (int n = 0; n < count; ++n) {
-      const int output = first_output + n, first = start(output), length = stop(output) - first;
-      double total = 0;
-      for (int tap = 0; tap < length; ++tap) {
-        total += weights[tap] = kernel(std::abs((tap + first - center(output) + 0.5) * narrowing));
-      }
-      for (int tap = 0; tap < length; ++tap) {
-        const double weight = weights[tap] / total;
-        const auto fixed = static_cast<int32_t>((weight < 0 ? -0.5 : 0.5) + weight * (1 << 22));
-        uint32_t* const pair = &words[n * words_each + tap / 2 * 2];
-        pair[0] |= static_cast<uint32_t>(fixed >> 11 & 0xFFFF) << 16 * (tap % 2);
-        pair[1] |= static_cast<uint32_t>(fixed & 0x7FF) << 16 * (tap % 2);
-      }
-      bounds[n] = first - origin;
-      bounds[count + n] = length;
+    int most = 0;
+    for (size_t n = 0; n < padded; ++n) {
+      const int output = first_output + std::min<int>(n, count - 1);
+      first[n] = start(output) - origin;
+      lengths[n] = stop(output) - start(output);
+      most = std::max(most, lengths[n]);
     }
-    return {bounds.data(), bounds.data() + count, words.data(), words_each};
+    const ResizeTaps taps{first, lengths, padded, most, weights.reserve((most + 4) * padded)};
+    II_BEST(weigh_taps)({cubic_, scale_, 1 / widening_, first_output, origin, count}, taps);
+    return taps;
   }
 
  private:
   double center(int output) const { return (output + 0.5) * scale_; }
-
-  double kernel(double x) const {
-    if (!cubic_) return x < 1 ? 1 - x : 0;
-    if (x < 1) return (1.5 * x - 2.5) * x * x + 1;
-    return x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;
-  }
 
   const int from_;
   const bool unchanged_, cubic_;
@@ -93,7 +75,7 @@ void Resizing::run(Pixels in, Window wanted, Canvas out) const {
     return finished(result);
   };
   const auto across = [&](Pixels source, Canvas result) {
-    uint8_t* const room = columns.reserve(size_t{4} * kMostLanes * (source.width + kMostLanes));
+    uint8_t* const room = columns.reserve(size_t{4} * kMostLanes * (source.width + 4 * kMostLanes));
     II_BEST(resize_across)(source, Axis(from.width, to.width, filter).taps(wanted.x, wanted.width),
                            result, room);
     return finished(result);
