@@ -26,9 +26,62 @@ inline Doubles interpolate(const Vector (&v)[kTaps], Doubles t) {
   }
 }
 
+inline bool is_zero(Ints values) {
+#if II_LANES == 16
+  return !_mm512_test_epi32_mask((__m512i)values, (__m512i)values);
+#elif II_LANES == 8
+  return _mm256_testz_si256((__m256i)values, (__m256i)values);
+#else
+  return !(values[0] | values[1] | values[2] | values[3]);
+#endif
+}
+
+// Four neighbours are read with one load, and then sorted by tap.
+inline void gather_fours(const uint8_t* pixels, Ints start, Words (&found)[4]) {
+  for (int n = 0; n < 4; ++n) {
+    const auto four = [&](int part) { return pixels + size_t{4} * start[n * kLanes / 4 + part]; };
+#if II_LANES == 4
+    found[n] = load(four(0));
+#else
+    const auto two = [&](int part) {
+      return _mm256_set_m128i(load<__m128i>(four(part + 1)), load<__m128i>(four(part)));
+    };
+#if II_LANES == 8
+    found[n] = (Words)two(0);
+#else
+    found[n] = (Words)_mm512_inserti64x4(_mm512_castsi256_si512(two(0)), two(2), 1);
+#endif
+#endif
+  }
+  // A zip turns the bits of a value's place by one, and the tap's two must come to the top.
+  for (int round = 1; round < kLanes; round *= 2) {
+    Words zipped[4];
+    zip(found[0], found[2], zipped);
+    zip(found[1], found[3], zipped + 2);
+    for (int n = 0; n < 4; ++n) found[n] = zipped[n];
+  }
+}
+
+// For each lane, the pixels in kTaps columns from `left` on, in the row `y`. Beyond an edge of the
+// image they are those at the edge.
+template <int kTaps>
+inline void fetch(Pixels in, Ints y, Ints left, Words (&found)[kTaps]) {
+  const Ints start = y * static_cast<int>(in.stride / 4) + left;
+  if (!is_zero((left < 0) | (left > in.width - kTaps))) {
+    for (int tap = 0; tap < kTaps; ++tap) {
+      found[tap] = (Words)gather(in.data, start - left + clamp(left + tap, in.width - 1));
+    }
+  } else if (is_zero(start - lane_numbers() - start[0])) {
+    for (int tap = 0; tap < kTaps; ++tap) found[tap] = load(in.data + size_t{4} * (start[0] + tap));
+  } else if constexpr (kTaps == 4) {
+    gather_fours(in.data, start, found);
+  } else {
+    for (int tap = 0; tap < kTaps; ++tap) found[tap] = (Words)gather(in.data, start + tap);
+  }
+}
+
 template <int kAcross, int kDown>
 void warp_with(Pixels in, const double* m, uint32_t fill, Canvas out) {
-  const int stride = static_cast<int>(in.stride / 4);
   for (int y = 0; y < out.height; ++y) {
     for (int x = 0; x < out.width; x += kLanes) {
       const Doubles centers = to_doubles(min(lane_numbers() + x, Ints{} + (out.width - 1))) + 0.5;
@@ -36,18 +89,21 @@ void warp_with(Pixels in, const double* m, uint32_t fill, Canvas out) {
                     v = m[3] * centers + m[4] * (y + 0.5) + m[5];
       const Ints inside = ((Words)floor(u) < static_cast<uint32_t>(in.width)) &
                           ((Words)floor(v) < static_cast<uint32_t>(in.height));
+      if (is_zero(inside)) {
+        store(pixel(out, y, x), Words{} + fill);
+        continue;
+      }
       const Ints left = floor(u - 0.5), top = floor(v - 0.5);
       const Doubles across = u - 0.5 - to_doubles(left), down = v - 0.5 - to_doubles(top);
       Doubles rows[3][kDown];
       for (int row = 0; row < kDown; ++row) {
-        const Ints start = clamp(top + (row - kDown / 4), in.height - 1) * stride;
-        Ints levels[3][kAcross];
-        for (int tap = 0; tap < kAcross; ++tap) {
-          const Ints found =
-              gather(in.data, start + clamp(left + (tap - kAcross / 4), in.width - 1));
-          for (int n = 0; n < 3; ++n) levels[n][tap] = channel((Words)found, n);
+        Words found[kAcross];
+        fetch(in, clamp(top + (row - kDown / 4), in.height - 1), left - kAcross / 4, found);
+        for (int n = 0; n < 3; ++n) {
+          Ints levels[kAcross];
+          for (int tap = 0; tap < kAcross; ++tap) levels[tap] = channel(found[tap], n);
+          rows[n][row] = interpolate(levels, across);
         }
-        for (int n = 0; n < 3; ++n) rows[n][row] = interpolate(levels[n], across);
       }
       const Words sampled =
           from_channels([&](int n) { return clamp(to_ints(interpolate(rows[n], down)), 255); });
