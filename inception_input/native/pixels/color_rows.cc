@@ -73,6 +73,32 @@ uint64_t sum_of_grey(Pixels in) {
   return total;
 }
 
+void look_up_levels(Pixels in, const uint8_t* const* tables, Canvas out) {
+#if II_LANES == 16
+  __m512i quarters[3][4];
+  for (int n = 0; n < 3; ++n) std::memcpy(quarters[n], tables[n], 256);
+  map_pixels(in, out, [&](Words pixels) {
+    const __mmask64 is_high = _mm512_movepi8_mask((__m512i)pixels);
+    __m512i levels = (__m512i)pixels;
+    for (int n = 0; n < 3; ++n) {
+      const __mmask64 is_own = 0x1111111111111111u << n;
+      const __m512i* const table = quarters[n];
+      levels = _mm512_mask2_permutex2var_epi8(table[0], levels, is_own & ~is_high, table[1]);
+      levels = _mm512_mask2_permutex2var_epi8(table[2], levels, is_own & is_high, table[3]);
+    }
+    return (Words)levels;
+  });
+#else
+  const uint8_t *const red = tables[0], *const green = tables[1], *const blue = tables[2];
+  for (int y = 0; y < in.height; ++y) {
+    for (int x = 0; x < in.width; ++x) {
+      const uint8_t* const from = pixel(in, y, x);
+      store<uint32_t>(pixel(out, y, x), red[from[0]] | green[from[1]] << 8 | blue[from[2]] << 16);
+    }
+  }
+#endif
+}
+
 void shift_hue(Pixels in, int shift, Canvas out) {
   map_pixels(in, out, [=](Words pixels) { return with_shifted_hue(pixels, shift); });
 }

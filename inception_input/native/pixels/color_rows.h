@@ -12,6 +12,8 @@ II_FOR_EACH_ISA(
     // A factor of 0 gives the grey image.
     void blend_with_grey(Pixels in, float factor, Canvas out); uint64_t sum_of_grey(Pixels in);
     // Converts to Pillow's 8-bit HSV, adds `shift` to the hue, and converts back.
+    // `tables` has 256 new levels for each channel.
+    void look_up_levels(Pixels in, const uint8_t* const* tables, Canvas out);
     void shift_hue(Pixels in, int shift, Canvas out);)
 
 }  // namespace ii

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "base/cpu.h"
+#include "pixels/color_rows.h"
 
 namespace ii {
 namespace {
@@ -79,13 +81,8 @@ Levels equalize_levels(Pixels image) {
 }
 
 void apply_levels(Pixels in, const Levels& levels, Canvas out) {
-  for (int y = 0; y < in.height; ++y) {
-    const uint8_t* from = in.data + y * in.stride;
-    uint8_t* to = out.data + y * out.stride;
-    for (int x = 0; x < in.width; ++x, from += 4, to += 4) {
-      store<uint32_t>(to, levels[0][from[0]] | levels[1][from[1]] << 8 | levels[2][from[2]] << 16);
-    }
-  }
+  const uint8_t* const tables[] = {levels[0].data(), levels[1].data(), levels[2].data()};
+  II_BEST(look_up_levels)(in, tables, out);
 }
 
 }  // namespace ii
