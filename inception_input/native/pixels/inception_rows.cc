@@ -199,19 +199,6 @@ void restore_row_with_contrast(int16_t* kept, int padded, float factor, const fl
   }
 }
 
-// A batch is far larger than the caches, and ordinary stores would first read what they overwrite.
-void copy_out(const void* line, size_t size, void* out) {
-  const auto* from = static_cast<const uint8_t*>(line);
-  auto* to = static_cast<uint8_t*>(out);
-  size_t done = 0;
-  if (size >= 1024) {
-    done = -reinterpret_cast<uintptr_t>(to) % 64;
-    std::memcpy(to, from, done);
-    for (; done + 64 <= size; done += 64) stream(from + done, to + done);
-  }
-  std::memcpy(to + done, from + done, size - done);
-}
-
 // Clips to [0, 1], scales for the output's type and interleaves the planes.
 void write_output_row(const PixelJob& job, int y) {
   const float* const row = job.row;
@@ -231,9 +218,9 @@ void write_output_row(const PixelJob& job, int y) {
   } else if (job.output.dtype == DType::kFloat16) {
     // Converted in place, where the last vector has room to overshoot.
     for (int n = 0; n < count; n += kLanes) store_halves(at(line + n), line + n / 2);
-    copy_out(line, size_t{2} * count, static_cast<uint16_t*>(job.output.data) + start);
+    stream_out(line, size_t{2} * count, static_cast<uint16_t*>(job.output.data) + start);
   } else {
-    copy_out(line, size_t{4} * count, static_cast<float*>(job.output.data) + start);
+    stream_out(line, size_t{4} * count, static_cast<float*>(job.output.data) + start);
   }
 }
 

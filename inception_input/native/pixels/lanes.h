@@ -4,7 +4,7 @@
 //   pick        the pixels at `index`, all within kVectors vectors of `pixels`; permuting a loaded
 //               stretch is far cheaper than the gather instruction
 //   interleave  writes r0 g0 b0 r1 and so on
-//   stream      copies 64 bytes to a cache line, past the cache if the processor can
+//   stream      stores a vector at an aligned address, past the cache if the processor can
 #pragma once
 
 #include <cstring>
@@ -73,9 +73,7 @@ inline void store_halves(Floats values, void* out) {
                       _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }
 
-inline void stream(const void* from, void* to) {
-  _mm512_stream_si512(static_cast<__m512i*>(to), _mm512_loadu_si512(from));
-}
+inline void stream(Floats values, void* to) { _mm512_stream_ps(static_cast<float*>(to), values); }
 inline void end_streaming() { _mm_sfence(); }
 
 #elif II_LANES == 8
@@ -108,12 +106,7 @@ inline void store_halves(Floats values, void* out) {
                    _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }
 
-inline void stream(const void* from, void* to) {
-  for (int n = 0; n < 2; ++n) {
-    _mm256_stream_si256(static_cast<__m256i*>(to) + n,
-                        _mm256_loadu_si256(static_cast<const __m256i_u*>(from) + n));
-  }
-}
+inline void stream(Floats values, void* to) { _mm256_stream_ps(static_cast<float*>(to), values); }
 inline void end_streaming() { _mm_sfence(); }
 
 #else
@@ -140,7 +133,7 @@ inline Ints pick(const uint8_t* pixels, Ints index) {
   return gather(pixels, index);
 }
 
-inline void stream(const void* from, void* to) { std::memcpy(to, from, 64); }
+inline void stream(Floats values, void* to) { std::memcpy(to, &values, sizeof values); }
 inline void end_streaming() {}
 
 inline void interleave(Floats r, Floats g, Floats b, float* out) {
@@ -162,5 +155,21 @@ inline void store_halves(Floats values, void* out) {
 }
 
 #endif
+
+// A batch is read long after it is written, and ordinary stores would first read what they
+// overwrite. So whole cache lines go past the cache.
+inline void stream_out(const void* line, size_t size, void* out) {
+  const auto* from = static_cast<const uint8_t*>(line);
+  auto* to = static_cast<uint8_t*>(out);
+  size_t done = -reinterpret_cast<uintptr_t>(to) % 64;
+  if (done > size) done = size;
+  std::memcpy(to, from, done);
+  for (const size_t end = size - (size - done) % 64; done < end; done += sizeof(Floats)) {
+    Floats values;
+    std::memcpy(&values, from + done, sizeof values);
+    stream(values, to + done);
+  }
+  std::memcpy(to + done, from + done, size - done);
+}
 
 }  // namespace ii::II_ISA

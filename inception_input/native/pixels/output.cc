@@ -80,14 +80,18 @@ void erase(Output image, Window box, const Noise& noise) {
   const float* const quantiles = normal_quantiles().data();
   const size_t each = values_in_pixel(image), length = each * box.width;
   std::vector<float> row(length * planes(image));
+  std::vector<uint64_t> bits(box.width);
   uint64_t counter = noise.seed << 32;
   for (int y = box.y; y < box.y + box.height; ++y) {
-    for (int x = 0; x < box.width; ++x, counter += !noise.is_one_color) {
-      const uint64_t bits = scramble(counter + 1);
-      for (int n = 0; n < image.channels; ++n) {
-        const double value =
-            noise.means[n] + noise.deviations[n] * quantiles[bits >> 16 * n & 0xFFFF];
-        row[image.channels_first ? n * length + x : x * each + n] = static_cast<float>(value);
+    for (uint64_t& drawn : bits) {
+      drawn = scramble(counter + 1);
+      counter += !noise.is_one_color;
+    }
+    for (int n = 0; n < image.channels; ++n) {
+      const double mean = noise.means[n], deviation = noise.deviations[n];
+      float* const to = &row[image.channels_first ? n * length : n];
+      for (size_t x = 0; x < bits.size(); ++x) {
+        to[x * each] = static_cast<float>(mean + deviation * quantiles[bits[x] >> 16 * n & 0xFFFF]);
       }
     }
     for (int plane = 0; plane < planes(image); ++plane) {

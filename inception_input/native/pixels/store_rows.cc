@@ -23,16 +23,6 @@ inline void store_values(Floats values, DType dtype, void* out) {
   store(out, __builtin_convertvector(rounded & 255, Octets));
 }
 
-// A batch is read long after it is written, so whole cache lines go past the cache.
-void stream_out(const void* line, size_t size, uint8_t* to) {
-  const auto* from = static_cast<const uint8_t*>(line);
-  size_t done = -reinterpret_cast<uintptr_t>(to) % 64;
-  if (done > size) done = size;
-  std::memcpy(to, from, done);
-  for (; done + 64 <= size; done += 64) stream(from + done, to + done);
-  std::memcpy(to + done, from + done, size - done);
-}
-
 template <DType kType>
 void store_as(Pixels in, const Scaling scaling, Output out, float* line) {
   const float reciprocal = 1 / scaling.divisor;
@@ -47,7 +37,16 @@ void store_as(Pixels in, const Scaling scaling, Output out, float* line) {
   const size_t size = value_bytes(kType), row_bytes = size * in.width;
   auto* const bytes = reinterpret_cast<uint8_t*>(line);
   auto* const image = static_cast<uint8_t*>(out.data);
+  const bool is_aligned = (reinterpret_cast<uintptr_t>(image) | row_bytes) % 64 == 0;
   for (int y = 0; y < in.height; ++y) {
+    if (kType == DType::kFloat32 && out.channels_first && is_aligned) {
+      for (int n = 0; n < out.channels; ++n) {
+        uint8_t* const to = image + (static_cast<size_t>(n) * in.height + y) * row_bytes;
+        for (int x = 0; x < in.width; x += kLanes)
+          stream(scaled(load(pixel(in, y, x)), n), to + size * x);
+      }
+      continue;
+    }
     if (out.channels_first || out.channels == 1) {
       for (int n = 0; n < out.channels; ++n) {
         for (int x = 0; x < in.width; x += kLanes)
@@ -79,13 +78,14 @@ void store_image(Pixels in, const Scaling& scaling, Output out, float* line) {
 
 void store_floats(const float* values, size_t count, DType dtype, void* out) {
   const size_t size = value_bytes(dtype);
-  for (size_t done = 0; done < count; done += kLanes) {
-    const size_t some = count - done < kLanes ? count - done : kLanes;
-    Floats vector{}, converted;
-    std::memcpy(&vector, values + done, sizeof(float) * some);
-    store_values(vector, dtype, &converted);
-    std::memcpy(static_cast<uint8_t*>(out) + size * done, &converted, size * some);
+  auto* to = static_cast<uint8_t*>(out);
+  for (; count >= kLanes; count -= kLanes, values += kLanes, to += size * kLanes) {
+    store_values(load<Floats>(values), dtype, to);
   }
+  Floats rest{}, converted;
+  std::memcpy(&rest, values, sizeof(float) * count);
+  store_values(rest, dtype, &converted);
+  std::memcpy(to, &converted, size * count);
 }
 
 void mix_values(void* first, void* second, size_t count, DType dtype, double share) {
