@@ -51,10 +51,10 @@ Symbol HuffmanTable::long_symbol(uint64_t sixteen_bits) const {
   return {1, Symbol::kInvalid, 0};
 }
 
-bool AcTable::build(Bytes definition) {
+bool AcTable::build(Bytes definition, bool with_runs) {
   if (!HuffmanTable::build(definition, true)) return false;
   build_pairs();
-  build_runs();
+  if (with_runs) build_runs();
   return true;
 }
 
@@ -71,47 +71,65 @@ void AcTable::for_each_code(unsigned longest, Visit visit) const {
 // In both tables the last symbol's code must lie within the look-up. Its magnitude need not.
 
 void AcTable::build_pairs() {
-  Pair* out = pairs_.data();
+  Pair* out = pairs.data();
   for_each_code(kPairBits, [&](Symbol first, unsigned length) {
-    Pair* const start = out;
-    if (first.bits < kPairBits && !ends_block(first)) {
-      const unsigned room = kPairBits - first.bits;
-      for_each_code(room, [&](Symbol next, unsigned next_length) {
-        const Symbol both{sum(first.bits, next.bits), sum(first.advance, next.advance), next.mask};
-        const Pair pair{first, next.advance == Symbol::kInvalid ? first : both};
-        out = std::fill_n(out, 1 << (room - next_length), pair);
-      });
-      std::fill(out, start + (1 << room), Pair{first, first});
-      out = start + (1 << room);
-      for (unsigned n = 0; n < first.mask; ++n) out = std::copy_n(start, 1 << room, out);
-    } else {
-      out = std::fill_n(out, 1 << (kPairBits - length), Pair{first, first});
+    const Pair alone{0, first.advance, first.bits, first};
+    if (first.bits >= kPairBits || ends_block(first)) {
+      out = std::fill_n(out, 1 << (kPairBits - length), alone);
+      return;
     }
+    Pair* const start = out;
+    const unsigned room = kPairBits - first.bits, count = 1 << room;
+    for_each_code(room, [&](Symbol next, unsigned next_length) {
+      const Symbol both{sum(first.bits, next.bits), sum(first.advance, next.advance), next.mask};
+      const Pair pair{0, first.advance, first.bits, both};
+      out = std::fill_n(out, 1 << (room - next_length),
+                        next.advance == Symbol::kInvalid ? alone : pair);
+    });
+    std::fill(out, start + count, alone);
+    for (unsigned magnitude = first.mask + 1; magnitude-- > 0;) {
+      for (unsigned n = 0; n < count; ++n) {
+        Pair pair = start[n];
+        pair.first_value = kValues[first.mask + magnitude];
+        start[magnitude * count + n] = pair;
+      }
+    }
+    out = start + (first.mask + 1) * count;
   });
-  std::fill(out, pairs_.data() + pairs_.size(), Pair{});
+  std::fill(out, pairs.data() + pairs.size(), Pair{});
+  for (size_t n = 0; n < pairs.size(); ++n) pair_bits[n] = pairs[n].both.bits;
 }
 
 // The table for a look-up of n bits is made from those for fewer bits.
 void AcTable::build_runs() {
-  std::array<Run, 1 << kRunBits> narrower;  // The table for n bits starts at 2^n.
+  std::array<uint8_t, 1 << kRunBits> narrower_bits, narrower_advances;  // That for n is at 2^n.
   for (unsigned width = 1; width <= kRunBits; ++width) {
-    Run* out = width == kRunBits ? runs_.data() : &narrower[1 << width];
-    Run* const end = out + (1 << width);
+    const bool is_last = width == kRunBits;
+    uint8_t* const bits = is_last ? run_bits.data() : &narrower_bits[1 << width];
+    uint8_t* const advances = is_last ? run_advances.data() : &narrower_advances[1 << width];
+    size_t at = 0;
     for_each_code(width, [&](Symbol first, unsigned length) {
+      const size_t end = at + (1 << (width - length));
       if (first.bits < width && !ends_block(first)) {
-        const unsigned count = 1 << (width - first.bits);
-        const Run* const start = out;
-        for (const Run rest : std::span(&narrower[count], count)) {
-          const bool fits = (rest.advance & 127) < 48;  // Lest the sum pass for an end.
-          *out++ = {sum(first.bits, fits ? rest.bits : 0),
-                    sum(first.advance, fits ? rest.advance : 0)};
+        const size_t count = 1 << (width - first.bits);
+        for (size_t n = 0; n < count; ++n) {
+          const uint8_t rest = narrower_advances[count + n];
+          const uint8_t fits = (rest & 127) < 48 ? 255 : 0;  // Lest the sum pass for an end.
+          bits[at + n] = sum(first.bits, narrower_bits[count + n] & fits);
+          advances[at + n] = sum(first.advance, rest & fits);
         }
-        for (unsigned n = 0; n < first.mask; ++n) out = std::copy_n(start, count, out);
+        for (size_t done = count; at + done < end; done *= 2) {
+          std::copy_n(bits + at, done, bits + at + done);
+          std::copy_n(advances + at, done, advances + at + done);
+        }
       } else {
-        out = std::fill_n(out, 1 << (width - length), Run{first.bits, first.advance});
+        std::fill(bits + at, bits + end, first.bits);
+        std::fill(advances + at, advances + end, first.advance);
       }
+      at = end;
     });
-    std::fill(out, end, Run{});
+    std::fill(bits + at, bits + (1 << width), 0);
+    std::fill(advances + at, advances + (1 << width), 0);
   }
 }
 

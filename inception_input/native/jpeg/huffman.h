@@ -60,15 +60,17 @@ class HuffmanTable {
   // Returns false for counts that make no prefix code.
   bool build(Bytes definition, bool ac);
 
-  II_INLINE Symbol symbol(const BitReader& reader) const {
+  // It needs kShortBits bits, and refills the reader.
+  II_INLINE Symbol symbol(BitReader& reader) const {
     const Symbol found = symbols_[reader.peek(kShortBits)];
+    reader.refill();
     return __builtin_expect(found.bits != 0, 1) ? found : long_symbol(reader.peek(16));
   }
 
+  Symbol long_symbol(uint64_t sixteen_bits) const;
+
  protected:
   static constexpr unsigned kShortBits = 8;
-
-  Symbol long_symbol(uint64_t sixteen_bits) const;
 
   std::array<Symbol, 1 << kShortBits> symbols_;
   std::array<Symbol, 256> by_rank_;
@@ -76,44 +78,33 @@ class HuffmanTable {
   std::array<uint32_t, 17> rank_end_;
 };
 
+// Each look-up waits for the length that the one before gave, and for nothing else. So the lengths
+// have small arrays of their own. A length of 0 says that the code is too long for the look-up.
 class AcTable : public HuffmanTable {
  public:
-  // For decoding: two symbols, the second with the sums of both. A lone symbol stands twice.
-  struct Pair {
-    Symbol first, both;
-  };
-  // For skipping: as many symbols as one look-up can see.
-  struct Run {
-    uint8_t bits, advance;
-  };
-
-  bool build(Bytes definition);
-
-  II_INLINE const Pair* pair(const BitReader& reader, Pair& spare) const {
-    const Pair* found = &pairs_[reader.peek(kPairBits)];
-    if (__builtin_expect(found->both.bits != 0, 1)) return found;
-    spare.first = spare.both = long_symbol(reader.peek(16));
-    return &spare;
-  }
-
-  II_INLINE const Run* run(const BitReader& reader, Run& spare) const {
-    const Run* found = &runs_[reader.peek(kRunBits)];
-    if (__builtin_expect(found->bits != 0, 1)) return found;
-    const Symbol single = long_symbol(reader.peek(16));
-    spare = {single.bits, single.advance};
-    return &spare;
-  }
-
- private:
   static constexpr unsigned kPairBits = 10, kRunBits = 12;
 
+  // For decoding: two symbols, of which the first lies wholly within the look-up, and the second
+  // has the sums of both. A lone symbol comes second, after one that writes 0 to the same place.
+  struct Pair {
+    int16_t first_value;
+    uint8_t first_advance, first_bits;
+    Symbol both;
+  };
+
+  // Runs pay only if much of the scan is to be skipped.
+  bool build(Bytes definition, bool with_runs);
+
+  std::array<uint8_t, 1 << kPairBits> pair_bits;
+  std::array<Pair, 1 << kPairBits> pairs;
+  // For skipping: as many symbols as one look-up can see.
+  std::array<uint8_t, 1 << kRunBits> run_bits, run_advances;
+
+ private:
   void build_pairs();
   void build_runs();
   template <typename Visit>
   void for_each_code(unsigned longest, Visit visit) const;
-
-  std::array<Pair, 1 << kPairBits> pairs_;
-  std::array<Run, 1 << kRunBits> runs_;
 };
 
 // Where each step of the zigzag lies in a block. Steps past the end land on the DC coefficient,
@@ -151,7 +142,6 @@ II_INLINE int16_t peek_value(const BitReader& reader, const Symbol& symbol) {
 // Adds the block's DC difference to `dc`. Returns the step of the zigzag, which is 0 if all is
 // well.
 II_INLINE unsigned take_dc(BitReader& reader, const HuffmanTable& table, int16_t& dc) {
-  reader.refill();
   const Symbol symbol = table.symbol(reader);
   dc = static_cast<int16_t>(dc + peek_value(reader, symbol));
   reader.drop(symbol.bits);
@@ -160,52 +150,79 @@ II_INLINE unsigned take_dc(BitReader& reader, const HuffmanTable& table, int16_t
 
 II_INLINE bool ended_well(size_t step) { return (step == 63) | (step >= Symbol::kEndOfBlock); }
 
-// Both return false if the block is invalid. They look a symbol up before they refill, which keeps
-// the refill off the critical path. `block` must hold zeros.
+// Takes one or two symbols. Returns whether the block has ended, and then `step` tells how.
+template <bool kRefills, bool kStores>
+II_INLINE bool take_pair(BitReader& reader, const AcTable& table, const Zigzag& zigzag,
+                         size_t& step, int16_t* block) {
+  const size_t index = reader.peek(AcTable::kPairBits);
+  const unsigned bits = table.pair_bits[index];
+  if (kRefills) reader.refill();  // After the look-up, it is off the critical path.
+  if (__builtin_expect(bits == 0, 0)) {
+    reader.refill();
+    const Symbol symbol = table.long_symbol(reader.peek(16));
+    step += symbol.advance;
+    if (kStores) block[zigzag[step]] = peek_value(reader, symbol);
+    reader.drop(symbol.bits);
+    reader.refill();
+    return step >= 63;
+  }
+  const AcTable::Pair& pair = table.pairs[index];
+  const size_t first_step = step + pair.first_advance;
+  step += pair.both.advance;
+  if (kStores) {
+    const uint64_t mask = pair.both.mask;
+    block[zigzag[first_step]] = pair.first_value;
+    block[zigzag[step]] = kValues[mask + (reader.peek(bits) & mask)];
+  }
+  if (step >= 63) {
+    // A full block has no end symbol, and the pair may have looked into the next block.
+    const size_t overshot = -size_t{first_step >= 63};
+    reader.drop(bits ^ ((bits ^ pair.first_bits) & overshot));
+    step ^= (step ^ first_step) & overshot;
+    return true;
+  }
+  reader.drop(bits);
+  return false;
+}
+
+// Both return false if the block is invalid. `block` must hold zeros, if it is to be stored.
+template <bool kStores>
 II_INLINE bool decode_block(BitReader& reader, const HuffmanTable& dc_table,
                             const AcTable& ac_table, const Zigzag& zigzag, int16_t& dc,
                             int16_t* block) {
+  static_assert(2 * (AcTable::kPairBits + 10) + AcTable::kPairBits <= 56);  // One refill does.
   if (take_dc(reader, dc_table, dc)) return false;
-  AcTable::Pair spare;
-  for (size_t step = 0;;) {
-    const AcTable::Pair& pair = *ac_table.pair(reader, spare);
-    reader.refill();
-    const unsigned bits = pair.both.bits;
-    const size_t first_step = step + pair.first.advance;
-    step += pair.both.advance;
-    const int16_t first = peek_value(reader, pair.first), second = peek_value(reader, pair.both);
-    block[zigzag[first_step]] = first;
-    block[zigzag[step]] = second;
-    if (step >= 63) {
-      // A full block has no end symbol, and the pair may have looked into the next block.
-      const bool overshot = first_step >= 63;
-      reader.drop(overshot ? pair.first.bits : bits);
-      block[0] = dc;
-      return ended_well(overshot ? first_step : step);
-    }
-    reader.drop(bits);
+  size_t step = 0;
+  while (!take_pair<true, kStores>(reader, ac_table, zigzag, step, block) &&
+         !take_pair<false, kStores>(reader, ac_table, zigzag, step, block)) {
   }
+  if (kStores) block[0] = dc;
+  return ended_well(step);
 }
 
 II_INLINE bool skip_block(BitReader& reader, const HuffmanTable& dc_table, const AcTable& ac_table,
                           int16_t& dc) {
   if (take_dc(reader, dc_table, dc)) return false;
-  AcTable::Run spare;
   size_t step = 0;
   while (true) {
-    const AcTable::Run& run = *ac_table.run(reader, spare);
+    const size_t index = reader.peek(AcTable::kRunBits);
+    unsigned bits = ac_table.run_bits[index];
+    size_t next = step + ac_table.run_advances[index];
     reader.refill();
-    const size_t next = step + run.advance;
+    if (__builtin_expect(bits == 0, 0)) {
+      const Symbol symbol = ac_table.long_symbol(reader.peek(16));
+      bits = symbol.bits;
+      next = step + symbol.advance;
+    }
     if (next >= 63) {
       if (next != 63 && next - Symbol::kEndOfBlock >= 63) break;  // It overshot, as above.
-      reader.drop(run.bits);
+      reader.drop(bits);
       return true;
     }
     step = next;
-    reader.drop(run.bits);
+    reader.drop(bits);
   }
   while (step < 63) {
-    reader.refill();
     const Symbol symbol = ac_table.symbol(reader);
     step += symbol.advance;
     reader.drop(symbol.bits);

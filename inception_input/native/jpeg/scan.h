@@ -30,8 +30,9 @@ class ScanDecoder {
   // The calling thread's decoder.
   static ScanDecoder& local();
 
-  // `header` must have `single_scan`, and outlive the use of this scan.
-  bool open(const JpegHeader& header);
+  // `header` must have `single_scan`, and outlive the use of this scan. Nothing after the bit
+  // `last_bit` will be needed.
+  bool open(const JpegHeader& header, bool skips_much, uint32_t last_bit = UINT32_MAX);
   bool jump(const ScanPoint& point);
   bool skip_to(int mcu);
   bool decode(int count, const CoefficientRow& row);
@@ -40,22 +41,25 @@ class ScanDecoder {
 
  private:
   struct Block {
-    int component, row, column;
+    int component, row, column, across;
     const HuffmanTable* dc;
     const AcTable* ac;
   };
 
   bool build_tables();
-  bool unstuff();
-  bool restart_if_due();
+  bool unstuff(size_t wanted);
+  bool restart();
   bool walk(int count, const CoefficientRow* row);
-  template <bool kDecode>
+  enum class Walk { kDecode, kSkipByPairs, kSkipByRuns };
+  II_INLINE bool choose_walk(int count, const CoefficientRow* row);
+  template <Walk kWalk>
   II_INLINE bool walk_blocks(int count, const CoefficientRow* row);
 #if defined(__x86_64__)
   bool walk_with_bmi2(int count, const CoefficientRow* row);
 #endif
 
   const JpegHeader* header_ = nullptr;
+  bool has_runs_ = false;
   std::array<HuffmanTable, 3> dc_tables_;
   std::array<AcTable, 3> ac_tables_;
   std::vector<Block> blocks_;  // Those of one MCU.

@@ -38,9 +38,15 @@ ScanPoint SeekIndex::point_before(int mcu) const {
           load<std::array<int16_t, 3>>(stored + 4)};
 }
 
+uint32_t SeekIndex::bit_after(int mcu) const {
+  const size_t number = (mcu - 1) / spacing_;
+  if (number >= points_.size() / kPointBytes) return UINT32_MAX;
+  return load<uint32_t>(&points_[number * kPointBytes]);
+}
+
 std::optional<std::vector<uint8_t>> build_seek_index(const JpegHeader& header) {
   ScanDecoder& decoder = ScanDecoder::local();
-  if (!header.single_scan || !decoder.open(header)) return std::nullopt;
+  if (!header.single_scan || !decoder.open(header, true)) return std::nullopt;
   const int mcus = header.mcu_rows() * header.mcu_columns();
   const size_t budget = header.file.size() * kBudgetPercent / 100;
   const size_t affordable = (budget - std::min(budget, kKeyBytes + kPointsAt)) / kPointBytes;

@@ -15,6 +15,9 @@ class SeekIndex {
 
   // The last point at or before `mcu`, which is at worst the scan's start.
   ScanPoint point_before(int mcu) const;
+  // The bit of the first point at or after `mcu`, if there is one.
+  uint32_t bit_after(int mcu) const;
+  bool has_points() const { return !points_.empty(); }
 
  private:
   Bytes points_;

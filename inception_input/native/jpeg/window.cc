@@ -75,13 +75,16 @@ class WindowSession : public LibjpegSession {
 
 std::optional<Pixels> decode_touched_blocks(const JpegHeader& header, Window window,
                                             const DecodeOptions& options) {
-  ScanDecoder& scan = ScanDecoder::local();
-  if (!scan.open(header)) return std::nullopt;
   const int shrink = options.shrink;
   const Range rows = widen(window.y, window.height, header.mcu_height, header.height, shrink);
   const Range columns = widen(window.x, window.width, header.mcu_width, header.width, shrink);
+  const SeekIndex index(options.seek_index, header);
+  const int end = (rows.stop - 1) / header.mcu_height * header.mcu_columns() +
+                  ceil_div(columns.stop, header.mcu_width);
+  ScanDecoder& scan = ScanDecoder::local();
+  if (!scan.open(header, !index.has_points(), index.bit_after(end))) return std::nullopt;
   const std::vector<uint8_t> resized = resized_header(header, rows.size(), columns.size());
-  WindowRows coefficients(header, scan, SeekIndex(options.seek_index, header), rows, columns);
+  WindowRows coefficients(header, scan, index, rows, columns);
   WindowSession session(resized, header, coefficients);
   const int top = window.y - rows.start / shrink, left = window.x - columns.start / shrink;
   const uint8_t* pixels = session.decode(options, top + window.height);
