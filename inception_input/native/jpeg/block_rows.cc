@@ -81,27 +81,28 @@ inline Sums weigh(Vector pairs, int x, int y) {
   return (Sums)II_WIDE(madd_epi16)(pairs, II_WIDE(set1_epi32)(y * 65536 + (x & 0xFFFF)));
 }
 
-// Loeffler, Ligtenberg and Moschytz's transform, down the columns, with 13 fractional bits. It
-// rounds only at the end, so its steps can be multiplied out into one weight for each input.
+// Loeffler, Ligtenberg and Moschytz's transform, down the columns, with 13 fractional bits. The
+// first sums wrap at 16 bits, as libjpeg-turbo's do in a damaged file.
 template <int kDroppedBits>
 II_INLINE void transform_accurately(Words (&v)[8]) {
   Vector out[2][8];
 #pragma GCC unroll 2
   for (int half = 0; half < 2; ++half) {
-    const auto pair = [&](int a, int b) {
-      return half ? II_WIDE(unpackhi_epi16)((Vector)v[a], (Vector)v[b])
-                  : II_WIDE(unpacklo_epi16)((Vector)v[a], (Vector)v[b]);
+    const auto pair = [&](Words a, Words b) {
+      return half ? II_WIDE(unpackhi_epi16)((Vector)a, (Vector)b)
+                  : II_WIDE(unpacklo_epi16)((Vector)a, (Vector)b);
     };
-    const Vector p04 = pair(0, 4), p26 = pair(2, 6), p13 = pair(1, 3), p57 = pair(5, 7);
+    const Vector p04 = pair(v[0] + v[4], v[0] - v[4]), p26 = pair(v[2], v[6]);
     const int rounding = 1 << (kDroppedBits - 1);
-    const Sums sum = weigh(p04, 8192, 8192) + rounding;
-    const Sums difference = weigh(p04, 8192, -8192) + rounding;
+    const Sums sum = weigh(p04, 8192, 0) + rounding, difference = weigh(p04, 0, 8192) + rounding;
     const Sums outer = weigh(p26, 10703, 4433), inner = weigh(p26, 4433, -10704);
     const Sums even[] = {sum + outer, difference + inner, difference - inner, sum - outer};
-    const Sums odd[] = {weigh(p13, 11363, 9633) + weigh(p57, 6437, 2260),
-                        weigh(p13, 9633, -2259) + weigh(p57, -11362, -6436),
-                        weigh(p13, 6437, -11362) + weigh(p57, 2261, 9633),
-                        weigh(p13, 2260, -6436) + weigh(p57, 9633, -11363)};
+
+    const Vector p17 = pair(v[1], v[7]), p35 = pair(v[3], v[5]);
+    const Vector crossed = pair(v[1] + v[5], v[3] + v[7]);
+    const Sums first = weigh(crossed, 6437, 9633), second = weigh(crossed, 9633, -6436);
+    const Sums odd[] = {weigh(p17, 4926, -7373) + first, weigh(p35, 4177, -20995) + second,
+                        weigh(p35, -20995, -4176) + first, weigh(p17, -7373, -4927) + second};
     for (int n = 0; n < 4; ++n) {
       out[half][n] = II_WIDE(srai_epi32)((Vector)(even[n] + odd[n]), kDroppedBits);
       out[half][7 - n] = II_WIDE(srai_epi32)((Vector)(even[n] - odd[n]), kDroppedBits);
