@@ -228,15 +228,18 @@ void bind_recipes(nb::module_& module) {
           "__init__",
           [](Renderer* self, std::vector<View> views, bool fast_dct, bool scaled_decode,
              bool pillow_cmyk, bool apply_exif, int64_t max_image_pixels, bool channels_first,
-             nb::object decode, nb::object call) {
+             size_t decoded_cache_bytes, nb::object decode, nb::object call) {
+            const auto cache =
+                decoded_cache_bytes ? std::make_shared<DecodedCache>(decoded_cache_bytes) : nullptr;
             new (self) Renderer{
-                {views, fast_dct, scaled_decode, pillow_cmyk, max_image_pixels, apply_exif},
+                {views, fast_dct, scaled_decode, pillow_cmyk, max_image_pixels, apply_exif, cache},
                 channels_first,
                 decode,
                 call};
           },
           "views"_a, nb::kw_only(), "fast_dct"_a, "scaled_decode"_a, "pillow_cmyk"_a,
-          "apply_exif"_a, "max_image_pixels"_a, "channels_first"_a, "decode"_a, "call"_a)
+          "apply_exif"_a, "max_image_pixels"_a, "channels_first"_a, "decoded_cache_bytes"_a = 0,
+          "decode"_a, "call"_a)
       .def("render", render_file, "key"_a, "file"_a, "views"_a.noconvert(), "boxes"_a,
            "seek_index"_a)
       .def("render_records", render_records, "parser"_a, "seed"_a, "records"_a,

@@ -4,6 +4,7 @@
 #include "augment/step.h"
 #include "base/bytes.h"
 #include "pixels/packing.h"
+#include "render/decoded_cache.h"
 
 namespace ii {
 
@@ -21,6 +22,7 @@ struct Recipe {
   bool pillow_cmyk = false;
   int64_t max_image_pixels = int64_t{1} << 28;
   bool apply_exif = false;  // Then the host decodes, and turns, every JPEG that has EXIF data.
+  std::shared_ptr<DecodedCache> cache{};
 };
 
 struct EncodedImage {
