@@ -172,6 +172,7 @@ class Renderer:
         apply_exif: bool,
         max_image_pixels: int,
         channels_first: bool,
+        decoded_cache_bytes: int = 0,
         decode: Callable[[bytes, int], NDArray[np.uint8]],
         call: Callable[[int, bytearray, int, int, int], NDArray[Any]],
     ) -> None:
@@ -221,6 +222,12 @@ def check_pixel_limit(height: int, width: int, limit: int) -> None:
 
 def describe_jpeg(file: bytes) -> tuple[int, int, int, int, int, bool, int] | None:
     """The fields of images.decoding.JpegInfo."""
+
+def can_feed_libjpeg() -> bool:
+    """Whether the trial of libjpeg-turbo's undocumented order of calls gave the right pixels."""
+
+def to_single_scan(file: bytes) -> bytes | None:
+    """The same coefficients and metadata in one scan. None for an irregular or incomplete file."""
 
 def build_seek_index(file: bytes) -> bytes | None:
     """None unless the file has one complete, regular scan. Empty if an index would not pay."""

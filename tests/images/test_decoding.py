@@ -65,7 +65,10 @@ def test_real_jpegs_of_every_subsampling(real_data, tf):
     ]
     assert len(paths) == 45
     for path in paths:
-        check_windows(path.read_bytes(), tf.io.decode_jpeg(path.read_bytes(), 3).numpy(), 8)
+        data = path.read_bytes()
+        check_windows(data, tf.io.decode_jpeg(data, 3).numpy(), 8)
+        accurate = tf.io.decode_jpeg(data, 3, dct_method="INTEGER_ACCURATE").numpy()
+        check_windows(data, accurate, 4, fast_dct=False)
 
 
 def test_real_odd_files_decode_as_in_pillow(real_data):
@@ -83,11 +86,45 @@ def test_real_odd_files_decode_as_in_pillow(real_data):
 
 
 @pytest.mark.parametrize("quality", [1, 10, 35, 60, 75, 85, 97, 100])
+@pytest.mark.parametrize("subsampling", [0, 1, 2])
 @pytest.mark.libjpeg
-def test_full_colour_at_the_extremes_decodes_as_in_tensorflow(tf, quality):
+def test_full_colour_at_the_extremes_decodes_as_the_others_do(tf, quality, subsampling):
     pixels = np.random.default_rng(0).choice(np.uint8([0, 255]), (160, 203, 3))
-    data = encode(pixels, quality=quality, subsampling=0)
+    data = encode(pixels, quality=quality, subsampling=subsampling)
     check_windows(data, tf.io.decode_jpeg(data, 3).numpy(), 5)
+    check_windows(data, pillow_rgb(data), 5, fast_dct=False)
+
+
+@pytest.mark.parametrize("subsampling", [1, 2])
+@pytest.mark.libjpeg
+def test_subsampled_colour_at_every_kind_of_edge(subsampling):
+    for extra in range(18):
+        data = encode(photo(64 + extra, 128 + extra), quality=95, subsampling=subsampling)
+        whole = pillow_rgb(data)
+        for size in (1, 2, 3, 5):
+            found = window(data, 64 + extra - size, 128 + extra - size, size, size, fast_dct=False)
+            np.testing.assert_array_equal(found, whole[-size:, -size:])
+    for width in range(1, 8):
+        data = encode(photo(2000, width), quality=95, subsampling=subsampling)
+        check_windows(data, pillow_rgb(data), 3, fast_dct=False)
+
+
+@pytest.mark.parametrize("options", [{"subsampling": 0}, {}, {"mode": "L"}, {"keep_rgb": True}])
+@pytest.mark.libjpeg
+def test_a_progressive_jpeg_becomes_one_scan_with_the_same_pixels_and_metadata(tf, options):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    extras = {"exif": exif, "icc_profile": bytes(70_000), "comment": b"note"}
+    data = encode(photo(171, 209), progressive=True, quality=90, **extras, **options)
+    single = _native.to_single_scan(data)
+    assert _native.build_seek_index(single)
+    np.testing.assert_array_equal(pillow_rgb(single), pillow_rgb(data))
+    np.testing.assert_array_equal(*(tf.io.decode_jpeg(each, 3) for each in (single, data)))
+    before, after = (Image.open(io.BytesIO(each)).info for each in (data, single))
+    assert all(before[name] == after[name] for name in extras)
+    last_scan = data.rindex(b"\xff\xda")
+    for incomplete in (data[:last_scan] + b"\xff\xd9", data[: last_scan + 50], b"text"):
+        assert _native.to_single_scan(incomplete) is None
 
 
 @pytest.mark.parametrize("subsampling", [0, 2])
@@ -106,6 +143,8 @@ def test_garbled_scans_decode_as_in_tensorflow(tf, subsampling):
         except tf.errors.InvalidArgumentError:
             continue
         np.testing.assert_array_equal(window(bytes(data), 0, 0, 96, 128), expected)
+        expected = tf.io.decode_jpeg(bytes(data), 3, dct_method="INTEGER_ACCURATE").numpy()
+        np.testing.assert_array_equal(window(bytes(data), 0, 0, 96, 128, fast_dct=False), expected)
         compared += 1
     assert compared > 100
 

@@ -10,6 +10,7 @@
 #include <numeric>
 #include <random>
 
+#include "jpeg/decode.h"
 #include "jpeg/seek_index.h"
 #include "pixels/output.h"
 #include "recipes.h"
@@ -97,6 +98,17 @@ void fuzz_jpeg(const Data& original) {
   };
   const std::vector<Data> plain = pixels_with({});
   decoded += !plain.empty();
+
+  if (int64_t{header->height} * header->width < 1 << 20) {
+    const std::optional<Data> single = to_single_scan(file);
+    require(!single || parse_jpeg_header(*single), "a rewritten file is a JPEG");
+  }
+  if (!below(4)) {
+    Recipe caching = recipe;
+    caching.cache = std::make_shared<DecodedCache>(below(1 << 16));
+    const auto first = render_views(caching, key, {file, {}, {}}, shape);
+    require(render_views(caching, key, {file, {}, {}}, shape) == first, "a kept image is the same");
+  }
 
   Data index = build_seek_index(*header).value_or(Data());
   require(pixels_with(index) == plain, "an index changes no pixel");

@@ -14,7 +14,7 @@ import pytest
 from inception_input import _native
 from inception_input.containers.example import BYTES, FLOATS, INTS, Feature, encode_example
 from tests.containers.writers import write_tar
-from tests.support import ROOT, encode, example, execute, photo, write_shard
+from tests.support import ROOT, encode, example, execute, photo, python, write_shard
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(0)]
 
@@ -42,6 +42,7 @@ def test_fuzz(fuzzer, tmp_path, simd):
         {"subsampling": 0},
         {"subsampling": 1, "restart_marker_blocks": 2},
         {"optimize": True},
+        {"subsampling": 2, "restart_marker_rows": 1},
         {"mode": "L"},
         {"progressive": True},
         {"mode": "CMYK"},
@@ -126,3 +127,19 @@ def test_the_portable_path_on_arm_gives_the_same_results(tmp_path):
     np.testing.assert_array_equal(*(image["mixed"] for image in images))
     pixels = next(arm.parents[2].rglob("inception_rows.cc.o"))
     assert execute(["aarch64-linux-gnu-objdump", "-d", pixels]).count(".4s") > 500  # It is NEON.
+
+
+@pytest.mark.libjpeg
+def test_a_libjpeg_turbo_that_calls_in_another_order_is_not_trusted(tmp_path):
+    source, library = ROOT / "tests/native/other_libjpeg.cc", tmp_path / "other.so"
+    execute(["g++", "-shared", "-fPIC", source, "-o", library, "-Wl,--no-as-needed", "-ljpeg"])
+    code = """
+from tests.support import *
+from inception_input import _native
+data, out = encode(photo(200, 300), quality=90), np.empty((90, 80, 3), np.uint8)
+assert _native.decode_jpeg(data, out, 50, 60, fast_dct=False)
+print(_native.can_feed_libjpeg(), (out == pillow_rgb(data)[50:140, 60:140]).all())
+"""
+    portable = {"INCEPTION_INPUT_SIMD": "portable"}
+    assert python(code, env=portable) == "True True\n"
+    assert python(code, env=portable | {"LD_PRELOAD": str(library)}) == "False True\n"

@@ -9,4 +9,8 @@ std::optional<Pixels> decode_jpeg(const JpegHeader&, Window, const DecodeOptions
   return std::nullopt;
 }
 
+bool can_feed_libjpeg() { return false; }
+
+std::optional<std::vector<uint8_t>> to_single_scan(Bytes) { return std::nullopt; }
+
 }  // namespace ii

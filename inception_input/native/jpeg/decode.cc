@@ -1,5 +1,6 @@
 #include "jpeg/decode.h"
 
+#include "jpeg/compression.h"
 #include "jpeg/libjpeg_session.h"
 #include "jpeg/rows.h"
 #include "jpeg/window.h"
@@ -72,7 +73,52 @@ std::optional<Pixels> decode_from_start(const JpegHeader& header, Window window,
   return Pixels{pixels + 4 * (window.x - left), stride, window.height, window.width};
 }
 
+// A small JPEG of noise, in 4:2:0.
+std::vector<uint8_t> make_trial_jpeg(int side) {
+  Compression trial;
+  std::vector<uint8_t> row(3 * side);
+  trial.run([&] {
+    trial.info.image_width = trial.info.image_height = side;
+    trial.info.input_components = 3;
+    trial.info.in_color_space = JCS_RGB;
+    jpeg_set_defaults(&trial.info);
+    jpeg_start_compress(&trial.info, TRUE);
+    for (uint32_t state = 1; trial.info.next_scanline < trial.info.image_height;) {
+      for (uint8_t& level : row) level = (state = state * 1664525 + 1013904223) >> 24;
+      JSAMPROW rows[] = {row.data()};
+      jpeg_write_scanlines(&trial.info, rows, 1);
+    }
+  });
+  return std::move(trial.file);
+}
+
+std::vector<uint8_t> copy_of(std::optional<Pixels> pixels) {
+  std::vector<uint8_t> bytes;
+  for (int y = 0; pixels && y < pixels->height; ++y) {
+    const uint8_t* const row = pixels->data + y * pixels->stride;
+    bytes.insert(bytes.end(), row, row + 4 * pixels->width);
+  }
+  return bytes;
+}
+
 }  // namespace
+
+bool can_feed_libjpeg() {
+  static const bool agrees = [] {
+    const std::vector<uint8_t> file = make_trial_jpeg(112);
+    const std::optional<JpegHeader> header = parse_jpeg_header(file);
+    for (const int shrink : {1, 2}) {
+      const Window window{37 / shrink, 41 / shrink, 52 / shrink, 50 / shrink};
+      const DecodeOptions options{false, shrink, {}};
+      if (!header) return false;
+      const auto expected = copy_of(decode_from_start(*header, window, options, false));
+      const auto found = copy_of(decode_touched_blocks(*header, window, options, {false, true}));
+      if (expected.empty() || found != expected) return false;
+    }
+    return true;
+  }();
+  return agrees;
+}
 
 std::string libjpeg_version() {
   constexpr int kNumber = LIBJPEG_TURBO_VERSION_NUMBER;
@@ -87,7 +133,9 @@ std::optional<Pixels> decode_jpeg(const JpegHeader& header, Window window,
   // depend on the crop.
   const bool ended = has_end_marker(header);
   if (ended && header.single_scan && header.file.size() - header.scan_start >= kSmallestOwnScan) {
-    if (const auto pixels = decode_touched_blocks(header, window, options)) return pixels;
+    const Finishers finishers{true, can_feed_libjpeg()};
+    if (const auto pixels = decode_touched_blocks(header, window, options, finishers))
+      return pixels;
   }
   return decode_from_start(header, window, options, !ended);
 }

@@ -18,4 +18,11 @@ std::string libjpeg_version();
 std::optional<Pixels> decode_jpeg(const JpegHeader& header, Window window,
                                   const DecodeOptions& options);
 
+// Whether libjpeg-turbo takes coefficients from us as window.cc expects. The first call tries it.
+bool can_feed_libjpeg();
+
+// The same coefficients and metadata in one Huffman-coded scan. Returns nothing if the file is
+// irregular or incomplete, or libjpeg-turbo is missing.
+std::optional<std::vector<uint8_t>> to_single_scan(Bytes file);
+
 }  // namespace ii

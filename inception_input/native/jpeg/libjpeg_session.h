@@ -18,6 +18,7 @@ class LibjpegSession {
     info.client_data = this;
     errors_.error_exit = [](j_common_ptr common) { std::longjmp(of(common).escape_, 1); };
     errors_.emit_message = [](j_common_ptr common, int level) {
+      if (level < 0) of(common).has_warned = true;
       if (level < 0 && of(common).input_ended_) of(common).ran_out = true;
     };
     progress_.progress_monitor = [](j_common_ptr common) {
@@ -55,6 +56,8 @@ class LibjpegSession {
     jpeg_create_decompress(&info);
     info.src = &source_;
     info.progress = &progress_;
+    if (saves_markers) jpeg_save_markers(&info, JPEG_COM, 0xFFFF);
+    for (int n = 0; saves_markers && n < 16; ++n) jpeg_save_markers(&info, JPEG_APP0 + n, 0xFFFF);
     jpeg_read_header(&info, TRUE);
     return steps();
   }
@@ -68,6 +71,8 @@ class LibjpegSession {
   static constexpr int kMaxScans = 500;
 
   jpeg_decompress_struct info{};
+  bool saves_markers = false;
+  bool has_warned = false;
   bool ran_out = false;  // The decoder wanted more than the file holds.
   bool too_many_scans = false;
 

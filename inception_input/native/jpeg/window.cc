@@ -24,15 +24,16 @@ class WindowSession : public LibjpegSession {
     }
   }
 
-  uint8_t* decode(const DecodeOptions& options, int num_rows) {
+  uint8_t* decode(const DecodeOptions& options, Finishers finishers, int num_rows) {
     uint8_t* pixels = nullptr;
     const bool finished = run([&] {
       configure(info, options);
-      if (suits_wide_vectors(info)) {
+      if (finishers.wide_vectors && suits_wide_vectors(info)) {
         jpeg_calc_output_dimensions(&info);
         pixels = decode_with_wide_vectors(info, rows_, num_rows);
         return true;
       }
+      if (!finishers.libjpeg) return false;
       info.buffered_image = TRUE;
       info.mem->request_virt_barray = request_array;
       info.mem->access_virt_barray = access_array;
@@ -49,6 +50,7 @@ class WindowSession : public LibjpegSession {
   static jvirt_barray_ptr request_array(j_common_ptr common, int, boolean, JDIMENSION, JDIMENSION,
                                         JDIMENSION) {
     auto& self = static_cast<WindowSession&>(of(common));
+    if (self.arrays_ == self.header_.num_components) common->err->error_exit(common);
     return reinterpret_cast<jvirt_barray_ptr>(self.block_rows_[self.arrays_++]);
   }
 
@@ -74,7 +76,7 @@ class WindowSession : public LibjpegSession {
 }  // namespace
 
 std::optional<Pixels> decode_touched_blocks(const JpegHeader& header, Window window,
-                                            const DecodeOptions& options) {
+                                            const DecodeOptions& options, Finishers finishers) {
   const int shrink = options.shrink;
   const Range rows = widen(window.y, window.height, header.mcu_height, header.height, shrink);
   const Range columns = widen(window.x, window.width, header.mcu_width, header.width, shrink);
@@ -87,7 +89,7 @@ std::optional<Pixels> decode_touched_blocks(const JpegHeader& header, Window win
   WindowRows coefficients(header, scan, index, rows, columns);
   WindowSession session(resized, header, coefficients);
   const int top = window.y - rows.start / shrink, left = window.x - columns.start / shrink;
-  const uint8_t* pixels = session.decode(options, top + window.height);
+  const uint8_t* pixels = session.decode(options, finishers, top + window.height);
   if (!pixels) return std::nullopt;
   const size_t stride = row_stride(session.info);
   return Pixels{pixels + top * stride + 4 * left, stride, window.height, window.width};

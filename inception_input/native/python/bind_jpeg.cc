@@ -1,5 +1,6 @@
 #include "jpeg/decode.h"
 #include "jpeg/seek_index.h"
+#include "pixels/packing.h"
 #include "python/bindings.h"
 
 namespace ii {
@@ -24,11 +25,7 @@ bool decode_into(const nb::bytes& file, const WritableRgb& out, int y, int x, bo
   const DecodeOptions options{fast_dct, shrink, view(seek_index)};
   return without_gil([&] {
     const std::optional<Pixels> pixels = decode_jpeg(*header, window, options);
-    uint8_t* to = out.data();
-    for (int row = 0; pixels && row < window.height; ++row) {
-      const uint8_t* from = pixels->data + row * pixels->stride;
-      for (int n = 0; n < window.width; ++n, from += 4, to += 3) std::memcpy(to, from, 3);
-    }
+    if (pixels) narrow_pixels(*pixels, out.data());
     return pixels.has_value();
   });
 }
@@ -38,6 +35,12 @@ std::optional<nb::bytes> index_of(const nb::bytes& file) {
   if (!header) return std::nullopt;
   const auto index = without_gil([&] { return build_seek_index(*header); });
   return index ? std::optional(to_python(*index)) : std::nullopt;
+}
+
+std::optional<nb::bytes> rewrite(const nb::bytes& file) {
+  const Bytes bytes = view(file);
+  const auto rewritten = without_gil([&] { return to_single_scan(bytes); });
+  return rewritten ? std::optional(to_python(*rewritten)) : std::nullopt;
 }
 
 nb::object describe_jpeg(const nb::bytes& file) {
@@ -52,6 +55,8 @@ nb::object describe_jpeg(const nb::bytes& file) {
 void bind_jpeg(nb::module_& module) {
   module.attr("LIBJPEG_VERSION") = libjpeg_version();
   module.def("describe_jpeg", describe_jpeg, "file"_a);
+  module.def("can_feed_libjpeg", can_feed_libjpeg);
+  module.def("to_single_scan", rewrite, "file"_a);
   module.def("build_seek_index", index_of, "file"_a);
   module.def("decode_jpeg", decode_into, "file"_a, "out"_a.noconvert(), "y"_a = 0, "x"_a = 0,
              "fast_dct"_a = true, "shrink"_a = 1, "seek_index"_a = nb::bytes(""));
