@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Measures inception-input, and races it against other pipelines. Run nothing else meanwhile.
 
-  tools/benchmark.py race                        on generated photos
-  tools/benchmark.py race --data_dir=SHARDS      on your own shards
+  tools/benchmark.py race                                  against tf.data, on generated photos
+  tools/benchmark.py race --work resnet --data_dir=DATA    against PyTorch's loader, on your data
   tools/benchmark.py kernel threads --photos=FOLDER
 
 docs/performance.md explains each benchmark, and has the current figures.
@@ -10,6 +10,8 @@ docs/performance.md explains each benchmark, and has the current figures.
 
 import argparse
 import os
+import platform
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -21,6 +23,7 @@ from inception_input.machine import usable_cores
 from tools.benchmarks import (
     cluster,
     containers,
+    formats,
     gpu,
     kernel,
     race,
@@ -35,6 +38,7 @@ BENCHMARKS = {
     "race": race.run,
     "kernel": kernel.run,
     "large": kernel.run_large_photos,
+    "formats": formats.run,
     "threads": threads.run,
     "cores": threads.run_scaling,
     "scale": scale.run,
@@ -49,6 +53,12 @@ BENCHMARKS = {
 }
 
 
+def _processor() -> str:
+    facts = dict(re.findall(r"^(.+?)\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    family = f" (family {facts['cpu family']}, model {facts['model']})" if "model" in facts else ""
+    return f"{facts.get('model name', platform.machine())}{family}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -56,9 +66,11 @@ def main() -> None:
     parser.add_argument(
         "benchmarks", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; race by default"
     )
-    parser.add_argument("--data_dir", help="local shards to race on, and to take photos from")
-    parser.add_argument("--file_pattern", default="train-*")
-    parser.add_argument("--photos", type=Path, help="a folder of JPEGs to use instead")
+    parser.add_argument(
+        "--data_dir", help="local data in any container to race on, and to take photos from"
+    )
+    parser.add_argument("--file_pattern")
+    parser.add_argument("--photos", type=Path, help="a folder of photos to use instead")
     parser.add_argument(
         "--work",
         choices=race.WORK,
@@ -66,7 +78,7 @@ def main() -> None:
         default=["inception"],
         help="what the race does to an image",
     )
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--chart", type=Path, help="a PNG or SVG file for the race's chart")
     options = parser.parse_args()
     if unknown := set(options.benchmarks) - BENCHMARKS.keys():
@@ -76,7 +88,7 @@ def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     print(
-        f"{usable_cores()} cores, {_native.SIMD}, libjpeg-turbo "
+        f"{usable_cores()} cores of {_processor()}, {_native.SIMD}, libjpeg-turbo "
         f"{_native.LIBJPEG_VERSION or 'missing'}"
     )
     with tempfile.TemporaryDirectory() as folder:

@@ -114,7 +114,7 @@ class Setup:
             return made
         arguments.check_settings(self._settings)
         single: dict[str, Any] = {"transform": transform, "rank": 0, "world_size": 1}
-        config = load_config(**self._settings | single)
+        config = load_config(None, **self._settings | single)
         if config.transform is None:
             config = dataclasses.replace(config, transform=config.eval_transform)
         elif config.eval_transform is not None and config.shuffle == "none":

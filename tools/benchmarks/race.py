@@ -12,13 +12,18 @@ from inception_input.containers.parsing import IMAGE_KEYS
 from inception_input.containers.shards import Shards
 from inception_input.containers.tfrecord.shards import TFRecordShards
 from inception_input.files.atomic import atomic_path
-from tools.benchmarks import peers
+from tools.benchmarks import peers, recipes
 from tools.benchmarks.steps import print_steps
 from tools.benchmarks.turns import Result, Rival, take_turns
 from tools.benchmarks.workspace import Workspace, our_batches
 
 # The image size, whether it is training, and whether colours are distorted.
-WORK = {"inception": (299, True, True), "crop": (224, True, False), "eval": (299, False, False)}
+INCEPTIONS = {
+    "inception": (299, True, True),
+    "crop": (224, True, False),
+    "eval": (299, False, False),
+}
+WORK = (*INCEPTIONS, *recipes.WORK)
 _OURS = "inception-input"
 
 
@@ -32,7 +37,13 @@ def run(workspace: Workspace) -> None:
     charts = {}
     for work in options.work:
         print(f"\n{work}")
-        results = charts[work] = take_turns(_rivals(workspace, own, *WORK[work]), workspace.rounds)
+        is_inceptions = work in INCEPTIONS
+        rivals = (
+            _inceptions_rivals(workspace, own, *INCEPTIONS[work])
+            if is_inceptions
+            else _pytorchs_rivals(workspace, own, work)
+        )
+        results = charts[work] = take_turns(rivals, workspace.rounds)
         for name, result in results.items():
             ratios = [
                 f"{results[ours].times(result):.2f} for {ours}" for ours in own if name not in own
@@ -42,7 +53,8 @@ def run(workspace: Workspace) -> None:
                 f"{'times that: ' * bool(ratios)}{'; '.join(ratios)}"
             )
         _print_bars(results)
-        print_steps(workspace, *WORK[work])
+        if is_inceptions:
+            print_steps(workspace, *INCEPTIONS[work])
     if options.chart:
         _draw_chart(charts, options.chart)
 
@@ -54,12 +66,24 @@ def _installed(*modules: str) -> bool:
         return False
 
 
-def _rivals(
+def _pytorchs_rivals(workspace: Workspace, own: dict[str, str], work: str) -> dict[str, Rival]:
+    if not _installed("torchvision", "timm"):
+        raise ii.ConfigError(f"--work={work} needs PyTorch: run pip install torchvision timm")
+    rivals: dict[str, Rival] = {
+        name: partial(recipes.our_loader, work, folder, **workspace.selection)
+        for name, folder in own.items()
+    }
+    theirs = partial(recipes.pytorchs_loader, work, str(workspace.class_folders))
+    if work != "deit":  # timm's RandAugment takes only Pillow's images.
+        rivals["PyTorch on tensors"] = partial(theirs, on_tensors=True)
+    return rivals | {"PyTorch": partial(theirs, on_tensors=False)}
+
+
+def _inceptions_rivals(
     workspace: Workspace, own: dict[str, str], size: int, training: bool, color: bool
 ) -> dict[str, Rival]:
-    pattern = workspace.options.file_pattern if workspace.options.data_dir else "train-*"
     settings = {
-        "file_pattern": pattern,
+        **workspace.selection,
         "image_size": size,
         "resize_method": "bilinear",
         "color_distortion": "inception" if color else "none",
@@ -69,8 +93,9 @@ def _rivals(
         for name, folder in own.items()
     }
 
-    config = ii.load_config(data_dir=own[_OURS], file_pattern=pattern)
-    dataset = open_dataset(config, "train")
+    dataset = open_dataset(ii.load_config(data_dir=own[_OURS], **workspace.selection), "train")
+    if dataset.kind != "tfrecord":  # The others read a copy of the first photos as TFRecords.
+        dataset = open_dataset(ii.load_config(data_dir=workspace.plain), "train")
     features = parse_example(
         next(itertools.chain(*map(dataset.shards.records, range(len(dataset.shards))))).payload
     )
@@ -101,13 +126,15 @@ def _write_dali_indexes(workspace: Workspace, shards: Shards) -> list[Path]:
 
 
 def _ratios(results: dict[str, Result]) -> dict[str, float]:
-    return {name: result.times(results["tf.data"]) for name, result in results.items()}
+    """To the last rival."""
+    *_, baseline = results.values()
+    return {name: result.times(baseline) for name, result in results.items()}
 
 
 def _print_bars(results: dict[str, Result]) -> None:
     print()
     for name, ratio in _ratios(results).items():
-        print(f"  {name:26}{'#' * round(8 * ratio)} {ratio:.1f} x tf.data")
+        print(f"  {name:26}{'#' * round(4 * ratio)} {ratio:.1f} x {list(results)[-1]}")
 
 
 def _draw_chart(charts: dict[str, dict[str, Result]], path: Path) -> None:
@@ -115,15 +142,17 @@ def _draw_chart(charts: dict[str, dict[str, Result]], path: Path) -> None:
         raise ii.ConfigError("--chart needs Matplotlib: run pip install '.[benchmark]'")
     from matplotlib.figure import Figure
 
-    figure = Figure((2 + 2.7 * len(charts), 2.7), layout="constrained")
-    panels = figure.subplots(1, len(charts), sharex=True, sharey=True, squeeze=False)[0]
-    for panel, (work, results) in zip(panels, charts.items(), strict=True):
+    across = min(2, len(charts))
+    down = -(-len(charts) // across)
+    figure = Figure((4.6 * across, 2.0 * down), layout="constrained")
+    for number, (work, results) in enumerate(charts.items(), 1):
+        panel = figure.add_subplot(down, across, number)
         ratios = dict(reversed(_ratios(results).items()))
         colors = ["#1565c0" if name.startswith(_OURS) else "#b0bec5" for name in ratios]
         panel.bar_label(
             panel.barh(list(ratios), list(ratios.values()), color=colors), fmt="%.1f", padding=3
         )
-        panel.set(title=work, xlabel="speed, times tf.data's")
+        panel.set(title=work, xlabel=f"speed, times {list(results)[-1]}'s")
         panel.margins(x=0.15)
         panel.spines[["top", "right"]].set_visible(False)
     with atomic_path(path) as partial_path:

@@ -1,6 +1,7 @@
 """The photos and shards that the benchmarks run on, made when first needed."""
 
 import argparse
+import dataclasses
 import functools
 import io
 import itertools
@@ -20,8 +21,7 @@ from inception_input.containers.example import (
     encode_example,
     frame_record,
 )
-from inception_input.containers.parsing import Parser
-from inception_input.images.decoding import jpeg_info
+from inception_input.images.decoding import looks_like_image
 from inception_input.ingest.job import make_shards
 from inception_input.ingest.options import ShardOptions
 
@@ -81,15 +81,18 @@ class Workspace:
     def __init__(self, folder: Path, options: argparse.Namespace) -> None:
         self.folder, self.options = folder, options
         self.rounds: int = options.rounds
+        has_pattern = options.data_dir and options.file_pattern
+        self.selection: dict[str, Any] = (
+            {"file_pattern": options.file_pattern} if has_pattern else {}
+        )
 
     @functools.cached_property
     def photos(self) -> list[bytes]:
         found: Iterable[bytes]
         if self.options.data_dir:
-            config = ii.load_config(
-                data_dir=self.options.data_dir, file_pattern=self.options.file_pattern
-            )
-            dataset, parser = open_dataset(config, "train"), Parser()
+            config = ii.load_config(data_dir=self.options.data_dir, **self.selection)
+            dataset = open_dataset(config, "train")
+            parser = dataclasses.replace(dataset.parser, label_keys=())
             records = itertools.chain.from_iterable(
                 map(dataset.shards.records, range(len(dataset.shards)))
             )
@@ -102,9 +105,9 @@ class Workspace:
             )
         else:
             found = map(generate_photo, range(_DISTINCT_PHOTOS))
-        photos = list(itertools.islice(filter(jpeg_info, found), EXAMPLES))
+        photos = list(itertools.islice(filter(looks_like_image, found), EXAMPLES))
         if not photos:
-            raise ii.ConfigError("there are no JPEGs to measure on. Check --photos or --data_dir.")
+            raise ii.ConfigError("there are no images to measure on. Check --photos or --data_dir.")
         print(
             f"{len(photos)} photos of {sum(map(len, photos)) / len(photos) / 1000:.0f} "
             "kB on average"
