@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from inception_input._native import BadImage, Misfit
 from inception_input.config import Config
 from inception_input.errors import ConfigError, DataError
+from inception_input.images.levels import Levels
 from inception_input.transforms import inception
 from inception_input.transforms.compiling import compile_transform
 from inception_input.transforms.mixing import Mixer
@@ -37,6 +38,7 @@ def make_recipe(config: Config, training: bool) -> Recipe:
         channels_first=channels_first,
         max_image_pixels=config.max_image_pixels,
         apply_exif=config.exif == "apply",
+        levels=Levels(config.pixel_range, config.background_color),
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inception_input.errors import ConfigError
+from inception_input.images.levels import parse_color, require_spread
 from inception_input.machine import MOST_THREADS, usable_cores
 from inception_input.schema import Implied, Settings, setting
 from inception_input.transforms import Compose, translate
@@ -67,6 +68,17 @@ class _Data(Settings):
     label_mapping_file: str | None = setting(None, "The synset of each of the devkit's ids.")
     exif: Literal["ignore", "apply"] = setting(
         "ignore", "Whether to turn photos upright as their EXIF data says."
+    )
+    pixel_range: tuple[float, float] | None = setting(
+        None,
+        "In images of floats or of more than 8 bits, the values that become black and white.",
+        unset="0,65535 for integers and 0,255 for floats",
+    )
+    background_color: tuple[int, int, int] | None = setting(
+        None,
+        "The colour behind transparent images: a name, #rrggbb, or three levels.",
+        unset="alpha is dropped",
+        parse=parse_color,
     )
     cache_dir: str | None = setting(
         None, "Where scans and listings are kept.", unset="$XDG_CACHE_HOME/inception_input"
@@ -320,6 +332,7 @@ class Config(_Data, _Order, _Image, _Workers, _Faults, _Model, _Optimizer, _Trai
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_spread(self.pixel_range)
         if self.rank >= self.world_size:
             raise ConfigError(
                 f"rank is {self.rank}, but must be below world_size ({self.world_size}): "

@@ -29,6 +29,8 @@ IMAGE_KEYS = (
     "tiff",
     "gif",
     "avif",
+    "heic",
+    "heif",
     "img",
     "image",
 )

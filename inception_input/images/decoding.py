@@ -1,33 +1,34 @@
 """Decodes whole images. Pillow takes every format that libjpeg-turbo does not."""
 
-import io
-import struct
-from typing import NamedTuple
+import contextlib
+import functools
+import re
+import sys
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile
+from PIL import Image, ImageFile
 
 from inception_input import _native
 from inception_input._native import BadImage
+from inception_input.images.formats import (
+    UPRIGHT,
+    exif_orientation,
+    inverse_orientation,
+    open_image,
+)
+from inception_input.images.levels import Levels, Notice
 
-# Only formats that Pillow decodes by itself. Some others would start an outside program.
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF", "PPM", "JPEG2000")
-
-# What turns the stored pixels upright, for each EXIF orientation.
-UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 END_MARKER = b"\xff\xd9"
+_PLAIN = Levels()
+_SIXTEEN_BIT_COLOR = re.compile(r"(RGB[AX]?|LA);16([BLN])")
+_ENDS_IN_ZEROS = "is truncated: it breaks off, and the rest of the file is zeros"
 
 
 class JpegInfo(NamedTuple):
+    """What a JPEG's header says, and whether the file ends as it should."""
+
     height: int
     width: int
     components: int
@@ -37,102 +38,164 @@ class JpegInfo(NamedTuple):
     header_bytes: int
 
 
+class Loaded(NamedTuple):
+    """A decoded image in the file's own mode, with its pixels as they are stored."""
+
+    image: Image.Image
+    orientation: int  # From EXIF: 1 is upright.
+    has_low_bytes: bool  # Whether the file has 16-bit colour, of which `image` has the high bytes.
+
+
+class Verified(NamedTuple):
+    """An image that is known to decode."""
+
+    height: int
+    width: int
+    seek_index: bytes | None  # None unless it is a JPEG with one complete, regular scan.
+
+
 def jpeg_info(data: bytes) -> JpegInfo | None:
+    """None if the file is no JPEG, or its header is irregular."""
     fields = _native.describe_jpeg(data)
     return JpegInfo(*fields) if fields else None
 
 
-def decode_rgb(data: bytes, max_pixels: int) -> NDArray[np.uint8]:
-    """The (height, width, 3) pixels as stored: EXIF is ignored. Raises BadImage."""
+def decode_rgb(
+    data: bytes, max_pixels: int, levels: Levels = _PLAIN, notice: Notice | None = None
+) -> NDArray[np.uint8]:
+    """The (height, width, 3) pixels as they are stored. EXIF and later frames are ignored.
+
+    Args:
+        data: the whole file.
+        max_pixels: a larger image is refused before any of it is decoded.
+        levels: what becomes of alpha, and of values with more than 8 bits.
+        notice: is called if that loses the picture.
+
+    Raises:
+        BadImage: if the file is damaged, truncated, too large or in no known format.
+    """
     if info := jpeg_info(data):
-        _native.check_pixel_limit(info.height, info.width, max_pixels)
+        _check_jpeg(data, info, max_pixels)
         pixels = np.empty((info.height, info.width, 3), np.uint8)
         if _native.decode_jpeg(data, pixels, fast_dct=False):
             return pixels
-    return decode_with_pillow(data, max_pixels)
+    return decode_with_pillow(data, max_pixels, levels, notice)
 
 
-def decode_with_pillow(data: bytes, max_pixels: int) -> NDArray[np.uint8]:
-    """As `decode_rgb`. Alpha is dropped, as in TensorFlow, and so are all frames but one."""
-    info = jpeg_info(data)
-    if info and not info.has_end_marker and _native.build_seek_index(data) is not None:
-        data += END_MARKER  # The scan is complete.
-    image = load_image(data, max_pixels)
-    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip instead of scaling.
-        image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
-    image.info.pop("transparency", None)
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+def decode_with_pillow(
+    data: bytes, max_pixels: int, levels: Levels = _PLAIN, notice: Notice | None = None
+) -> NDArray[np.uint8]:
+    """As `decode_rgb`, but Pillow decodes JPEGs too."""
+    return decode_with_orientation(data, max_pixels, levels, notice)[0]
 
 
-def decode_upright(data: bytes, max_pixels: int) -> NDArray[np.uint8]:
+def decode_upright(
+    data: bytes, max_pixels: int, levels: Levels = _PLAIN, notice: Notice | None = None
+) -> NDArray[np.uint8]:
     """As `decode_with_pillow`, and then turned as the file's EXIF data says."""
-    pixels = decode_with_pillow(data, max_pixels)
-    turn = UPRIGHT.get(exif_orientation(open_image(data)))
-    return pixels if turn is None else np.asarray(Image.fromarray(pixels).transpose(turn))
+    pixels, orientation = decode_with_orientation(data, max_pixels, levels, notice)
+    if orientation == 1:
+        return pixels
+    return np.asarray(Image.fromarray(pixels).transpose(UPRIGHT[orientation]))
 
 
-def load_image(data: bytes, max_pixels: int) -> Image.Image:
-    """Decodes in the file's own mode and orientation. Raises BadImage."""
+def decode_with_orientation(
+    data: bytes, max_pixels: int, levels: Levels, notice: Notice | None
+) -> tuple[NDArray[np.uint8], int]:
+    """What `decode_with_pillow` gives, and the file's EXIF orientation."""
+    if (info := jpeg_info(data)) and not info.has_end_marker:
+        _check_jpeg(data, info, max_pixels)
+        if data.endswith(b"\0\0") or _native.build_seek_index(data) is not None:
+            data += END_MARKER  # The scans are complete.
+    loaded = load_image(data, max_pixels)
+    full_values = functools.partial(_full_values, data, loaded) if loaded.has_low_bytes else None
+    return levels.to_rgb(loaded.image, full_values, notice), loaded.orientation
+
+
+def load_image(data: bytes, max_pixels: int) -> Loaded:
+    """Decodes with Pillow, and converts nothing. Raises BadImage as `decode_rgb` does."""
     image = open_image(data)
     _native.check_pixel_limit(image.height, image.width, max_pixels)
+    if data.endswith(b"\0\0") and _lacks_its_end(image.format, trimmed := data.rstrip(b"\0")):
+        try:  # Pillow would decode the zeros as pixels.
+            return _load(open_image(trimmed))
+        except BadImage:
+            raise BadImage(f"the {image.format} image {_ENDS_IN_ZEROS}") from None
+    return _load(image)
+
+
+def verify_image(
+    data: bytes, max_pixels: int, levels: Levels = _PLAIN, notice: Notice | None = None
+) -> Verified:
+    """Proves that any crop will decode, at a fraction of the cost where it can.
+
+    The arguments and errors are those of `decode_rgb`.
+    """
+    index = None
+    if info := jpeg_info(data):
+        _check_jpeg(data, info, max_pixels)
+        index = _native.build_seek_index(data)
+        # After a walk of the whole scan, one pixel shows that libjpeg-turbo takes the header.
+        shape = (1, 1) if index is not None else (-(-info.height // 8), -(-info.width // 8))
+        if _native.decode_jpeg(data, np.empty((*shape, 3), np.uint8), shrink=8):
+            return Verified(info.height, info.width, index)
+    height, width, _ = decode_with_pillow(data, max_pixels, levels, notice).shape
+    return Verified(height, width, index)
+
+
+def _check_jpeg(data: bytes, info: JpegInfo, max_pixels: int) -> None:
+    """Refuses what is too large, and a download that broke off in a file of its final size.
+
+    Zeros are valid scan data, so decoders take such a file for whole. It is whole only if its
+    scans end before the zeros, or if they end exactly with the file, as those of a flat image can.
+    """
+    _native.check_pixel_limit(info.height, info.width, max_pixels)
+    if info.has_end_marker or not data.endswith(b"\0\0"):
+        return
+    trimmed = data.rstrip(b"\0") + b"\0"  # The last byte of a scan may well be zero.
+    with contextlib.suppress(BadImage):
+        if _native.decode_jpeg(trimmed, np.empty((1, 1, 3), np.uint8), shrink=8):
+            return
+    if _native.build_seek_index(trimmed) is not None:
+        return
+    if _native.build_seek_index(data) is None or _native.build_seek_index(data[:-1]) is not None:
+        raise BadImage(f"the JPEG {_ENDS_IN_ZEROS}")
+
+
+def _lacks_its_end(format: str | None, trimmed: bytes) -> bool:
+    ends = {"PNG": b"IEND\xaeB`\x82", "GIF": b"\0;", "JPEG2000": END_MARKER}
+    return format in ends and ends[format] not in trimmed[-16:]
+
+
+def _load(image: ImageFile.ImageFile) -> Loaded:
+    has_low_bytes = bool(image.tile and _SIXTEEN_BIT_COLOR.fullmatch(_raw_mode(image.tile[0])))
     turned = exif_orientation(image) if image.format == "TIFF" else 1
     try:
         image.load()
     except Exception as error:  # Pillow's decoders raise many types.
         raise BadImage(f"the {image.format} image cannot be decoded: {error}") from None
     if turned == 1:
-        return image
-    return image.transpose(UPRIGHT[{6: 8, 8: 6}.get(turned, turned)])  # Pillow turns TIFFs unasked.
+        return Loaded(image, exif_orientation(image), has_low_bytes)
+    stored = image.transpose(UPRIGHT[inverse_orientation(turned)])  # Pillow turns TIFFs unasked.
+    return Loaded(stored, turned, has_low_bytes)
 
 
-def open_image(data: bytes) -> ImageFile.ImageFile:
-    """Reads the header only. Image.open would apply Pillow's pixel limit in place of ours."""
-    if (name := _format_of(data)) is None:
-        found = f"it starts with {data[:12]!r}" if data else "it is empty"
-        raise BadImage(f"the image cannot be decoded, being in no known format: {found}")
-    try:
-        return Image.OPEN[name][0](io.BytesIO(data), "")
-    except Exception as error:
-        raise BadImage(f"the {name} image cannot be decoded: {error}") from None
+def _raw_mode(tile: Any) -> str:
+    arguments = tile[3]
+    return str(arguments[0] if isinstance(arguments, tuple) and arguments else arguments)
 
 
-def exif_orientation(image: Image.Image) -> int:
-    """From 1 (upright) to 8. Unreadable EXIF counts as upright."""
-    try:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
-    except (SyntaxError, ValueError, TypeError, OSError, struct.error):
-        return 1
-    return orientation if isinstance(orientation, int) and orientation in UPRIGHT else 1
-
-
-def looks_like_image(start: bytes) -> bool:
-    return _format_of(start) is not None
-
-
-def _format_of(data: bytes) -> str | None:
-    Image.init()
-    for name in _FORMATS:
-        _, accept = Image.OPEN.get(name, (None, None))
-        if accept and len(data) >= 8 and accept(data[:16]) is True:
-            return name
-    return None
-
-
-class Verified(NamedTuple):
-    height: int
-    width: int
-    seek_index: bytes | None  # None unless it is a JPEG with one complete, regular scan.
-
-
-def verify_image(data: bytes, max_pixels: int) -> Verified:
-    """Proves that any crop will decode, at a fraction of the cost where it can. Raises BadImage."""
-    index = None
-    if info := jpeg_info(data):
-        _native.check_pixel_limit(info.height, info.width, max_pixels)
-        index = _native.build_seek_index(data)
-        # After a walk of the whole scan, one pixel shows that libjpeg-turbo takes the header.
-        shape = (1, 1) if index is not None else (-(-info.height // 8), -(-info.width // 8))
-        if _native.decode_jpeg(data, np.empty((*shape, 3), np.uint8), shrink=8):
-            return Verified(info.height, info.width, index)
-    height, width, _ = decode_with_pillow(data, max_pixels).shape
-    return Verified(height, width, index)
+def _full_values(data: bytes, high: Loaded) -> NDArray[np.uint16]:
+    """Pillow keeps each value's high byte. Told the other byte order, it keeps the low one."""
+    image = open_image(data)
+    channels, order = _raw_mode(image.tile[0]).split(";16")
+    is_little = order == "L" or (order == "N" and sys.byteorder == "little")
+    # Grey with alpha has no other order, but its four bytes can be read as four channels.
+    mode = "RGBA" if channels == "LA" else f"{channels};16{'B' if is_little else 'L'}"
+    tiles: list[Any] = image.tile
+    image.tile = [
+        tile._replace(args=(mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode)
+        for tile in tiles
+    ]
+    low = np.asarray(_load(image).image)[..., [1, 1, 1] if channels == "LA" else [0, 1, 2]]
+    return np.asarray(np.asarray(high.image, np.uint16)[..., :3] << 8 | low, np.uint16)

@@ -10,7 +10,7 @@ from pathlib import Path
 from inception_input.errors import some_of
 from inception_input.ingest.box_files import RawBox, read_annotations
 from inception_input.labelling.finding import FoundFile
-from inception_input.labelling.names import NameIndex
+from inception_input.labelling.matching import NameIndex
 
 _log = logging.getLogger(__name__)
 

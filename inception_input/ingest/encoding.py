@@ -1,6 +1,5 @@
 """One labelled image as an Example with Inception's features."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from inception_input.containers.example import (
 from inception_input.ingest.box_files import RawBox
 from inception_input.ingest.boxes import resolve_box
 from inception_input.ingest.conversion import Conversion, Converted
-from inception_input.ingest.work import Encoded, Rejection
+from inception_input.ingest.work import UNREADABLE, Encoded, LostPictures, Rejection, Tally
 from inception_input.labelling.classes import ClassName
 from inception_input.labelling.finding import FoundFile
 
@@ -50,7 +49,7 @@ def read_items(items: list[Item]) -> list[tuple[Item, bytes | str]]:
                 return f"it has {file.size:,} bytes and is no usable image"
             return file.read()
         except OSError as error:
-            return f"it cannot be read: {error.strerror}"
+            return f"{UNREADABLE}: {error.strerror}"
 
     return [(item, read(item.file)) for item in items]
 
@@ -67,14 +66,15 @@ class ImageEncoder:
             try:
                 if isinstance(data, str):
                     raise BadImage(data)
-                encoded.frames += frame_record(self._encode(item, data, encoded.tally.notes))
+                encoded.frames += frame_record(self._encode(item, data, encoded.tally))
                 encoded.tally.written += 1
             except BadImage as error:
                 encoded.tally.rejections.append(Rejection(item.shown, str(error)))
         return encoded
 
-    def _encode(self, item: Item, data: bytes, notes: Counter[str]) -> bytes:
-        image = self.conversion.convert(data)
+    def _encode(self, item: Item, data: bytes, tally: Tally) -> bytes:
+        image, notes = self.conversion.convert(data), tally.notes
+        count_conversion(image, item.shown, tally)
         resolved = [
             resolve_box(
                 box,
@@ -87,7 +87,6 @@ class ImageEncoder:
             for box in item.boxes
         ]
         boxes = [box for box in resolved if box]
-        notes[f"images {image.change}"] += bool(image.change)
         notes[IMAGES_WITH_BOXES] += bool(boxes)
         notes["boxes written"] += len(boxes)
 
@@ -103,7 +102,15 @@ class ImageEncoder:
         return encode_example(features | image_features(image, self.seek_index))
 
 
+def count_conversion(image: Converted, name: str, tally: Tally) -> None:
+    """Notes in `tally` how the image was changed, and whether that lost its picture."""
+    tally.notes[f"images {image.change}"] += bool(image.change)
+    for loss in image.losses:
+        tally.add_lost(LostPictures(1, name, loss))
+
+
 def image_features(image: Converted, with_index: bool) -> dict[str, Feature]:
+    """The features that describe the JPEG itself, with its seek index if that is wanted."""
     features = {
         "image/encoded": Feature(BYTES, [image.jpeg]),
         "image/format": _text("JPEG"),

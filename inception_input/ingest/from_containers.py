@@ -26,7 +26,7 @@ from inception_input.containers.label_scan import all_labels
 from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.errors import NoShardsError
 from inception_input.ingest.conversion import Conversion
-from inception_input.ingest.encoding import image_features
+from inception_input.ingest.encoding import count_conversion, image_features
 from inception_input.ingest.options import ShardOptions
 from inception_input.ingest.work import Encoded, Job, Rejection, ShardPlan, fingerprint, in_pieces
 from inception_input.labelling.classes import ClassName
@@ -85,17 +85,14 @@ def plan_from_containers(options: ShardOptions) -> Job:
         found = [all_labels(d.shards, d.parser, None).max(initial=-1) for _, d in datasets.values()]
         classes = numbered(list(map(str, range(max(found) + 1))))
     shift = 1 - min(classes, default=0)
-    conversion = Conversion(
-        options.exif == "apply", options.max_side, options.quality, options.max_image_pixels
-    )
-    encoder = _Encoder(conversion, options.seek_index)
+    encoder = _Encoder(Conversion.of(options, options.exif == "apply"), options.seek_index)
     plans = []
     for subset, (config, dataset) in datasets.items():
         parser = make_parser(config, dataset)
+        settings = fingerprint(encoder, parser, classes, config.validation_fraction, config.seed)
         for number, file in enumerate(dataset.shards.files):
             name = f"{subset}-{number:05d}-of-{len(dataset.shards):05d}"
-            split = (config.validation_fraction, config.seed)
-            source = fingerprint(encoder, parser, classes, split, file.path, file.size, file.stamp)
+            source = fingerprint(settings, file.path, file.size, file.stamp)
             pieces = functools.partial(_read_pieces, dataset, parser, number, classes, shift)
             plans.append(ShardPlan(name, subset, source, None, pieces))
     return Job(plans, {label + shift: name for label, name in classes.items()}, list, encoder)
@@ -175,7 +172,7 @@ class _Encoder:
             except BadImage as error:
                 encoded.tally.rejections.append(Rejection(where, str(error)))
                 continue
-            encoded.tally.notes[f"images {image.change}"] += bool(image.change)
+            count_conversion(image, where, encoded.tally)
             encoded.frames += frame_record(
                 encode_example(content | image_features(image, self.seek_index))
             )

@@ -66,7 +66,7 @@ def plan_from_images(options: ShardOptions, output: Path, scratch: Callable[[], 
         is_imagenet_validation(source.files[0]) for source in sources.values()
     )
     apply_exif = options.exif == "apply" or (options.exif == "auto" and not imagenet)
-    conversion = Conversion(apply_exif, options.max_side, options.quality, options.max_image_pixels)
+    conversion = Conversion.of(options, apply_exif)
     encoder = ImageEncoder(conversion, options.seek_index, options.boxes_upright)
     counts = {"train": options.train_shards, "validation": options.validation_shards}
     shards = [

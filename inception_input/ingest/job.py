@@ -1,6 +1,7 @@
 """Runs a sharding job from plan to summary."""
 
 import contextlib
+import logging
 import shutil
 import sys
 import tempfile
@@ -82,6 +83,13 @@ def make_shards(
             total.add(tally)
         total.rejections.sort()
         output.finish(total.rejections)
+    for count, first, loss in total.lost.values():
+        logging.getLogger(__name__).warning(
+            "in %s of the images, such as %s, %s Then run again with --overwrite.",
+            f"{count:,}",
+            first,
+            loss.explain(),
+        )
     return Summary(path, len(job.classes), subsets, total, len(job.shards) - len(pending))
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from inception_input.config.settings import DEFAULT_MAX_IMAGE_PIXELS, LONGEST_WAIT_S
 from inception_input.errors import ConfigError
+from inception_input.images.levels import parse_color, require_spread
 from inception_input.machine import MOST_THREADS, usable_cores
 from inception_input.schema import Settings, setting
 
@@ -71,6 +72,17 @@ class _Conversion(Settings):
         at_most=100,
         unset="95",
     )
+    pixel_range: tuple[float, float] | None = setting(
+        None,
+        "In images of floats or of more than 8 bits, the values that become black and white.",
+        unset="0,65535 for integers and 0,255 for floats",
+    )
+    background_color: tuple[int, int, int] | None = setting(
+        None,
+        "The colour behind transparent images: a name, #rrggbb, or three levels.",
+        unset="alpha is dropped",
+        parse=parse_color,
+    )
     max_image_pixels: int = setting(
         DEFAULT_MAX_IMAGE_PIXELS, "Larger images are rejected.", at_least=1, at_most=2**32
     )
@@ -90,7 +102,9 @@ class _Output(Settings):
         None, "The same, for validation.", at_least=1, at_most=99999, unset="by the data's size"
     )
     seed: int = setting(12345, "For the shuffle and the split.", at_least=0, at_most=2**32 - 1)
-    overwrite: bool = setting(False, "Remove other shards from the output folder.")
+    overwrite: bool = setting(
+        False, "Write every shard anew, and remove other shards from the output folder."
+    )
     num_threads: int = setting(
         usable_cores, "Worker threads.", at_least=1, at_most=MOST_THREADS, unset="the usable cores"
     )
@@ -106,6 +120,7 @@ class _Output(Settings):
 class ShardOptions(_Images, _Labels, _Conversion, _Output):
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_spread(self.pixel_range)
         if bool(self.train_directory or self.validation_directory) == bool(self.index_shards):
             raise ConfigError(
                 "give the images with --train_directory (one folder for each class), or else "

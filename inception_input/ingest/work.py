@@ -6,27 +6,59 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from inception_input.images.formats import NEEDS_HEIC_EXTRA
+from inception_input.images.levels import Loss
 from inception_input.labelling.classes import ClassName
 
 # A piece of work ends at either limit, so that memory depends on neither count nor size of images.
 PIECE_ITEMS, PIECE_BYTES = 32, 4 << 20
 
 
+UNREADABLE = "it cannot be read"  # Journals hold reasons that start with these words.
+
+
 class Rejection(NamedTuple):
+    """A file or record that is left out, and why."""
+
     file: str
     reason: str
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether the cause lies outside the file, so that another try could succeed."""
+        return self.reason.startswith((UNREADABLE, NEEDS_HEIC_EXTRA))
+
+
+class LostPictures(NamedTuple):
+    """Images that were written although the conversion lost their picture, all in one way."""
+
+    images: int
+    first: str  # The name of one of them.
+    loss: Loss  # Its range covers them all.
 
 
 @dataclass
 class Tally:
+    """What has become of some images."""
+
     written: int = 0
     rejections: list[Rejection] = field(default_factory=list)
     notes: Counter[str] = field(default_factory=Counter)
+    lost: dict[str, LostPictures] = field(default_factory=dict)  # By the kind of loss.
 
     def add(self, other: "Tally") -> None:
         self.written += other.written
         self.rejections += other.rejections
         self.notes.update(other.notes)
+        for lost in other.lost.values():
+            self.add_lost(lost)
+
+    def add_lost(self, lost: LostPictures) -> None:
+        if known := self.lost.get(lost.loss.kind):
+            low, high = min(known.loss.low, lost.loss.low), max(known.loss.high, lost.loss.high)
+            loss = Loss(lost.loss.kind, low, high)
+            lost = LostPictures(known.images + lost.images, known.first, loss)
+        self.lost[lost.loss.kind] = lost
 
 
 @dataclass

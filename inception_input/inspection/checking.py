@@ -17,6 +17,7 @@ from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.engine.variety import Mixing
 from inception_input.images.decoding import verify_image
+from inception_input.images.levels import Levels, Loss
 from inception_input.queues.prefetch import Prefetcher
 
 _MIXING_WINDOW = 32
@@ -76,6 +77,7 @@ def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
 
 def _check_shard(config: Config, dataset: Dataset, parser: Parser, number: int) -> _Findings:
     found = _Findings()
+    levels = Levels(config.pixel_range, config.background_color)
 
     def describe(record: Record, problem: str) -> dict[str, Any]:
         error = dataset.shards.error_at(
@@ -85,12 +87,14 @@ def _check_shard(config: Config, dataset: Dataset, parser: Parser, number: int) 
 
     for record in dataset.shards.records(number):
         found.counts["records"] += 1
+        losses: list[Loss] = []
         try:
             example = parser.parse(record)
-            image = verify_image(example.image, config.max_image_pixels)
+            image = verify_image(example.image, config.max_image_pixels, levels, losses.append)
         except (BadRecord, BadImage) as error:
             found.damage.append(describe(record, str(error)))
             continue
+        found.notes += [describe(record, loss.explain()) for loss in losses]
         found.labels.append(example.label)
         found.sizes[image.height, image.width] += 1
         found.counts.update(

@@ -79,7 +79,7 @@ def _tiles(config: Config, dataset: Dataset, training: bool, count: int) -> Iter
             raise ConfigError(f"{where}: {error}.") from None
         photo = Image.fromarray(
             (decode_upright if recipe.apply_exif else decode_rgb)(
-                example.image, config.max_image_pixels
+                example.image, config.max_image_pixels, recipe.levels
             )
         )
         results = [

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from inception_input.errors import ConfigError, DataError, some_of
-from inception_input.images.decoding import looks_like_image
+from inception_input.images.formats import looks_like_image
+from inception_input.labelling.names import has_image_suffix
 from inception_input.labelling.tree import is_clutter, list_tree
 from inception_input.storage.reads import Reads
 
@@ -39,13 +40,17 @@ class FoundFile:
         if self.size < 0:
             raise OSError(0, "it is a broken link, or not a regular file")
         with open(self.path, "rb", buffering=0) as file:
-            return os.pread(file.fileno(), min(self.size, most or self.size), self.offset)
+            data = os.pread(file.fileno(), wanted := min(self.size, most or self.size), self.offset)
+        if len(data) < wanted:
+            raise OSError(0, "it is shorter than when it was listed")
+        return data
 
     def is_image(self) -> bool:
+        """By its content. A file that cannot be read just now is judged by its name."""
         try:
             return looks_like_image(self.read(16))
         except OSError:
-            return False
+            return self.size >= 0 and has_image_suffix(self.name)
 
 
 class NamedImage(FoundFile):

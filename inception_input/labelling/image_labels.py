@@ -13,9 +13,9 @@ from inception_input.files.text import read_text
 from inception_input.labelling import devkit
 from inception_input.labelling.classes import LABEL_TITLES
 from inception_input.labelling.finding import FoundFile
+from inception_input.labelling.matching import NameIndex
 from inception_input.labelling.names import (
     NAME_TITLES,
-    NameIndex,
     canonical,
     has_image_suffix,
     is_synset,

@@ -14,7 +14,14 @@ from inception_input.queues.prefetch import Prefetcher
 from inception_input.storage import backends
 from inception_input.storage.reads import Reads
 
-_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+_CLUTTER = {
+    *("thumbs.db", "ehthumbs.db", "ehthumbs_vista.db", "desktop.ini"),  # Windows
+    *("$recycle.bin", "system volume information"),
+    *("__macosx", "icon\r", "network trash folder", "temporary items"),  # macOS
+    *("lost+found", "__pycache__", "_ipynb_checkpoints"),  # Linux and notebooks
+    *("@eadir", "@tmp", "@sharebin", "#recycle", "#snapshot"),  # Synology
+    *("@recycle", "@recently-snapshot", "@__thumb", "@transcode", "~snapshot"),  # QNAP and NetApp
+}
 _DEEPEST_FOLDER = 100
 _THREADS = 16  # Listing waits for the storage, and hardly for the processor.
 _SETTLED_NS = (
@@ -37,7 +44,7 @@ class Listing(NamedTuple):
 
 
 def is_clutter(name: str) -> bool:
-    """Whether a path has a hidden part, or one that Windows or macOS left."""
+    """Whether a path has a hidden part, or one that a system or a storage box left."""
     parts = [part for part in name.split("/") if part not in (".", "..")]
     return any(part.startswith(".") or part.lower() in _CLUTTER for part in parts)
 

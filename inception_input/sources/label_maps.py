@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from inception_input._native import BadImage
 from inception_input.errors import DataError
 from inception_input.files.text import read_text
-from inception_input.images.decoding import load_image, open_image
+from inception_input.images.decoding import load_image
+from inception_input.images.formats import open_image
 from inception_input.transforms.recipe import Operations, first_crop, is_mirrored
 
 _PICTURES = (".png", ".gif", ".bmp", ".tif", ".tiff")
@@ -43,7 +44,9 @@ def read_label_map(path: Path, image_shape: tuple[int, int]) -> NDArray[Any]:
     suffix = path.suffix.lower()
     try:
         if suffix in _PICTURES:  # A palette's indices are the labels.
-            values = np.asarray(load_image(path.read_bytes(), image_shape[0] * image_shape[1]))
+            values = np.asarray(
+                load_image(path.read_bytes(), image_shape[0] * image_shape[1]).image
+            )
         elif suffix == ".npy":
             values = np.load(path, mmap_mode="r", allow_pickle=False)
         elif re.search(r"\S", text := read_text(path)):

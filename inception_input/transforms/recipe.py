@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from inception_input import _native
 from inception_input.images.decoding import decode_upright, decode_with_pillow
+from inception_input.images.levels import Levels, LossWarner
 
 Key = tuple[int, int, int]  # The seed, the epoch and the example's id.
 Size = tuple[int, int]  # Height and width.
@@ -97,6 +98,8 @@ class Recipe:
     pillow_cmyk: bool = True
     max_image_pixels: int = 2**28
     apply_exif: bool = False
+    levels: Levels = dataclasses.field(default_factory=Levels)
+    warn: LossWarner = dataclasses.field(default_factory=LossWarner, compare=False, repr=False)
 
     @property
     def has_sizes(self) -> bool:
@@ -111,6 +114,8 @@ class Recipe:
     @functools.cached_property
     def renderer(self) -> _native.Renderer:
         _warn_once_without_libjpeg()
+        decode = decode_upright if self.apply_exif else decode_with_pillow
+        levels, warn = self.levels, self.warn
         return _native.Renderer(
             [_native.View([n.native() for n in v.nodes], *v.scaling, v.sizer) for v in self.views],
             fast_dct=self.fast_dct,
@@ -119,7 +124,7 @@ class Recipe:
             max_image_pixels=self.max_image_pixels,
             channels_first=self.channels_first,
             apply_exif=self.apply_exif,
-            decode=decode_upright if self.apply_exif else decode_with_pillow,
+            decode=lambda data, max_pixels: decode(data, max_pixels, levels, warn),
             call=functools.partial(_call, self.functions),
         )
 

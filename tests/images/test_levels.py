@@ -1,0 +1,230 @@
+"""Images that are not plain 8-bit colour: deep values, alpha, HEIC and broken downloads."""
+
+import io
+import struct
+import sys
+import zlib
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image, ImageFile
+
+import inception_input as ii
+from inception_input._native import BadImage
+from inception_input.assembly import open_dataset
+from inception_input.config.loading import dump_config
+from inception_input.images.decoding import decode_rgb, decode_with_pillow, verify_image
+from inception_input.images.levels import Levels, Loss
+from inception_input.ingest.conversion import Conversion
+from inception_input.ingest.job import make_shards
+from inception_input.ingest.options import ShardOptions
+from inception_input.inspection.checking import check_subset
+from tests.support import config_for, encode, photo, pillow_rgb, run
+
+LIMIT = 2**28
+RAMP = np.tile(np.linspace(0, 1, 64), (16, 1))
+
+
+def deep_png(values):
+    """Pillow cannot write 16-bit colour."""
+    height, width, channels = values.shape
+    header = struct.pack(">IIBBBBB", width, height, 16, {2: 4, 3: 2, 4: 6}[channels], 0, 0, 0)
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks
+    )
+
+
+def deep_file(kind, low, high):
+    values = RAMP * (high - low) + low
+    if kind in ("rgb", "rgba", "la"):
+        planes = [values.round()] * (1 if kind == "la" else 3)
+        return deep_png(np.dstack(planes + [np.full_like(RAMP, 65535)] * (kind != "rgb")))
+    values = (values if kind == "f4" else values.round()).astype(kind)
+    return encode(values, "PNG" if kind == "u2" else "TIFF")
+
+
+def losses_of(data):
+    losses = []
+    decode_rgb(data, LIMIT, Levels(), losses.append)
+    return losses
+
+
+def drawing(ink, ground, mode):
+    pixels = np.zeros((300, 400, 4), np.uint8)
+    pixels[..., :3] = ground
+    pixels[40:260, 100:104] = (*ink, 255)
+    return encode(pixels, "PNG", mode)
+
+
+def one_class(tmp_path, **files):
+    (tmp_path / "set" / "a").mkdir(parents=True)
+    for name, data in files.items():
+        (tmp_path / "set" / "a" / name.replace("_", ".")).write_bytes(data)
+    return tmp_path / "set"
+
+
+def whole_images(folder, **settings):
+    return run(folder, training=False, eval_transform=[], dtype="uint8", **settings)[0].images
+
+
+@pytest.mark.parametrize(
+    ("kind", "low", "high"),
+    [
+        *[("f4", 0, 1), ("f4", 0, 4095), ("f4", -1, 1), ("i4", 0, 255), ("i4", 0, 2**20)],
+        *[("i4", -1000, 30000), ("u2", 0, 255), ("u2", 0, 1023), ("u2", 0, 4095)],
+        *[("rgb", 0, 4095), ("rgb", 0, 255), ("rgba", 0, 4095), ("la", 0, 1023)],
+    ],
+)
+def test_a_lost_range_is_named_and_pixel_range_restores_it(kind, low, high):
+    data = deep_file(kind, low, high)
+    (loss,) = losses_of(data)
+    assert loss == Loss("range", low, high)
+    assert f"--pixel_range={low},{high}." in loss.explain()
+    scaled = decode_rgb(data, LIMIT, Levels((low, high)), pytest.fail)
+    assert_allclose(scaled, np.dstack([RAMP * 255] * 3), atol=1)
+
+
+@pytest.mark.parametrize("kind", ["f4", "i4", "u2", "rgb", "la"])
+def test_a_full_range_and_a_black_image_are_no_loss(kind):
+    data = deep_file(kind, 0, 255 if kind == "f4" else 65535)
+    assert losses_of(data) == losses_of(deep_file(kind, 0, 0)) == []
+    assert_allclose(decode_rgb(data, LIMIT)[..., 1], RAMP * 255, atol=1.01)
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+@pytest.mark.parametrize("ink", [(0, 0, 0), (255, 255, 255)])
+def test_a_drawing_in_alpha_is_noticed_and_a_background_shows_it(mode, ink):
+    data = drawing(ink, ink, mode)
+    assert losses_of(data) == [Loss("alpha")]
+    pixels = decode_rgb(data, LIMIT, Levels(background_color=(9, 99, 199)), pytest.fail)
+    assert (tuple(pixels[0, 0]), tuple(pixels[50, 101])) == ((9, 99, 199), ink)
+
+
+def test_alpha_that_hides_nothing_is_no_loss(real_data):
+    masked = np.dstack([photo(40, 40), np.tri(40, dtype=np.uint8) * 255])
+    files = [drawing((200, 0, 0), 0, "RGBA"), encode(masked, "PNG")]
+    files += [encode(np.zeros((9, 9, 3), np.uint8), "PNG", "RGBA")]
+    files += [path.read_bytes() for path in real_data.glob("images/*/*") if path.suffix != ".jpg"]
+    assert [losses_of(data) for data in files] == [[]] * len(files)
+
+
+def test_every_reader_warns_of_lost_pictures_and_takes_the_settings(tmp_path, caplog):
+    sketch = encode(np.dstack([np.zeros((16, 64)), RAMP * 255]).astype(np.uint8), "PNG")
+    root = one_class(
+        tmp_path, a_png=deep_file("u2", 0, 4095), b_png=sketch, c_png=deep_file("u2", 0, 255)
+    )
+    options = {"validation_directory": root, "output_directory": tmp_path / "out"}
+    for _ in ("written", "reused"):
+        caplog.clear()
+        make_shards(ShardOptions(**options))
+        assert "in 2 of the images" in caplog.text
+        assert "from 0 to 4095" in caplog.text
+        assert "b.png, the picture lies in the alpha channel" in caplog.text
+    caplog.clear()
+    assert whole_images(root).max() == 15
+    assert (caplog.text.count("Set pixel_range"), caplog.text.count("Set background")) == (1, 1)
+    config = config_for(root)
+    assert len(check_subset(config, open_dataset(config, "train"))["notes"]) == 3
+
+    caplog.clear()
+    settings = {"pixel_range": "0,4095", "background_color": "white"}
+    assert_allclose(
+        whole_images(root, **settings)[:2, ..., 0], [RAMP * 255, 255 - RAMP * 255], 0, 1
+    )
+    with pytest.raises(ii.ConfigError, match="--overwrite"):
+        make_shards(ShardOptions(**options, **settings))
+    make_shards(ShardOptions(**options, **settings, overwrite=True))
+    images = whole_images(tmp_path / "out", file_pattern="validation-*")
+    assert sorted(images[:3].max(axis=(1, 2, 3)) > 250) == [False, True, True]
+    assert not caplog.text
+
+
+def test_the_settings_take_usual_forms_and_survive_a_dump(tmp_path):
+    for form in ("#ff8000", "255,128,0", [255, 128, 0], "(255, 128, 0)"):
+        config = ii.load_config(background_color=form, pixel_range=(-1, 1))
+        assert config.background_color == (255, 128, 0)
+    (tmp_path / "c.yaml").write_text(dump_config(config))
+    assert ii.load_config(tmp_path / "c.yaml") == config
+    for wrong in ("whiet", "1,2", "300,0,0", "#ff800080", 7):
+        with pytest.raises(ii.ConfigError, match=r"background_color: .* is no colour"):
+            ii.load_config(background_color=wrong)
+    with pytest.raises(ii.ConfigError, match="two different numbers"):
+        ii.load_config(pixel_range=(5, 5))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"optimize": True}, {"progressive": True}, {"format": "PNG"}, {"format": "GIF"}],
+    ids=str,
+)
+def test_a_download_that_left_zeros_is_truncated(options):
+    for seed in range(4):
+        data = encode(photo(64, 80, seed), **options)
+        for kept in np.linspace(len(data) // 3, len(data) - 60, 12, dtype=int):
+            for decode in (verify_image, decode_rgb, decode_with_pillow):
+                with pytest.raises(BadImage):
+                    decode(data[:kept] + bytes(len(data) - kept), LIMIT)
+        assert_array_equal(decode_rgb(data + bytes(99), LIMIT), pillow_rgb(data))
+
+
+@pytest.mark.libjpeg
+def test_a_whole_jpeg_may_end_in_zeros_without_its_end_marker():
+    flat_below = np.vstack([photo(16, 64), np.zeros((240, 64, 3), np.uint8)])
+    ends_in_zeros = encode(flat_below, optimize=True)[:-2]
+    assert ends_in_zeros[-9:-1] == bytes(8)
+    for data in (ends_in_zeros, encode(photo(40, 40))[:-2] + bytes(500)):
+        for decode in (decode_rgb, decode_with_pillow):
+            assert_array_equal(decode(data, LIMIT), pillow_rgb(data + b"\xff\xd9"))
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "WEBP", "GIF", "JPEG"])
+def test_nothing_is_decoded_before_the_pixel_limit_is_checked(format, monkeypatch):
+    data = encode(photo(40, 40), format)
+    for owner in (ImageFile.ImageFile, type(Image.open(io.BytesIO(data)))):
+        monkeypatch.setattr(owner, "load", lambda _: pytest.fail("it was decoded"))
+    with pytest.raises(BadImage, match="more than max_image_pixels"):
+        Conversion(True, None, None, 1599).convert(data)
+
+
+def test_exif_after_a_pngs_pixels_still_turns_it():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    chunk = b"eXIf" + exif.tobytes()[6:]
+    data = encode(photo(20, 30), "PNG")
+    framed = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    converted = Conversion(True, None, None, LIMIT).convert(data[:-12] + framed + data[-12:])
+    assert converted.size == (20, 30)
+
+
+def test_heic_is_read_with_its_extra_and_is_a_named_fault_without(tmp_path, monkeypatch):
+    pillow_heif = pytest.importorskip("pillow_heif")
+    pixels = photo(64, 64, noise=0)
+    pillow_heif.from_pillow(Image.fromarray(pixels)).save(file := io.BytesIO(), quality=95)
+    root = one_class(tmp_path, a_HEIC=file.getvalue())
+    assert np.abs(whole_images(root)[0].astype(int) - pixels).mean() < 5
+    options = ShardOptions(train_directory=root, output_directory=tmp_path / "out")
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "pillow_heif", None)
+        with pytest.raises(ii.DataError, match=r"a\.HEIC.*pip install '\.\[heic\]'"):
+            whole_images(root)
+        assert "[heic]" in make_shards(options).total.rejections[0].reason
+    assert make_shards(options).total.written == 1
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        (b"<!DOCTYPE html><html>", "web page"),
+        (b"/9j/4AAQSkZJRgABAQ", "base64"),
+        (b"photos/cat/1.jpg", "address of an image"),
+        (b"\x08\x04\x12\x0c\x12\x02\x08\x08\x12\x02\x08\x08", "serialize_tensor"),
+        (bytes(range(64)), "Raw pixels"),
+    ],
+)
+def test_what_stands_in_an_images_place_is_named(data, cause):
+    with pytest.raises(BadImage, match=cause):
+        decode_rgb(data, LIMIT)
