@@ -13,8 +13,14 @@ FORMAT_VERSION = 1
 _FORMAT = "inception-input manifest"
 
 
+class DamagedManifest(ConfigError):
+    """A manifest of ours cannot be read."""
+
+
 @dataclass(frozen=True)
 class Manifest:
+    """The classes and shards that one run of make_shards wrote."""
+
     classes: dict[int, ClassName]  # By stored label.
     subsets: dict[str, dict[str, int]]  # Each shard's count of records.
 
@@ -51,7 +57,7 @@ def decode_manifest(data: bytes, path: str) -> Manifest | None:
     except ConfigError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise ConfigError(
+        raise DamagedManifest(
             f"{path} is damaged ({error!r}). Run make_shards again, or remove the file and set "
             "num_classes."
         ) from None

@@ -39,7 +39,7 @@ def plan_from_shards(options: ShardOptions, output: Path) -> Job:
     config = Config(data_dir=options.index_shards, file_pattern=options.file_pattern)
     dataset = find_shards(config, "train")
     subsets = dataset.manifest.subsets if dataset.manifest else {}
-    plans: list[ShardPlan] = []
+    plans: dict[str, ShardPlan] = {}
     for number, shard in enumerate(dataset.shards.files):
         folder, name = posixpath.split(shard.path)
         if Path(folder).resolve() == output.resolve():
@@ -48,13 +48,13 @@ def plan_from_shards(options: ShardOptions, output: Path) -> Job:
             )
         subset = next((subset for subset, names in subsets.items() if name in names), "all")
         name = COMPRESSION_SUFFIX.sub("", name)  # The copy is not compressed.
-        if any(plan.name == name for plan in plans):
+        if name in plans:
             raise ConfigError(f"two shards would both be named {name}. Narrow --file_pattern.")
         pieces = functools.partial(_read_pieces, dataset, number)
         source = Shard(shard.path, shard.name, shard.size, shard.stamp)
-        plans.append(ShardPlan(name, subset, fingerprint(source), None, pieces, shard.size))
+        plans[name] = ShardPlan(name, subset, fingerprint(source), None, pieces, shard.size)
     classes = dataset.manifest.classes if dataset.manifest else {}
-    return Job(plans, classes, list, add_indexes)
+    return Job(list(plans.values()), classes, list, add_indexes)
 
 
 def _read_pieces(dataset: Dataset, number: int) -> Iterable[list[bytes]]:
