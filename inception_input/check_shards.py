@@ -41,6 +41,8 @@ def main(argv: Sequence[str]) -> int:
         )
     else:
         for subset, report in reports.items():
+            if datasets[subset].report:
+                print(datasets[subset].report)
             print(format_report(subset, report))
         cure = "Write those shards again, or skip the records with max_bad_records."
         print(f"Found {damaged:,} cases of damage. {cure}" if damaged else "No damage found.")

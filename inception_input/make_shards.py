@@ -14,7 +14,6 @@ from inception_input.flags import parse_flags, run_command
 from inception_input.ingest.encoding import IMAGES_WITHOUT_LABEL
 from inception_input.ingest.job import make_shards
 from inception_input.ingest.options import ShardOptions
-from inception_input.labelling.names import has_image_suffix
 from inception_input.schema import settings_of
 
 
@@ -25,17 +24,19 @@ def main(argv: Sequence[str]) -> None:
         from inception_input.adapters.ray_cluster import Cluster
 
         cluster = Cluster(options.ray_address, options.ray_timeout_s)
-        summary = make_shards(options, cluster.call, max(options.num_threads, 2 * cluster.cpus()))
+        summary = make_shards(
+            options, cluster.call, max(options.num_threads, 2 * cluster.cpus()), print
+        )
     else:
-        summary = make_shards(options)
+        summary = make_shards(options, say=print)
     print(summary)
     if summary.total.notes[IMAGES_WITHOUT_LABEL] > summary.total.written:
         raise DataError(
-            "most images have no label. Complete the labels, then run again with --overwrite."
+            "most images have no label. Complete the labels, then run again with --overwrite. If "
+            "the table is meant to choose only some of the images, the shards are ready to use."
         )
     for subset, tally in summary.subsets.items():
-        broken = sum(has_image_suffix(rejection.file) for rejection in tally.rejections)
-        if broken > tally.written or not tally.written:
+        if summary.unusable[subset] > tally.written or not tally.written:
             raise DataError(
                 f"most images of the subset {subset} are unusable. The reasons are above; mend "
                 "the files, then run again with --overwrite."

@@ -12,11 +12,13 @@ from inception_input.containers import label_scan
 from inception_input.containers.chosen import ChosenShards
 from inception_input.containers.dataset import Dataset, find_dataset, numbered
 from inception_input.containers.example import BYTES
+from inception_input.containers.folder_layout import LabelSettings
 from inception_input.containers.listing import Selection
 from inception_input.containers.parsing import Parser
 from inception_input.containers.shards import ReadOptions, Shards, two_class_maps
 from inception_input.errors import ConfigError, NoShardsError, some_of
-from inception_input.labelling.classes import choose_classes
+from inception_input.labelling.classes import list_classes, order_classes
+from inception_input.labelling.guards import check_classes
 from inception_input.machine import usable_memory
 from inception_input.order import sampling
 from inception_input.storage.reads import Watcher
@@ -26,10 +28,12 @@ _MOST_BUFFER_BYTES = 4 * 10**9
 
 
 def buffer_bytes(config: Config) -> int:
+    """The setting `max_buffer_bytes`, or its default on this machine."""
     return config.max_buffer_bytes or min(_MOST_BUFFER_BYTES, usable_memory() // 4)
 
 
 def feature_names(config: Config) -> tuple[str, ...]:
+    """The names in the setting `features`, each once."""
     given = (
         config.features.split(",") if isinstance(config.features, str) else config.features or ()
     )
@@ -37,7 +41,14 @@ def feature_names(config: Config) -> tuple[str, ...]:
 
 
 def open_dataset(config: Config, subset: str, all_features: bool = False) -> Dataset:
-    """Raises NoShardsError if there is no such subset."""
+    """Finds a subset in any container, with its classes and any held-out share.
+
+    `all_features` has every column read, and not only those that the setting `features` names.
+
+    Raises:
+        NoShardsError: if there is no such subset.
+        ConfigError: if its labels are ambiguous, or do not fit those of the training subset.
+    """
     training = "train" if config.subset == "validation" else config.subset
     if config.validation_fraction and subset in (training, "validation"):
         try:
@@ -75,6 +86,8 @@ def class_names(config: Config, dataset: Dataset) -> list[str] | None:
 
 
 def take_fraction(dataset: Dataset, fraction: float, seed: int) -> Dataset:
+    """A seeded share of the records, above 0 and up to 1. Using an empty one is a ConfigError."""
+
     def choose(shards: Shards) -> NDArray[np.bool_]:
         flags = sampling.choose_share(_groups(shards), fraction, seed, sampling.FRACTION)
         if not flags.any():
@@ -113,7 +126,9 @@ def _find(config: Config, subset: str, all_features: bool = False, folders: bool
         "features": None if all_features else feature_names(config),
     }
     watcher = Watcher(Patience(config.read_retries, config.stall_warning_s, config.stall_timeout_s))
-    dataset = find_dataset(selection, subset, ReadOptions(**given), watcher, folders)
+    labels = LabelSettings(config.file_column, config.label_column, config.class_order)
+    options = ReadOptions(**given)
+    dataset = find_dataset(selection, subset, options, watcher, labels if folders else None)
     parser = dataset.parser
     if dataset.kind != "folder":  # Its records have only our own features.
         parser = dataclasses.replace(
@@ -144,9 +159,11 @@ def _with_classes(config: Config, dataset: Dataset, training: str | None) -> Dat
             trained_on.shards.files[0].path, dataset.shards.files[0].path, f"they list {listed}"
         )
     if config.labels_file:
-        names = tuple(known.name for known in choose_classes([], config.labels_file, None).values())
+        names = tuple(list_classes(config.labels_file))
     elif has_text:
-        names = label_scan.text_labels(trained_on.shards, dataset.parser, config.cache_dir)
+        counts = label_scan.count_text_labels(trained_on.shards, dataset.parser, config.cache_dir)
+        check_classes(config.data_dir or trained_on.shards.files[0].path, counts)
+        names = tuple(order_classes(list(counts), config.class_order))
     else:
         return dataset
     parser = dataclasses.replace(dataset.parser, text_labels=names if has_text else ())

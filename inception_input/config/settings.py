@@ -59,13 +59,30 @@ class _Data(Settings):
     labels_file: str | None = setting(None, "The names of the classes, one a line, from label 0.")
     train_labels_file: str | None = setting(
         None,
-        "The class of each image of a flat folder: a CSV, or one label a line.",
+        "A table with the class of each image: CSV, JSON Lines, or a list.",
         unset="the one table beside them",
     )
     validation_labels_file: str | None = setting(
         None, "The same for every other subset; also ImageNet's devkit."
     )
-    label_mapping_file: str | None = setting(None, "The synset of each of the devkit's ids.")
+    label_mapping_file: str | None = setting(
+        None, "The class of each id in a label table, such as the devkit's ids."
+    )
+    file_column: str | None = setting(
+        None,
+        "The column of a label table that names the images: its title, or its number from 1.",
+        unset="detected",
+    )
+    label_column: str | None = setting(
+        None,
+        "The same for the labels. One-hot columns are given with commas between them.",
+        unset="detected",
+    )
+    class_order: Literal["text", "numeric"] | None = setting(
+        None,
+        "How classes are sorted without labels_file: text puts 10 before 2, and numeric after it.",
+        unset="text, with a warning if that puts numbers out of order",
+    )
     exif: Literal["ignore", "apply"] = setting(
         "ignore", "Whether to turn photos upright as their EXIF data says."
     )

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from inception_input.containers import detection, manifest, parquet, webdataset
 from inception_input.containers.array_record import ArrayRecordShards
 from inception_input.containers.folder import FolderShards
-from inception_input.containers.folder_layout import FolderReader
+from inception_input.containers.folder_layout import FolderReader, LabelSettings
 from inception_input.containers.listing import Lister, Selection
 from inception_input.containers.parquet_table import has_images
 from inception_input.containers.parsing import Parser
@@ -27,6 +27,8 @@ from inception_input.storage.stored_file import StoredFile
 
 @dataclasses.dataclass(frozen=True)
 class Dataset:
+    """One subset of a data set. `kind` is "folder", or one of `detection.Kind`."""
+
     kind: str
     shards: Shards
     parser: Parser = dataclasses.field(default_factory=Parser)  # With the container's usual keys.
@@ -37,30 +39,42 @@ class Dataset:
     missing: dict[str, int] = dataclasses.field(
         default_factory=dict
     )  # The counts of shards that only the manifest has.
+    report: str = ""  # For the user: how a folder's label table was read.
 
     def class_text(self, stored_label: int) -> str | None:
+        """The readable name of a label as it is stored, if the data has one."""
         known = self.classes.get(stored_label)
         return known.text if known else None
 
 
 def numbered(names: Sequence[str]) -> dict[int, ClassName]:
+    """Classes with these names, and labels from 0."""
     return {label: ClassName(name, name) for label, name in enumerate(names)}
 
 
 def find_dataset(
-    selection: Selection, subset: str, options: ReadOptions, watcher: Watcher, folders: bool
+    selection: Selection,
+    subset: str,
+    options: ReadOptions,
+    watcher: Watcher,
+    folders: LabelSettings | None,
 ) -> Dataset:
-    """Lists the files, and reads their indexes. Raises NoShardsError if the subset has none."""
+    """Lists the files, and reads their indexes. Raises NoShardsError if the subset has none.
+
+    `folders` says how to label a folder of images. Without it, only shards are looked for.
+    """
 
     def find(reads: Reads) -> Dataset:
         chosen = _with_file_as_pattern(selection)
         lister = Lister(chosen, reads)
         is_data = functools.partial(_holds_examples, options, watcher, reads)
         found = detection.find_files(lister, chosen, subset, reads, is_data)
-        if found is None and not folders:
+        if found is None and folders is None:
             raise NoShardsError(f"there are no shards in {selection.data_dir}. Check the path.")
-        if found is None and (
-            folder := _open_folder(lister, chosen, subset, options, watcher, reads)
+        if (
+            found is None
+            and folders is not None
+            and (folder := _open_folder(lister, chosen, folders, subset, options, watcher, reads))
         ):
             return folder
         found = found or detection.find_files(lister, chosen, subset, reads, lambda *_: True)
@@ -127,6 +141,7 @@ def _with_file_as_pattern(selection: Selection) -> Selection:
 def _open_folder(
     lister: Lister,
     selection: Selection,
+    labels: LabelSettings,
     subset: str,
     options: ReadOptions,
     watcher: Watcher,
@@ -134,7 +149,7 @@ def _open_folder(
 ) -> Dataset | None:
     if not selection.data_dir or not lister.entries(backends.normalise(selection.data_dir)):
         return None
-    reader = FolderReader(selection, options.cache_dir, reads)
+    reader = FolderReader(selection, options.cache_dir, reads, labels)
     try:
         layout = reader.read(subset, options.unlabelled)
     except NoShardsError:
@@ -144,7 +159,11 @@ def _open_folder(
         return None
     parser = Parser(("image/encoded",), ("label",))
     return Dataset(
-        "folder", FolderShards(layout, watcher, options, reads), parser, numbered(layout.classes)
+        "folder",
+        FolderShards(layout, watcher, options, reads),
+        parser,
+        numbered(layout.classes),
+        report=layout.report,
     )
 
 

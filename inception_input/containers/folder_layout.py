@@ -1,20 +1,34 @@
 """Works out which files of a folder belong to a subset, and the class of each."""
 
 import fnmatch
+import itertools
 import logging
 import os
 import posixpath
-import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from inception_input.containers.listing import Selection, subset_names
 from inception_input.errors import ConfigError, NoShardsError, some_of
 from inception_input.files.cache import cache_path
-from inception_input.labelling.classes import choose_classes
+from inception_input.labelling.classes import ClassOrder, choose_classes, order_classes
 from inception_input.labelling.finding import FoundFile, NamedImage, class_folders
-from inception_input.labelling.image_labels import names_images, read_image_labels
-from inception_input.labelling.names import canonical, has_image_suffix
+from inception_input.labelling.guards import (
+    check_classes,
+    warn_of_empty_folders,
+    warn_of_foreign_images,
+    warn_of_overlap,
+    warn_of_unlabelled,
+)
+from inception_input.labelling.image_labels import (
+    Labelling,
+    TableRules,
+    may_be_table,
+    names_images,
+    read_image_labels,
+)
+from inception_input.labelling.names import canonical, has_image_suffix, is_split_name
 from inception_input.labelling.tree import Listing, list_one, list_tree
 from inception_input.storage import backends
 from inception_input.storage.reads import Reads
@@ -22,7 +36,6 @@ from inception_input.storage.reads import Reads
 _log = logging.getLogger(__name__)
 
 _KAGGLE = ("ILSVRC", "Data", "CLS-LOC")
-_TABLE_NAME = re.compile(r"\.(csv|tsv)$|label.*\.txt$", re.IGNORECASE)
 _SHOWN_TO_GUARD = 20  # Files of each folder, which is enough to tell how the folders are nested.
 
 
@@ -35,56 +48,93 @@ class Run(NamedTuple):
 
 
 class Layout(NamedTuple):
+    """The images of one subset, in the order of their ids."""
+
     root: str
     runs: list[Run]
-    classes: list[str]
+    classes: list[str]  # By label.
+    report: str = ""  # For the user: how a label table was read.
+
+
+class LabelSettings(NamedTuple):
+    """The settings of the same names."""
+
+    file_column: str | None = None
+    label_column: str | None = None
+    class_order: ClassOrder | None = None
 
 
 class FolderReader:
-    def __init__(self, selection: Selection, cache_dir: str | None, reads: Reads) -> None:
+    """Reads the layout of the folder that `selection` names. It is not thread-safe."""
+
+    def __init__(
+        self, selection: Selection, cache_dir: str | None, reads: Reads, labels: LabelSettings
+    ) -> None:
         self._selection, self._cache_dir, self._reads = selection, cache_dir, reads
+        self._labels = labels
         self._tables_used: set[str] = set()
+        self._training: Labelling | None = None
         self._root = backends.normalise(selection.data_dir or "")
         for name in _KAGGLE:
             if name in self._top(self._root).folder_names() and self._leads_to_kaggle(name):
                 self._root = backends.join(self._root, name)
         top = self._top(self._root).folder_names()
-        self._splits = (
-            top if any(self._folder_of(s, top) for s in ("train", "validation")) else None
-        )
+        is_split = any(self._folder_of(subset, top) for subset in ("train", "validation"))
+        self._splits = top if is_split and not self._has_class_named_as_split(top) else None
 
     def tree(self, root: str) -> dict[str, Listing]:
+        """Every folder below `root`, from the cache where that is still right."""
         return list_tree(root, self._reads, cache_path(self._cache_dir, [root], ".listing"))
 
     def subset_root(self, subset: str) -> str | None:
-        if self._splits is None:
-            return self._root if subset == "train" else None
-        folder = self._folder_of(subset, self._splits)
-        return folder and backends.join(self._root, folder)
+        """The folder with a subset's images. A list of its own can pick them from training's."""
+        if self._splits is None and subset == "train":
+            return self._root
+        if folder := self._folder_of(subset, self._splits or []):
+            return backends.join(self._root, folder)
+        if subset in subset_names("validation") and self._selection.validation_labels_file:
+            return self.subset_root("train")
+        return None
 
     def read(self, subset: str, unlabelled: bool) -> Layout:
-        """Its classes are those of the training images, where there are any."""
-        layout = self._read_alone(subset, unlabelled)
+        """Its classes are those of the training images, where there are any.
+
+        Raises:
+            NoShardsError: if the subset has no folder or no images.
+            ConfigError: if its labels are ambiguous, or it has classes that training lacks.
+        """
+        if unlabelled and not self._shares_folder(subset):
+            return self._read_alone(subset, True)
+        training = None
+        if subset != "train" and self.subset_root(subset) and self.subset_root("train"):
+            training = self._read_alone("train", False)
+        layout = self._read_alone(subset, False)
+        if training and training.root == layout.root:
+            warn_of_overlap(_names(training) & _names(layout))
         if unlabelled:
-            return layout
-        found = layout.classes
-        if subset != "train" and self.subset_root("train"):
-            found = self._read_alone("train", False).classes
+            return Layout(layout.root, [run._replace(class_name=None) for run in layout.runs], [])
+        found = (training or layout).classes
+        counts: Counter[str] = Counter()
+        for run in layout.runs:
+            counts[run.class_name or ""] += run.files.count("/") + 1
+        check_classes(layout.root, counts, is_training=not training)
         listed = self._path(self._selection.labels_file)
         if listed and listed not in self._tables_used:
-            found = [
-                c.name for c in choose_classes({*found, *layout.classes}, listed, None).values()
-            ]
-            return Layout(
-                layout.root, [run for run in layout.runs if run.class_name in found], found
-            )
-        if extra := sorted({run.class_name for run in layout.runs if run.class_name} - set(found)):
+            chosen = choose_classes({*found, *layout.classes}, listed, None)
+            names = dict.fromkeys(known.name for known in chosen.values())
+            runs = [run for run in layout.runs if run.class_name in names]
+            return layout._replace(runs=runs, classes=list(names))
+        if extra := sorted(counts.keys() - set(found)):
             raise ConfigError(
-                f"{layout.root} has classes that training lacks: {some_of(extra)}. Rename "
-                "or remove "
-                "them, or list all classes in labels_file."
+                f"{layout.root} has classes that training lacks: {some_of(extra)}. Rename or "
+                "remove them, or list all classes in labels_file."
             )
-        return layout._replace(classes=found)
+        return layout._replace(classes=order_classes(found, self._labels.class_order))
+
+    def _shares_folder(self, subset: str) -> bool:
+        """Whether only the tables tell this subset's images from those of another."""
+        roots = {self.subset_root(name) for name in ("train", "validation", subset)}
+        return len(roots) == 1 and None not in roots
 
     def _read_alone(self, subset: str, unlabelled: bool) -> Layout:
         root = self.subset_root(subset)
@@ -98,11 +148,16 @@ class FolderReader:
                 )
             )
         tree = self.tree(root)
+        others: list[str] = []  # The files of those folders that have more than images.
         images = {
             folder: files
             for folder, listing in tree.items()
             if (files := self._images(subset, root, folder, listing))
         }
+        for folder, listing in tree.items():
+            if len(listing.files) > len(images.get(folder, "")):
+                others += (posixpath.join(folder, name) for name in listing.file_names())
+        warn_of_foreign_images(root, others)
         if not images:
             raise NoShardsError(
                 f"there are no images in {root} for the subset {subset!r}. Check data_dir "
@@ -113,7 +168,7 @@ class FolderReader:
         tops = {folder.partition("/")[0] for folder in images} - {""}
         if table := self._table_of(subset, root, images):
             self._tables_used.add(table)
-            return self._by_table(root, images, table)
+            return self._by_table(subset, root, images, table)
         if not tops:
             raise ConfigError(
                 f"the images in {root} are in no class folders. Give each image's class with "
@@ -127,15 +182,16 @@ class FolderReader:
                 some_of(loose.split("/"), 3),
             )
         classes = tree[""].folder_names()
-        if subset == "train" and (empty := sorted(set(classes) - tops)):
-            _log.warning(
-                "%s: these folders have no images, but keep their labels: %s", root, some_of(empty)
-            )
+        if subset == "train":
+            warn_of_empty_folders(root, set(classes) - tops, keep_labels=True)
         runs = [
             Run(folder, files, canonical(folder.partition("/")[0]))
             for folder, files in images.items()
         ]
-        return Layout(root, runs, list(map(canonical, classes)))
+        names = list(map(canonical, classes))
+        if subset == "train":
+            self._training = Labelling({}, set(names))
+        return Layout(root, runs, names)
 
     def _images(self, subset: str, root: str, folder: str, listing: Listing) -> str:
         names = list(filter(has_image_suffix, listing.file_names()))
@@ -146,22 +202,34 @@ class FolderReader:
             names = [n for n in names if any(fnmatch.fnmatchcase(prefix + n, p) for p in patterns)]
         return "/".join(names)
 
-    def _by_table(self, root: str, images: dict[str, str], table: str) -> Layout:
+    def _by_table(self, subset: str, root: str, images: dict[str, str], table: str) -> Layout:
         files = list(_found(root, images))
-        labelling = read_image_labels(table, files, self._path(self._selection.label_mapping_file))
-        if left_out := [file.name for file in files if file not in labelling.by_file]:
-            _log.warning(
-                "left out %d images that have no label in %s: %s",
-                len(left_out),
-                table,
-                some_of(left_out, 3),
-            )
+        rules = TableRules(
+            self._labels.file_column,
+            self._labels.label_column,
+            self._path(self._selection.label_mapping_file),
+            None
+            if (listed := self._path(self._selection.labels_file)) in self._tables_used
+            else listed,
+        )
+        labelling = read_image_labels(table, files, rules, self._training)
+        _log.info("%s", labelling.report)
+        left_out = [file for file in files if file not in labelling.by_file]
+        if subset == "train":
+            self._training = labelling
+        if self._shares_folder(subset) and subset != "train":
+            left_out = []
+        elif self._shares_folder(subset):
+            other = self._path(self._selection.validation_labels_file) or ""
+            held_out = read_image_labels(other, files, rules, labelling).by_file
+            left_out, table = [f for f in left_out if f not in held_out], f"{table} or {other}"
+        warn_of_unlabelled(table, [file.name for file in left_out])
         runs = [
             Run(posixpath.dirname(f.name), f.filename, labelling.by_file[f])
             for f in files
             if f in labelling.by_file
         ]
-        return Layout(root, runs, sorted(labelling.classes))
+        return Layout(root, runs, sorted(labelling.classes), labelling.report)
 
     def _table_of(self, subset: str, root: str, images: dict[str, str]) -> str | None:
         """The file that labels each image: as set, or Kaggle's, or the one beside flat images."""
@@ -200,7 +268,7 @@ class FolderReader:
             (folder, name)
             for folder in dict.fromkeys([root, self._root])
             for name in self._top(folder).file_names()
-            if _TABLE_NAME.search(name)
+            if may_be_table(name) and not self._is_for_validation(backends.join(folder, name))
         ]
         own = [
             (f, name)
@@ -208,6 +276,10 @@ class FolderReader:
             if f == root or any(n in name for n in subset_names(subset))
         ]
         return [backends.join(folder, name) for folder, name in own or tables]
+
+    def _is_for_validation(self, table: str) -> bool:
+        given = self._path(self._selection.validation_labels_file)
+        return given is not None and os.path.realpath(given) == os.path.realpath(table)
 
     def _path(self, given: str | None) -> str | None:
         """A relative path may start from the data folder too."""
@@ -221,6 +293,25 @@ class FolderReader:
     def _top(self, folder: str) -> Listing:
         return self._reads(folder, lambda: list_one(folder))
 
+    def _has_class_named_as_split(self, folders: list[str]) -> bool:
+        """A folder train may lie between bus and tram, and a folder valid beside invalid."""
+
+        def has_only_images(name: str) -> bool:
+            listing = self._top(backends.join(self._root, name))
+            names = listing.file_names()
+            is_plain = not listing.folders and not any(map(may_be_table, names))
+            return is_plain and any(map(has_image_suffix, names))
+
+        named = list(filter(is_split_name, folders))
+        tables = [self._selection.train_labels_file, self._selection.validation_labels_file]
+        if len(named) != 1 or any(tables) or not has_only_images(named[0]):
+            return False
+        others = filter(has_only_images, (name for name in folders if name not in named))
+        wanted = 2 if named[0].lower() == "train" else 1
+        if len(list(itertools.islice(others, wanted))) < wanted:
+            return False
+        return not any(map(may_be_table, self._top(self._root).file_names()))
+
     def _leads_to_kaggle(self, name: str) -> bool:
         rest = _KAGGLE[_KAGGLE.index(name) :]
         return not backends.is_local(self._root) or os.path.isdir(os.path.join(self._root, *rest))
@@ -229,6 +320,12 @@ class FolderReader:
         return next(
             (f for name in subset_names(subset) for f in folders if f.lower() == name.lower()), None
         )
+
+
+def _names(layout: Layout) -> set[str]:
+    return {
+        posixpath.join(run.folder, name) for run in layout.runs for name in run.files.split("/")
+    }
 
 
 def _found(root: str, images: dict[str, str], most: int | None = None) -> Iterator[FoundFile]:

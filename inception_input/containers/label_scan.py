@@ -1,5 +1,6 @@
 """Reads every record's label once, and remembers them."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -35,22 +36,19 @@ def all_labels(shards: Shards, parser: Parser, cache_dir: str | None) -> NDArray
     )
 
 
-def text_labels(shards: Shards, parser: Parser, cache_dir: str | None) -> tuple[str, ...]:
-    """The different texts that the records have for a label, sorted."""
+def count_text_labels(shards: Shards, parser: Parser, cache_dir: str | None) -> dict[str, int]:
+    """The different texts that the records have for a label, sorted, and how many have each."""
 
     def text_of(record: Any) -> str:
         label = parser.stored_label(record)
         is_text = label and label.kind == BYTES and len(label.values) == 1
         return label.values[0].strip().decode(errors="replace") if label and is_text else ""
 
-    found = _scan(
-        shards,
-        f"texts {parser.label_keys}",
-        cache_dir,
-        text_of,
-        lambda all: np.array(sorted(set(all) - {""}), str),
-    )
-    return tuple(found.tolist())
+    def gather(texts: list[str]) -> NDArray[np.str_]:
+        return np.array([(t, str(n)) for t, n in sorted(Counter(texts).items()) if t], str)
+
+    found = _scan(shards, f"counted texts {parser.label_keys}", cache_dir, text_of, gather)
+    return {text: int(count) for text, count in found.tolist()}
 
 
 def _scan(

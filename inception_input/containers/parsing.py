@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from inception_input._native import Flaw, FlawKind, Record, RecordStatus
 from inception_input.containers.example import (
     BYTES,
     FILENAME_KEYS,
+    FLOATS,
     SEEK_INDEX_KEY,
     Feature,
     parse_example,
@@ -19,10 +21,18 @@ from inception_input.containers.example import (
 )
 from inception_input.containers.values import JSON, SHAPE, from_features
 from inception_input.errors import brief, some_of
+from inception_input.images.formats import looks_like_image
 
 IMAGE_KEYS = ("image/encoded", "image", "image_raw")
 LABEL_KEYS = ("image/class/label", "label", "image/object/class/label")
 _INT32 = 2**31
+_FEWEST_PIXELS = 64
+_LONGEST_LABEL_BYTES = 200
+# The last words of features that say something about a record, but are no label.
+_NO_LABELS = re.compile(
+    r"(^|[/_.])(height|width|depth|channels|format|colorspace|(file_?)?name|path|url|key|sha256|json)$"
+    r"|^(id|source_id|image/source_id|image_id|txt|image/seek_index)$|bbox|@"
+)
 _DAMAGE = {
     RecordStatus.BAD_LENGTH: "the record's length is damaged",
     RecordStatus.BAD_CHECKSUM: "the record's checksum (CRC) is wrong",
@@ -32,6 +42,8 @@ _DAMAGE = {
 
 
 class ImageExample(NamedTuple):
+    """What training needs of one record."""
+
     image: bytes
     label: int  # As stored.
     boxes: list[Sequence[float]]  # ymin, xmin, ymax, xmax; repaired where they needed it.
@@ -41,10 +53,11 @@ class ImageExample(NamedTuple):
 
 
 class BadRecord(ValueError):
-    pass
+    """A record is damaged, or lacks a usable image, label or feature."""
 
 
 def describe_damage(record: Record) -> str | None:
+    """What was found wrong when the record was read, if anything."""
     if record.status is RecordStatus.UNUSABLE:
         return text_feature(record.payload, ["problem"])
     return _DAMAGE.get(record.status)
@@ -70,6 +83,7 @@ class Parser:
 
     @functools.cached_property
     def native(self) -> _native.ExampleParser:
+        """The kernel's parser with the same settings."""
         lowest, highest = self.labels[0], self.labels[-1]
         return _native.ExampleParser(
             self.image_keys,
@@ -90,11 +104,12 @@ class Parser:
         return ImageExample(*parsed)
 
     def explain(self, flaw: Flaw, record: Record) -> str:
+        """Words what the kernel found wrong with a record, and what to do about it."""
         match flaw.kind:
             case FlawKind.DAMAGED:
                 return str(describe_damage(record))
             case FlawKind.NO_IMAGE:
-                return _explain_missing(record, "image", "bytes", self.image_keys)
+                return _explain_missing(record, "image", self.image_keys)
             case FlawKind.NO_LABEL:
                 return self._explain_no_label(record)
             case FlawKind.LABEL_OUT_OF_RANGE:
@@ -143,23 +158,21 @@ class Parser:
     def _explain_no_label(self, record: Record) -> str:
         found = self.stored_label(record)
         if not found or not found.values:
-            return (
-                _explain_missing(record, "label", "int64", self.label_keys) + ", or set unlabelled"
-            )
-        if found.kind == BYTES and self.text_labels:
-            return (
-                f"its label {brief(found.values[0])} is none of the classes, such as "
-                f"{self.text_labels[0]!r}"
-            )
+            return _explain_missing(record, "label", self.label_keys)
         if found.kind == BYTES and len(found.values) == 1:
+            text = brief(found.values[0])
+            if self.text_labels:
+                return (
+                    f"its label {text} is none of the classes, such as {self.text_labels[0]!r}. "
+                    "Correct it, or list all classes in labels_file"
+                )
             return (
-                f"its label {brief(found.values[0])} is no whole number. If all labels are "
-                "names, set label_key"
+                f"its label {text} is no whole number. Labels count as names only if those of the "
+                "first records all are names, and in remote TFRecords only if label_key is set"
             )
         return (
             f"its label is {brief(list(found.values))}, which is neither one whole number "
-            "nor one-hot. "
-            "To take it as it is, set unlabelled and name it in features"
+            "nor one-hot. To take it as it is, set unlabelled and name it in features"
         )
 
     def _explain_label(self, label: int) -> str:
@@ -185,15 +198,63 @@ class Parser:
         return dataclasses.asdict(self)
 
 
-def _explain_missing(record: Record, role: str, kind: str, tried: Sequence[str]) -> str:
+def _explain_missing(record: Record, role: str, tried: Sequence[str]) -> str:
+    """It advises another key only where the record has a feature that could serve."""
     try:
         features = parse_example(record.payload)
     except _native.MalformedExample as error:  # In a feature that the kernel had no need to read.
         return str(error)
+    if not features:
+        return (
+            f"no {role}: the record has no features. It is not a tf.Example, or it is a "
+            "tf.SequenceExample with feature lists only. Write an Example for each image"
+        )
+    keys = " or ".join(map(repr, tried))
+    cure = _image_cure(features) if role == "image" else _label_cure(features, tried)
     return (
-        f"no {role}: there is no {kind} value under {' or '.join(map(repr, tried))}. The features "
-        f"present are: {_list(features)}. Set {role}_key to the right one"
+        f"no {role}: there is no {'bytes ' * (role == 'image')}value under {keys}. The features "
+        f"present are: {_list(features)}. {cure}"
     )
+
+
+def _image_cure(features: dict[str, Feature]) -> str:
+    blobs = {key: f.values[0] for key, f in features.items() if f.kind == BYTES and f.values}
+    images = [key for key, data in blobs.items() if looks_like_image(data[:256])]
+    if images := images or [key for key, data in blobs.items() if _is_binary(data)]:
+        return f"Set image_key to {some_of(map(repr, images)).replace(', ', ' or ')}"
+    for key, (kind, values) in features.items():
+        if kind != BYTES and len(values) >= _FEWEST_PIXELS:
+            return (
+                f"{key!r} may hold raw pixels, as a list of {len(values):,} "
+                f"{'floats' if kind == FLOATS else 'integers'}, and such lists are not read. Store "
+                "each image as a PNG or JPEG, or as bytes with its height and width beside them"
+            )
+    return "None of them holds an image. Store each one's content in its record"
+
+
+def _is_binary(data: bytes) -> bool:
+    return len(data) >= _FEWEST_PIXELS and re.search(rb"[\0-\x08\xf8-\xff]", data) is not None
+
+
+def _label_cure(features: dict[str, Feature], tried: Sequence[str]) -> str:
+    def could_serve(key: str, feature: Feature) -> bool:
+        kind, values = feature
+        if not values or key in (*IMAGE_KEYS, *FILENAME_KEYS):
+            return False
+        if _NO_LABELS.search(key) and not re.search("class|label|categor", key.rpartition("/")[2]):
+            return False
+        if kind == BYTES:
+            return len(values) == 1 and len(values[0]) <= _LONGEST_LABEL_BYTES
+        is_one_hot = sorted(values) == [0] * (len(values) - 1) + [1]
+        return is_one_hot or (len(values) == 1 and float(values[0]).is_integer())
+
+    if any(key in features and "object" in key for key in tried):
+        return "The image has no objects. Set unlabelled, or skip such records with max_bad_records"
+    if keys := [repr(key) for key, f in sorted(features.items()) if could_serve(key, f)]:
+        return (
+            f"If the label is in {some_of(keys)}, set label_key to that. Otherwise set unlabelled"
+        )
+    return "None of them looks like a label. To read the images without labels, set unlabelled"
 
 
 def _list(features: dict[str, Feature]) -> str:

@@ -95,7 +95,13 @@ def plan_from_containers(options: ShardOptions) -> Job:
             source = fingerprint(settings, file.path, file.size, file.stamp)
             pieces = functools.partial(_read_pieces, dataset, parser, number, classes, shift)
             plans.append(ShardPlan(name, subset, source, None, pieces))
-    return Job(plans, {label + shift: name for label, name in classes.items()}, list, encoder)
+    return Job(
+        plans,
+        {label + shift: name for label, name in classes.items()},
+        list,
+        encoder,
+        has_side_files=False,
+    )
 
 
 def _location(path: str, file_pattern: str) -> dict[str, Any]:
@@ -110,6 +116,7 @@ def _open_subsets(options: ShardOptions) -> Iterator[tuple[str, tuple[Config, Da
             "label_key",
             "unlabelled",
             "labels_file",
+            "class_order",
             "validation_fraction",
             "seed",
         )

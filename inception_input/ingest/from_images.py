@@ -1,56 +1,42 @@
 """Plans shards from images: labels them, splits, shuffles and deals them out."""
 
 import functools
-import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-from inception_input.errors import ConfigError, nearest, some_of
-from inception_input.ingest.archives import is_compressed_archive, repack
+from inception_input.errors import ConfigError, some_of
 from inception_input.ingest.box_files import RawBox
 from inception_input.ingest.boxes import attach_boxes
 from inception_input.ingest.conversion import Conversion
 from inception_input.ingest.encoding import IMAGES_WITHOUT_LABEL, ImageEncoder, Item, read_items
+from inception_input.ingest.image_sources import Source, find_sources, share_classes
 from inception_input.ingest.options import ShardOptions
 from inception_input.ingest.work import Job, Rejection, ShardPlan, Tally, fingerprint, in_pieces
-from inception_input.labelling.classes import ClassName, choose_classes
-from inception_input.labelling.finding import FoundFile, class_folders, find_images
-from inception_input.labelling.image_labels import (
-    Labelling,
-    is_imagenet_validation,
-    names_images,
-    read_image_labels,
-)
-from inception_input.labelling.names import canonical, has_image_suffix, is_synset
+from inception_input.labelling.classes import ClassName
+from inception_input.labelling.finding import FoundFile
+from inception_input.labelling.guards import warn_of_lost_classes
+from inception_input.labelling.line_order import is_imagenet_validation
+from inception_input.labelling.names import has_image_suffix, is_synset
 from inception_input.queues.producers import epoch_order
 
-_log = logging.getLogger(__name__)
-
+_IN_NEITHER_LIST = "images are in neither list"
 _SHARD_BYTES = 150 << 20  # With counts that are powers of two, ImageNet gets the customary 1,024.
 
 
-@dataclass(frozen=True)
-class _Source:
-    root: Path
-    files: list[FoundFile]
-    labelling: Labelling
-    labels_file: str | None  # That which labels its images one by one.
+def plan_from_images(
+    options: ShardOptions, output: Path, scratch: Callable[[], Path], say: Callable[[str], None]
+) -> Job:
+    """Raises ConfigError if the images, labels or boxes cannot be made sense of.
 
-
-def plan_from_images(options: ShardOptions, output: Path, scratch: Callable[[], Path]) -> Job:
-    """`scratch` gives a folder for what must be unpacked, which lasts as long as the job."""
-    given = {
-        "train": (options.train_directory, options.train_labels_file),
-        "validation": (options.validation_directory, options.validation_labels_file),
-    }
-    sources = {
-        subset: _find_source(options, subset, Path(root).expanduser(), labels_file, output, scratch)
-        for subset, (root, labels_file) in given.items()
-        if root
-    }
-    classes = _share_classes(options, sources)
+    Args:
+        options: the flags.
+        output: the folder for the shards, which is not searched for images.
+        scratch: gives a folder for what must be unpacked, which lasts as long as the job.
+        say: is told how each label table was read.
+    """
+    sources = find_sources(options, output, scratch, say)
+    classes = share_classes(options, sources)
     left_out = Tally()
     boxes = {}
     if options.bounding_box_file:
@@ -59,8 +45,15 @@ def plan_from_images(options: ShardOptions, output: Path, scratch: Callable[[], 
     subsets = {
         name: _make_items(source, classes, boxes, left_out) for name, source in sources.items()
     }
+    first = next(iter(subsets))
+    had_images = {item.class_name.name for item in subsets[first]}
     if options.validation_fraction:
         subsets["train"], subsets["validation"] = _split(subsets["train"], options)
+
+    def review(rejections: list[Rejection]) -> None:
+        rejected = {rejection.file for rejection in rejections}
+        kept = (item.class_name.name for item in subsets[first] if item.shown not in rejected)
+        warn_of_lost_classes(sources[first].root, had_images, kept)
 
     imagenet = all(is_synset(c.name) for c in classes.values()) or any(
         is_imagenet_validation(source.files[0]) for source in sources.values()
@@ -74,72 +67,11 @@ def plan_from_images(options: ShardOptions, output: Path, scratch: Callable[[], 
         for subset, items in subsets.items()
         for shard in _deal(subset, _shuffled(items, options.seed, 0), counts[subset], encoder)
     ]
-    return Job(shards, classes, read_items, encoder, left_out)
-
-
-def _find_source(
-    options: ShardOptions,
-    subset: str,
-    root: Path,
-    labels_file: str | None,
-    output: Path,
-    scratch: Callable[[], Path],
-) -> _Source:
-    if root.resolve() == output.resolve():
-        raise ConfigError(f"{output} holds the images. Give another --output_directory.")
-    files = find_images(
-        repack(root, scratch() / subset) if is_compressed_archive(root) else root, output
-    )
-    folders = set() if labels_file else class_folders(root, files)
-    if (
-        not folders
-        and not labels_file
-        and options.labels_file
-        and names_images(options.labels_file, files)
-    ):
-        labels_file = options.labels_file
-    if labels_file:
-        # A sidecar such as 1.xml must not compete with 1.jpg for its label.
-        images = [file for file in files if has_image_suffix(file.name) or file.is_image()]
-        return _Source(
-            root,
-            files,
-            read_image_labels(labels_file, images, options.label_mapping_file),
-            labels_file,
-        )
-    if not folders:
-        raise ConfigError(
-            f"the images in {root} are in no class folders. Expected one folder for each class, as "
-            f"in {root}/cat/1.jpg; or give each image's class with --{subset}_labels_file."
-        )
-    if len(folders) == 1 and subset == "train":
-        _log.warning("%s has one class only, %s. Is it one level too high?", root, *folders)
-    by_file = {
-        file: canonical(file.folder) for file in files if file.folder and file.folder in folders
-    }
-    return _Source(root, files, Labelling(by_file, set(map(canonical, folders))), None)
-
-
-def _share_classes(options: ShardOptions, sources: dict[str, _Source]) -> dict[int, ClassName]:
-    class_list = options.labels_file
-    if any(source.labels_file == class_list for source in sources.values()):
-        class_list = None
-    found = next(iter(sources.values())).labelling.classes
-    if len(sources) == 2:
-        validated = set(sources["validation"].labelling.by_file.values())
-        if (extra := sorted(validated - found)) and not class_list:
-            close = nearest(extra[0], found)
-            guess = f" Is {extra[0]!r} meant to be {close!r}?" if close else ""
-            raise ConfigError(
-                f"validation has classes that training lacks: {some_of(extra)}.{guess} To keep "
-                "them, or to choose among the classes, list them in --labels_file."
-            )
-        found = found | validated
-    return choose_classes(found, class_list, options.imagenet_metadata_file)
+    return Job(shards, classes, read_items, encoder, left_out, review)
 
 
 def _make_items(
-    source: _Source,
+    source: Source,
     classes: dict[int, ClassName],
     boxes: dict[FoundFile, list[RawBox]],
     left_out: Tally,
@@ -151,9 +83,11 @@ def _make_items(
         if name not in labels:
             if name is not None:
                 reason = f"its class {name} is not in the labels file"
-            elif source.labels_file:
-                reason = f"it has no label in {source.labels_file}"
-                left_out.notes[IMAGES_WITHOUT_LABEL] += has_image_suffix(file.name)
+            elif source.tables:
+                reason = f"it has no label in {' or '.join(source.tables)}"
+                # Beside a list for each subset, the rest are usually test images.
+                note = IMAGES_WITHOUT_LABEL if len(source.tables) == 1 else _IN_NEITHER_LIST
+                left_out.notes[note] += has_image_suffix(file.name)
             else:
                 reason = "it is not in a class folder with images"
             left_out.rejections.append(Rejection(f"{source.root}/{file.name}", reason))

@@ -22,7 +22,10 @@ from inception_input.ingest.from_shards import plan_from_shards
 from inception_input.ingest.options import ShardOptions
 from inception_input.ingest.output import REJECTED_NAME, OutputFolder
 from inception_input.ingest.work import Encoded, Job, ShardPlan, Tally
+from inception_input.labelling.names import has_image_suffix
 from inception_input.queues.prefetch import Prefetcher
+
+_log = logging.getLogger(__name__)
 
 # Calls an encoding function on its input: here, or on a cluster.
 Caller = Callable[[Callable[[Any], Encoded], Any], Encoded]
@@ -32,11 +35,14 @@ _SCRATCH_PREFIX = ".unpacked-"
 
 @dataclass(frozen=True)
 class Summary:
+    """What a job has done. Its text is what the command prints."""
+
     folder: Path
     classes: int
     subsets: dict[str, Tally]
     total: Tally
     reused_shards: int
+    unusable: dict[str, int]  # Each subset's rejected images, without files of other kinds.
 
     def __str__(self) -> str:
         total, rejected = self.total, len(self.total.rejections)
@@ -65,11 +71,24 @@ def make_shards(
     options: ShardOptions,
     call: Caller = lambda encode, piece: encode(piece),
     threads: int | None = None,
+    say: Callable[[str], None] = _log.info,
 ) -> Summary:
+    """Writes the shards that are not done yet, and then their manifest and record table.
+
+    Args:
+        options: the flags.
+        call: runs the encoding of one piece, here or on a cluster.
+        threads: how many pieces are under way at once. By default, `options.num_threads`.
+        say: is told how each label table was read, before any shard is written.
+
+    Raises:
+        ConfigError: if the input is ambiguous, or the output folder holds other shards.
+        DataError: if an archive or a container is damaged.
+    """
     path = Path(options.output_directory or "").expanduser()
     leftovers = list(path.glob(f"{_SCRATCH_PREFIX}*"))  # Of a job that was killed.
     with contextlib.ExitStack() as stack:
-        job = _plan(options, path, stack)
+        job = _plan(options, path, stack, say)
         stack.enter_context(locked(path))
         for folder in leftovers:
             shutil.rmtree(folder, ignore_errors=True)
@@ -83,17 +102,25 @@ def make_shards(
             total.add(tally)
         total.rejections.sort()
         output.finish(total.rejections)
+    if job.review:
+        job.review(total.rejections)
     for count, first, loss in total.lost.values():
-        logging.getLogger(__name__).warning(
+        _log.warning(
             "in %s of the images, such as %s, %s Then run again with --overwrite.",
             f"{count:,}",
             first,
             loss.explain(),
         )
-    return Summary(path, len(job.classes), subsets, total, len(job.shards) - len(pending))
+    unusable = {
+        subset: sum(not job.has_side_files or has_image_suffix(r.file) for r in tally.rejections)
+        for subset, tally in subsets.items()
+    }
+    return Summary(path, len(job.classes), subsets, total, len(job.shards) - len(pending), unusable)
 
 
-def _plan(options: ShardOptions, output: Path, stack: contextlib.ExitStack) -> Job:
+def _plan(
+    options: ShardOptions, output: Path, stack: contextlib.ExitStack, say: Callable[[str], None]
+) -> Job:
     def scratch() -> Path:
         """It is in the output folder, where there must be room for the images in any case."""
         output.mkdir(parents=True, exist_ok=True)
@@ -108,7 +135,7 @@ def _plan(options: ShardOptions, output: Path, stack: contextlib.ExitStack) -> J
         return plan_from_containers(options)
     if options.index_shards:
         return plan_from_shards(options, output)
-    return plan_from_images(options, output, scratch)
+    return plan_from_images(options, output, scratch, say)
 
 
 def _write(

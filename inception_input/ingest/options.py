@@ -40,17 +40,35 @@ class _Labels(Settings):
         None, "The classes, one a line; the first gets label 1.", unset="the sorted class names"
     )
     train_labels_file: str | None = setting(
-        None, "The class of each image of a flat folder: a CSV, or one label a line."
+        None, "A table with the class of each image: CSV, JSON Lines, or a list."
     )
     validation_labels_file: str | None = setting(
         None, "The same for validation; also ImageNet's devkit, or its ground truth file."
     )
     label_mapping_file: str | None = setting(
-        None, "The synset of each devkit id: lines of id and synset, or the devkit's meta.mat."
+        None,
+        "The class of each id in those tables: lines of id and class, or the devkit's meta.mat.",
+    )
+    file_column: str | None = setting(
+        None,
+        "The column of a label table that names the images: its title, or its number from 1.",
+        unset="detected",
+    )
+    label_column: str | None = setting(
+        None,
+        "The same for the labels. One-hot columns are given with commas between them.",
+        unset="detected",
+    )
+    class_order: Literal["text", "numeric"] | None = setting(
+        None,
+        "How classes are sorted without labels_file: text puts 10 before 2, and numeric after it.",
+        unset="text, with a warning if that puts numbers out of order",
     )
     imagenet_metadata_file: str | None = setting(None, "Lines of class, tab, readable name.")
     bounding_box_file: str | None = setting(
-        None, "Boxes as CSV, VOC XML or COCO JSON: files, folders or tars, comma-separated."
+        None,
+        "Boxes as CSV, VOC or CVAT XML, COCO JSON or YOLO text: files, folders or archives, "
+        "comma-separated.",
     )
     boxes_upright: bool = setting(
         False, "The boxes were drawn on photos that EXIF had already turned upright."
@@ -118,6 +136,8 @@ class _Output(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class ShardOptions(_Images, _Labels, _Conversion, _Output):
+    """The checked flags. Raises ConfigError if one is wrong, or two contradict each other."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         require_spread(self.pixel_range)

@@ -63,12 +63,16 @@ class Tally:
 
 @dataclass
 class Encoded:
+    """The framed records that one piece of work has given."""
+
     frames: bytearray = field(default_factory=bytearray)
     tally: Tally = field(default_factory=Tally)
 
 
 @dataclass(frozen=True)
 class ShardPlan:
+    """One shard to write. `pieces` gives its input, a few records at a time."""
+
     name: str
     subset: str
     fingerprint: str  # Of all that decides its bytes.
@@ -79,18 +83,24 @@ class ShardPlan:
 
 @dataclass(frozen=True)
 class Job:
+    """All the shards of one run, and how to make their records."""
+
     shards: list[ShardPlan]
     classes: dict[int, ClassName]
     fetch: Callable[[Any], Any]  # Reads a piece's input, on this machine.
     encode: Callable[[Any], Encoded]  # Works on what was read, anywhere.
     left_out: Tally = field(default_factory=Tally)  # What was settled before any shard.
+    review: Callable[[list[Rejection]], None] | None = None  # Warns of what the rejections cost.
+    has_side_files: bool = True  # Whether a rejection may be of something that is no image.
 
 
 def fingerprint(*parts: object) -> str:
+    """A hash of the parts' reprs, which are therefore a stored format."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
 
 
 def in_pieces(items: Iterable[Any], size_of: Callable[[Any], int]) -> Iterable[list[Any]]:
+    """Groups the items into pieces of work. `size_of` gives an item's bytes."""
     piece, size = [], 0
     for item in items:
         piece.append(item)

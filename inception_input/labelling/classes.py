@@ -1,36 +1,73 @@
 """The list of classes, which train and validation share."""
 
+import itertools
 import logging
 import re
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
 
 from inception_input.errors import ConfigError, did_you_mean, sentence, some_of
 from inception_input.files.delimited import column_key
 from inception_input.files.text import read_text
-from inception_input.labelling.names import canonical, is_synset
+from inception_input.labelling.names import LABEL_TITLES, canonical, is_number, is_synset
 
 _log = logging.getLogger(__name__)
 
-LABEL_TITLES = {
-    *("label", "labels", "class", "classes", "classname", "category", "synset", "wnid"),
-    *("target", "predictionstring"),
-}
+ClassOrder = Literal["text", "numeric"]
 
 
 class ClassName(NamedTuple):
+    """A class."""
+
     name: str  # The folder or synset.
     text: str  # For people.
 
 
+def order_classes(names: Sequence[str], class_order: ClassOrder | None) -> list[str]:
+    """Puts `names`, which are sorted as text, in the order that the setting asks for.
+
+    If it is not set, they stay as they are, with a warning if they are numbers out of order.
+    """
+    if class_order == "numeric":
+        return sorted(names, key=_numeric_order)
+    if class_order is None and all(map(is_number, names)):
+        pairs = itertools.pairwise(names)
+        if odd := next((p for p in pairs if _numeric_order(p[0]) > _numeric_order(p[1])), None):
+            _log.warning(
+                "the classes are numbers, but are sorted as text, as torchvision sorts them: %s "
+                "gets its label before %s. To follow the numbers, give --class_order=numeric. To "
+                "keep this order without the warning, give --class_order=text.",
+                *odd,
+            )
+    return list(names)
+
+
+def list_classes(labels_file: str) -> list[str]:
+    """The names in a file of one class a line, in its order. Raises ConfigError."""
+    return list(_read_class_list(labels_file, ()))
+
+
 def choose_classes(
-    found: Collection[str], labels_file: str | None, metadata_file: str | None
+    found: Collection[str],
+    labels_file: str | None,
+    metadata_file: str | None,
+    class_order: ClassOrder | None = None,
 ) -> dict[int, ClassName]:
-    """Numbers the classes from 1: in the order of `labels_file`, or else sorted."""
+    """Numbers the classes from 1.
+
+    Args:
+        found: the classes that have images.
+        labels_file: lists the classes in their order. Without it, those found are sorted.
+        metadata_file: has lines of class, tab and readable name.
+        class_order: how to sort, as for `order_classes`.
+
+    Raises:
+        ConfigError: if the list has a class twice, or misspells one.
+    """
     texts = (
-        _read_class_list(labels_file, found)
+        _read_class_list(labels_file, set(found))
         if labels_file
-        else {name: name for name in sorted(found)}
+        else {name: name for name in order_classes(sorted(found), class_order)}
     )
     if metadata_file:
         described = dict(_split_description(line) for _, line in _lines(metadata_file))
@@ -40,6 +77,13 @@ def choose_classes(
             )
         texts = {name: described.get(name) or text for name, text in texts.items()}
     return {label: ClassName(*entry) for label, entry in enumerate(texts.items(), 1)}
+
+
+def _numeric_order(name: str) -> list[tuple[str, float]]:
+    """Numbers come first, and a number within a name counts as one: class2 before class10."""
+    if is_number(name):
+        return [("", float(name.replace(",", ".")))]
+    return [(text, float(digits or -1)) for text, digits in re.findall(r"(\D*)(\d*)", name)]
 
 
 def _lines(path: str) -> list[tuple[int, str]]:

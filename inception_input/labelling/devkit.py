@@ -7,19 +7,22 @@ from pathlib import Path
 
 from inception_input.errors import ConfigError
 from inception_input.files.text import decode_text, read_text
+from inception_input.labelling.names import canonical, is_synset
 from inception_input.labelling.tree import is_clutter
 
 
 def is_devkit(path: str) -> bool:
+    """Whether a label file is named as the devkit's archive is."""
     return path.endswith((".tar", ".tar.gz", ".tgz"))
 
 
 def read_ground_truth(devkit: str) -> str:
+    """The text with the id of each validation image. Raises ConfigError."""
     return decode_text(_read_member(devkit, ("validation_ground_truth.txt",))[1], devkit)
 
 
 def read_mapping(path: str) -> dict[int, str]:
-    """The synset of each id, from a text file, meta.mat, or a devkit archive that holds either."""
+    """The class of each id, from a text file, meta.mat, or a devkit archive that holds either."""
     if is_devkit(path):
         name, data = _read_member(path, ("map_clsloc.txt", "meta.mat"))
         return (
@@ -47,17 +50,25 @@ def _read_member(devkit: str, endings: tuple[str, ...]) -> tuple[str, bytes]:
 
 
 def _parse_text(text: str, path: str) -> dict[int, str]:
-    mapping = {}
-    for line in text.split("\n"):
-        first, second, *_ = [*re.split(r'[\s,;"]+', line.strip(' \t"')), ""]
+    lines = [line.strip(' \t",;') for line in canonical(text).split("\n")]
+    pairs = []
+    for line in lines:
+        first, second, *_ = [*re.split(r'[\s,;"]+', line), ""]
         for number, synset in ((first, second), (second, first)):
-            if number.isdecimal() and re.fullmatch(r"n\d{8}", synset):
-                mapping[int(number)] = synset
-    if not mapping:
+            if re.fullmatch(r"\d{1,9}", number) and is_synset(synset):
+                pairs.append((int(number), synset))
+    if not pairs:  # Other data sets have names, which may have spaces in them.
+        matches = (re.fullmatch(r'(\d{1,9})[\s,;:"]+(.+)', line) for line in lines)
+        pairs = [(int(match[1]), match[2]) for match in matches if match]
+    if not pairs:
         raise ConfigError(
-            f"{path} maps no ids. Each line needs a devkit id and a synset, as in '1 n02119789'; "
+            f"{path} maps no ids. Each line needs an id and its class, as in '1 n02119789'; "
             "a plain list of synsets does not give the devkit's order."
         )
+    mapping: dict[int, str] = {}
+    for id, name in pairs:
+        if mapping.setdefault(id, name) != name:
+            raise ConfigError(f"{path}: the id {id} is both {mapping[id]} and {name}. Keep one.")
     return mapping
 
 

@@ -1,6 +1,8 @@
 """Lists the files in a folder or a tar, without unpacking anything."""
 
+import logging
 import os
+import re
 import tarfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,9 +12,12 @@ from typing import IO
 
 from inception_input.errors import ConfigError, DataError, some_of
 from inception_input.images.formats import looks_like_image
-from inception_input.labelling.names import has_image_suffix
+from inception_input.labelling.guards import is_archive_name, warn_of_archives
+from inception_input.labelling.names import has_image_suffix, is_synset
 from inception_input.labelling.tree import is_clutter, list_tree
 from inception_input.storage.reads import Reads
+
+_log = logging.getLogger(__name__)
 
 _SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "test"}
 _LAYOUT = "Expected one folder for each class, as in {0}/cat/1.jpg and {0}/dog/2.jpg"
@@ -20,6 +25,8 @@ _LAYOUT = "Expected one folder for each class, as in {0}/cat/1.jpg and {0}/dog/2
 
 @dataclass(frozen=True, slots=True)
 class FoundFile:
+    """A file in a folder, or a member of a tar."""
+
     name: str  # From the root, with slashes. An inner tar counts as a folder.
     path: str  # Of the file itself, or of the archive.
     offset: int
@@ -37,6 +44,7 @@ class FoundFile:
         return top if slash else None
 
     def read(self, most: int | None = None) -> bytes:
+        """Its content, or the first `most` bytes. Raises OSError."""
         if self.size < 0:
             raise OSError(0, "it is a broken link, or not a regular file")
         with open(self.path, "rb", buffering=0) as file:
@@ -61,7 +69,12 @@ class NamedImage(FoundFile):
 
 
 def find_files(root: Path, leave_out: Path | None = None) -> list[FoundFile]:
-    """Every file, sorted by name."""
+    """Every file in a folder or plain tar, sorted by name, except in the folder `leave_out`.
+
+    Raises:
+        ConfigError: if `root` does not exist, or is compressed.
+        DataError: if a folder cannot be listed, or a tar is damaged.
+    """
     if root.is_dir():
         files = list(_walk(str(root), str(leave_out) if leave_out else None))
     elif root.is_file():
@@ -72,6 +85,7 @@ def find_files(root: Path, leave_out: Path | None = None) -> list[FoundFile]:
 
 
 def find_images(root: Path, leave_out: Path) -> list[FoundFile]:
+    """As `find_files`, but it is a ConfigError if none of the files is an image."""
     files = find_files(root, leave_out)
     if not any(file.is_image() for file in files):
         held = f", only {some_of(file.name for file in files)}" if files else ""
@@ -79,8 +93,14 @@ def find_images(root: Path, leave_out: Path) -> list[FoundFile]:
     return files
 
 
-def class_folders(root: Path | str, files: Sequence[FoundFile]) -> set[str]:
-    """The top folders that hold images. Raises ConfigError if `root` is a level too high."""
+def class_folders(root: Path | str, files: Sequence[FoundFile], strict: bool = True) -> set[str]:
+    """The top folders that hold images. It warns of those that seem to hold several classes.
+
+    Args:
+        root: the folder or archive, for messages.
+        files: all that it holds, or the first few of each folder.
+        strict: whether a `root` that seems a level too high raises ConfigError, or only warns.
+    """
     direct: dict[str, list[FoundFile]] = defaultdict(list)
     deeper: dict[str, list[FoundFile]] = defaultdict(list)
     for file in files:
@@ -97,12 +117,47 @@ def class_folders(root: Path | str, files: Sequence[FoundFile]) -> set[str]:
         folder = min(
             nested or filled, key=lambda name: (not name.lower().startswith("train"), name)
         )
-        example = (deeper[folder] or direct[folder])[0].name
-        raise ConfigError(
-            f"{root} seems one level too high: it holds {example}. {_LAYOUT.format(root)}. "
-            f"Try {root}/{folder}."
+        example = (deeper[folder] or direct[folder])[0]
+        is_packed = os.path.isfile(root) or os.path.isfile(f"{root}/{folder}.tar")
+        cure = f"Unpack it, and give {folder} alone" if is_packed else f"Try {root}/{folder}"
+        problem = (
+            f"{root} seems one level too high: it holds {example.name}. {_LAYOUT.format(root)}. "
+            f"{cure}."
         )
+        if strict:
+            raise ConfigError(problem)
+        _log.warning("%s", problem)
+    else:
+        _warn_of_subclasses(root, direct, deeper)
+    _warn_of_numbered_tars(root, [held[0] for folder, held in direct.items() if folder in filled])
     return filled | nested
+
+
+def _warn_of_subclasses(
+    root: Path | str, direct: dict[str, list[FoundFile]], deeper: dict[str, list[FoundFile]]
+) -> None:
+    merged = []
+    for folder, held in deeper.items():
+        images = [file for file in held if has_image_suffix(file.name)]
+        inner = sorted({"/".join(file.name.split("/")[:2]) for file in images})
+        own = sum(has_image_suffix(file.name) for file in direct[folder])
+        if len(inner) > 1 or len(images) >= max(own, 1):
+            merged += inner
+    if merged:
+        _log.warning(
+            "%s: some images lie a level deeper than the others, in %s. They get the class of "
+            "their top folder. If these are classes of their own, move them up beside the others.",
+            root,
+            some_of(merged),
+        )
+
+
+def _warn_of_numbered_tars(root: Path | str, firsts: list[FoundFile]) -> None:
+    """A tar counts as a class folder, but 00000.tar and 00001.tar are rarely classes."""
+    names = [file.folder or "" for file in firsts if file.path.endswith(f"/{file.folder}.tar")]
+    shapes = {re.sub(r"\d{3,}$", "#", name) for name in names if not is_synset(name)}
+    if len(names) > 1 and len(shapes) == 1 and not any(map(is_archive_name, names)):
+        warn_of_archives(root, names)
 
 
 def _walk(root: str, leave_out: str | None) -> Iterator[FoundFile]:

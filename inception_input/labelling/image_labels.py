@@ -1,194 +1,225 @@
-"""The class of each image in a flat folder."""
+"""The class of each image, from a label table."""
 
 import logging
 import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from inception_input.errors import ConfigError, some_of
-from inception_input.files.delimited import Row, column_key, read_rows
-from inception_input.files.text import read_text
-from inception_input.labelling import devkit
-from inception_input.labelling.classes import LABEL_TITLES
+from inception_input.labelling import class_ids, devkit
+from inception_input.labelling.classes import list_classes
+from inception_input.labelling.columns import Columns, Entry, read_columns
 from inception_input.labelling.finding import FoundFile
-from inception_input.labelling.matching import NameIndex
-from inception_input.labelling.names import (
-    NAME_TITLES,
-    canonical,
-    has_image_suffix,
-    is_synset,
-    stem,
-)
+from inception_input.labelling.line_order import is_imagenet_validation, pair_by_order
+from inception_input.labelling.matching import NameIndex, path_parts
+from inception_input.labelling.names import canonical, has_image_suffix, is_number, is_synset
+from inception_input.labelling.tables import Table, read_table
 
 _log = logging.getLogger(__name__)
 
-_IMAGENET_VALIDATION = re.compile(r"ILSVRC\d+_val_(\d+)")
+_TABLE_NAME = re.compile(r"\.(csv|tsv|jsonl)$|(label|annotation).*\.txt$", re.IGNORECASE)
+_EXAMPLES = 3
+
+
+class TableRules(NamedTuple):
+    """What the user has said about label tables. These are the settings of the same names."""
+
+    file_column: str | None = None
+    label_column: str | None = None
+    label_mapping_file: str | None = None
+    labels_file: str | None = None
 
 
 class Labelling(NamedTuple):
+    """The class of each image that has one."""
+
     by_file: dict[FoundFile, str]
     classes: set[str]  # Also those of ImageNet images that are not at hand, to keep labels true.
+    report: str = ""  # For the user: how the table was read.
+    ids: class_ids.ClassIds | None = None  # If its numbers were places in the list of classes.
 
 
-def is_imagenet_validation(file: FoundFile) -> bool:
-    return _IMAGENET_VALIDATION.match(file.filename) is not None
+def may_be_table(filename: str) -> bool:
+    """Whether a file beside the images is named as label tables are."""
+    return _TABLE_NAME.search(filename) is not None
 
 
 def names_images(path: str, files: Sequence[FoundFile]) -> bool:
     """Whether a file labels images one by one, as opposed to listing classes."""
-    rows = _read(path)
     index = NameIndex(files)
-    repeats = len({row.cells[0] for row in rows}) < len(rows)
-    return repeats or any(len(row.cells) > 1 and any(map(index.find, row.cells)) for row in rows)
+    table = read_table(path, index)
+    rows = table.rows
+    repeats = len({row.cells[0] for row in rows if row.cells}) < len(rows)
+    names = any(len(row.cells) > 1 and any(map(index.find, row.cells)) for row in rows)
+    return repeats or names or _lists_paths(table, index)
 
 
-def read_image_labels(path: str, files: Sequence[FoundFile], mapping_file: str | None) -> Labelling:
-    rows = _read(path)
-    if not rows:
+def read_image_labels(
+    path: str, files: Sequence[FoundFile], rules: TableRules, training: Labelling | None = None
+) -> Labelling:
+    """Reads a table in any of the forms that docs/labels.md lists.
+
+    Args:
+        path: the table, or ImageNet's devkit.
+        files: the images. Those that the table does not label are left out of the result.
+        rules: the user's settings.
+        training: the training images' labelling, which numbers in another subset's table follow.
+
+    Raises:
+        ConfigError: if the table is malformed or ambiguous, or labels no image.
+    """
+    index = NameIndex(files)
+    table = read_table(path, index)
+    if not table.rows:
         raise ConfigError(f"{path} is empty. It needs a label for each image.")
-    if 2 * sum(len(row.cells) > 1 for row in rows) >= len(rows):
-        by_file, listed = _by_name(path, rows, files)
+    columns = _read_entries(table, index, files, rules)
+    if columns:
+        by_file, listed, missing = _pair_by_name(path, columns.entries, index)
+        description = columns.description
     else:
-        by_file, listed = _by_position(path, rows, files)
+        (by_file, listed), missing = pair_by_order(table, files, index), []
+        description = "one label a line, in the order of the images"
     if not by_file:
-        raise ConfigError(f"{path} gives no image a label. Fill in its second column.")
-    numeric = all(label.isdecimal() for label in by_file.values())
-    if numeric and (mapping_file or any(map(is_imagenet_validation, files))):
-        mapping = _mapping(path, mapping_file)
-        if unknown := sorted({int(label) for label in by_file.values()} - mapping.keys()):
-            raise ConfigError(
-                f"{path} has ids that the mapping lacks: {some_of(unknown)}. Check "
-                "--label_mapping_file."
-            )
-        by_file = {file: mapping[int(label)] for file, label in by_file.items()}
-        listed = [mapping.get(int(label), "") for label in listed if label.isdecimal()]
-    return Labelling(by_file, {*by_file.values(), *filter(is_synset, listed)})
-
-
-def _read(path: str) -> list[Row]:
-    text = devkit.read_ground_truth(path) if devkit.is_devkit(path) else read_text(path)
-    rows = list(read_rows(canonical(text), path))
-    # Lines such as "1.jpg cat" have no other delimiter than a space.
-    spaced = [
-        re.fullmatch(r"(.+?\.\w+)\s+(.+)", row.cells[0]) if len(row.cells) == 1 else None
-        for row in rows
-    ]
-    return [
-        Row(row.line, list(match.groups())) if match and has_image_suffix(match[1]) else row
-        for row, match in zip(rows, spaced, strict=True)
-    ]
-
-
-def _mapping(path: str, mapping_file: str | None) -> dict[int, str]:
-    if not mapping_file and not devkit.is_devkit(path):
         raise ConfigError(
-            f"{path} holds numeric ids. The devkit's ids are not in sorted-synset order, so they "
-            "need their mapping: give --label_mapping_file (lines of id and synset, or meta.mat), "
-            "or give the whole devkit archive in place of this file."
+            f"{path} gives no image a label, with {description}. Fill the labels in, or choose "
+            "their column with --label_column."
         )
-    return devkit.read_mapping(mapping_file or path)
-
-
-def _by_position(
-    path: str, rows: list[Row], files: Sequence[FoundFile]
-) -> tuple[dict[FoundFile, str], list[str]]:
-    """Line N labels image N."""
-    if has_image_suffix(rows[-1].cells[0]):
-        raise ConfigError(f"{path} has file names but no labels. Add the label as a second column.")
-    for kind in (is_synset, str.isdecimal):
-        if 2 * sum(kind(row.cells[0]) for row in rows) > len(rows):
-            past_header = next(n for n, row in enumerate(rows) if kind(row.cells[0]))
-            rows = rows[past_header:]
-            if odd := next((row for row in rows if not kind(row.cells[0])), None):
-                raise ConfigError(
-                    f"{path}, line {odd.line}: {odd.cells[0]!r} is not like the other "
-                    "labels. Correct it."
-                )
-    if column_key(rows[0].cells[0]) in LABEL_TITLES:
-        rows = rows[1:]
-    labels = [row.cells[0] for row in rows]
-    numbered = {
-        file: int(m[1]) for file in files if (m := _IMAGENET_VALIDATION.match(file.filename))
-    }
-    if not numbered:
-        images = sorted((file for file in files if file.is_image()), key=_natural_order)
-        numbered = {file: number for number, file in enumerate(images, 1)}
-        if len(images) != len(labels):
+    _refuse_odd_labels(path, set(by_file.values()))
+    ids = None
+    if all(label.isdecimal() and len(label) < 10 for label in by_file.values()):
+        numbers = {int(label) for label in listed if label.isdecimal() and len(label) < 10}
+        ids = _explain_numbers(table, numbers, by_file, rules, training)
+    if ids:
+        if unknown := sorted({int(label) for label in by_file.values()} - ids.names.keys()):
             raise ConfigError(
-                f"{path} has {len(labels)} labels for {len(images)} images, so they cannot be "
-                "paired by order. Give a CSV of file name and label."
+                f"{path} has ids without a class: {some_of(unknown)}, where {ids.description}. "
+                "Add them there, or correct them."
             )
-        as_text = sorted(images, key=lambda file: file.name)
-        if any(
-            labels[numbered[file] - 1] != label for file, label in zip(as_text, labels, strict=True)
-        ):
-            raise ConfigError(
-                f"{path} has one label a line, but the images' order is unclear: does 10 come "
-                "before 2, or after? Give a CSV of file name and label."
-            )
-    elif len(labels) == len(set(labels)) >= 1000:
-        raise ConfigError(
-            f"{path} lists classes, not the label of each image. Give it as --labels_file."
-        )
-    if beyond := [
-        file.filename for file, number in numbered.items() if not 1 <= number <= len(labels)
-    ]:
-        raise ConfigError(
-            f"{path} has only {len(labels)} labels, and none for {some_of(beyond, 3)}. Give "
-            "the whole file."
-        )
-    return {file: labels[number - 1] for file, number in numbered.items()}, labels
+        by_file = {file: ids.names[int(label)] for file, label in by_file.items()}
+        listed = [ids.names.get(number, "") for number in numbers]
+        description += f"; {ids.description}"
+    classes = {*by_file.values(), *filter(is_synset, listed)}
+    _warn_of_missing(path, missing, set(listed) - classes - {""})
+    return Labelling(by_file, classes, _report(path, description, by_file), ids)
 
 
-def _natural_order(file: FoundFile) -> list[tuple[str, int]]:
-    return [
-        (text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d*)", stem(file.name))
-    ]
+def _read_entries(
+    table: Table, index: NameIndex, files: Sequence[FoundFile], rules: TableRules
+) -> Columns | None:
+    """None if the table has one label a line."""
+    if table.form == "lines":
+        if _lists_paths(table, index) or has_image_suffix(table.rows[-1].cells[0]):
+            return _read_paths(table, index)
+        return None
+    if columns := read_columns(table, index, rules.file_column, rules.label_column):
+        return columns
+    where = f" in --file_column={rules.file_column}" if rules.file_column else ""
+    raise ConfigError(
+        f"{table.path} names none of the images{where}: it has rows such as "
+        f"{[cell[:80] for cell in table.rows[-1].cells[:10]]}, and the files are such as "
+        f"{files[0].filename}. Give a table with each image's file name and its label."
+    )
 
 
-def _by_name(
-    path: str, rows: list[Row], files: Sequence[FoundFile]
-) -> tuple[dict[FoundFile, str], list[str]]:
-    index = NameIndex(files)
-    name_column, label_column, rows = _choose_columns(path, rows, index, files)
-    by_file: dict[FoundFile, str] = {}
-    listed, unmatched = [], []
+def _lists_paths(table: Table, index: NameIndex) -> bool:
+    """Whether it has just a name a line. Bare words and numbers are more likely to be labels."""
+    lines = [row.cells[0] for row in table.rows] if table.form == "lines" else []
+    if len(set(lines)) * 2 <= len(lines):
+        return False
+    return any(
+        (found := index.find(line))
+        and (len(path_parts(line)) > 1 or (found[0].folder and not is_number(line)))
+        for line in lines
+    )
+
+
+def _read_paths(table: Table, index: NameIndex) -> Columns:
+    """A list of `class/name`, or of the names of images that lie in class folders."""
+    rows = [row for row in table.rows if not row.cells[0].startswith("#")]
+    first = next((n for n, row in enumerate(rows) if index.find(row.cells[0])), 0)
+    rows = [r for r in rows[:first] if len(path_parts(r.cells[0])) > 1] + rows[first:]
+    folders = []
     for row in rows:
-        name, label = (
-            row.cells[n] if n < len(row.cells) else "" for n in (name_column, label_column)
+        found, parts = index.find(row.cells[0]), path_parts(row.cells[0])
+        folders.append(parts[:-1] or (path_parts(found[0].name)[:-1] if found else []))
+    different = {tuple(parts) for parts in folders if parts}
+    if not different:
+        raise ConfigError(
+            f"{table.path} has file names but no labels. Add the label as a second column."
         )
-        # Kaggle's cell has a synset and its box, once for each object.
-        if re.match(r"n\d{8} +-?\d", label):
+    # What all the paths start or end with, such as images/, is no part of a class's name.
+    shortest = min(map(len, different))
+    is_boxed = all(parts[-1] == "images" for parts in different) and shortest > 1
+    last = shortest - 1 - is_boxed
+    start = next((n for n in range(last) if len({parts[n] for parts in different}) > 1), last)
+    entries = [
+        Entry(row.line, row.cells[0], "/".join(parts[start : len(parts) - is_boxed]))
+        for row, parts in zip(rows, folders, strict=True)
+    ]
+    return Columns(entries, "one image a line, labelled by its folder")
+
+
+def _pair_by_name(
+    path: str, entries: list[Entry], index: NameIndex
+) -> tuple[dict[FoundFile, str], list[str], list[str]]:
+    """Each image's label, the labels of all rows, and the names that fit no image."""
+    by_file: dict[FoundFile, str] = {}
+    listed, missing = [], []
+    for line, name, label in entries:
+        if re.match(r"n\d{8} +-?\d", label):  # Kaggle's has a synset and a box for each object.
             label = label.split()[0]
         listed.append(label)
         found = index.find(name)
         if not found:
-            unmatched.append(name)
+            missing.append(name)
         elif len(found) > 1:
             raise ConfigError(
-                f"{path}, line {row.line}: {name!r} could be {some_of(f.name for f in found)}. "
+                f"{path}, line {line}: {name!r} could be {some_of(f.name for f in found)}. "
                 "Give its folder and extension too."
             )
         elif label and by_file.setdefault(found[0], label) != label:
             raise ConfigError(
-                f"{path}, line {row.line}: {name} is {label!r} here, but {by_file[found[0]]!r} "
+                f"{path}, line {line}: {name} is {label!r} here, but {by_file[found[0]]!r} "
                 "earlier. An image has one class: remove one row."
             )
-    if unmatched:
-        _log.warning(
-            "%s: %d rows name images that were not found: %s",
-            path,
-            len(unmatched),
-            some_of(unmatched, 3),
+    return by_file, listed, missing
+
+
+def _explain_numbers(
+    table: Table,
+    numbers: set[int],
+    by_file: dict[FoundFile, str],
+    rules: TableRules,
+    training: Labelling | None,
+) -> class_ids.ClassIds | None:
+    """None if the numbers are themselves the classes' names."""
+    if rules.label_mapping_file or devkit.is_devkit(table.path):
+        return class_ids.by_mapping(table, numbers, rules.label_mapping_file or table.path)
+    is_imagenet = any(map(is_imagenet_validation, by_file))
+    if training and training.ids and (not is_imagenet or 0 in numbers):
+        return training.ids
+    if rules.labels_file and rules.labels_file != table.path:
+        classes = list_classes(rules.labels_file)
+        if set(classes).isdisjoint(by_file.values()) and not all(map(is_number, classes)):
+            return class_ids.by_place(table, numbers, classes, rules.labels_file, is_imagenet)
+    if not is_imagenet:
+        return None
+    if training and 0 in numbers and len(training.classes) == max(numbers) + 1:
+        classes = sorted(training.classes)
+        if all(map(is_synset, classes)):
+            return class_ids.by_place(table, numbers, classes, "the training classes", True)
+    raise class_ids.need_for_mapping(table)
+
+
+def _refuse_odd_labels(path: str, classes: Collection[str]) -> None:
+    if lists := sorted(name for name in classes if re.fullmatch(r"\[.*[,\s].*\]|\{.*\}", name)):
+        raise ConfigError(
+            f"{path} has labels of several values, such as {lists[0][:80]}, but an image has one "
+            "class. Keep one value, or choose another column with --label_column."
         )
-    _refuse_twins(path, set(by_file.values()))
-    return by_file, listed
-
-
-def _refuse_twins(path: str, classes: set[str]) -> None:
-    plain = {name: unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in classes}
+    plain = {name: _plain_form(name) for name in classes}
     spellings = Counter(plain.values())
     if twins := sorted(name for name in classes if spellings[plain[name]] > 1):
         raise ConfigError(
@@ -197,54 +228,31 @@ def _refuse_twins(path: str, classes: set[str]) -> None:
         )
 
 
-def _choose_columns(
-    path: str, rows: list[Row], index: NameIndex, files: Sequence[FoundFile]
-) -> tuple[int, int, list[Row]]:
-    """The columns of names and of labels, and the rows below any title and header."""
-    named = defaultdict(set)
-    for row in rows:
-        for column, cell in enumerate(row.cells):
-            if found := index.find(cell):
-                named[column].add(found[0])
-    if not named:
-        raise ConfigError(
-            f"{path} names none of the images: it has rows such as {rows[-1].cells}, and the files "
-            f"are such as {files[0].filename}. Give a CSV of file name and label."
+def _plain_form(label: str) -> str:
+    """A data frame turns 1 into 1.0, and a spreadsheet 01 into 1."""
+    whole = re.fullmatch(r"0*(\d+)(?:[.,]0)?", label)
+    return whole[1] if whole else unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+
+
+def _warn_of_missing(path: str, names: list[str], lost_classes: set[str]) -> None:
+    if names:
+        lost = f". So these classes have no images: {some_of(sorted(lost_classes))}"
+        _log.warning(
+            "%s: %d rows name images that were not found: %s%s",
+            path,
+            len(names),
+            some_of(names, 3),
+            lost if lost_classes else "",
         )
 
-    # Row numbers and labels such as 1 and 2 also fit 1.jpg and 2.jpg.
-    def evidence(column: int) -> tuple[bool, bool, bool, int]:
-        cells = [row.cells[column] for row in rows if column < len(row.cells)]
-        titles = {column_key(cell) for cell in cells[:10]}
-        has_suffixes = any(map(has_image_suffix, cells))
-        return (
-            has_suffixes,
-            bool(titles & {*NAME_TITLES}),
-            not titles & LABEL_TITLES,
-            len(named[column]),
-        )
 
-    name_column, *rivals = sorted(named, key=evidence, reverse=True)
-    if rivals and evidence(rivals[0]) == evidence(name_column):
-        raise ConfigError(
-            f"{path}: cannot tell which column names the images. Add a header with the titles "
-            "'filename' and 'label'."
-        )
-    first = next(
-        n for n, row in enumerate(rows) if any(map(index.find, row.cells[name_column:][:1]))
+def _report(path: str, description: str, by_file: dict[FoundFile, str]) -> str:
+    firsts: dict[str, FoundFile] = {}
+    for file, label in by_file.items():
+        firsts.setdefault(label, file)
+    shown = list(firsts.items())[:_EXAMPLES]
+    examples = ", ".join(f"{canonical(file.name)} is {label!r}" for label, file in shown)
+    return (
+        f"Read {path}: {description}.\n"
+        f"It gives {len(by_file):,} images {len(firsts):,} classes. For example, {examples}."
     )
-    for n, row in reversed(list(enumerate(rows[:first]))):
-        titled = [
-            c
-            for c, title in enumerate(row.cells)
-            if column_key(title) in LABEL_TITLES and c != name_column
-        ]
-        if len(titled) == 1 and len(row.cells) > 1:
-            return name_column, titled[0], rows[n + 1 :]
-    others = {c for row in rows[first:] for c, cell in enumerate(row.cells) if cell} - {name_column}
-    if len(others) != 1:
-        raise ConfigError(
-            f"{path}, line {rows[first].line}: cannot tell which column is the label. Keep two "
-            "columns, file name and label, or add a header that titles one column 'label'."
-        )
-    return name_column, others.pop(), rows

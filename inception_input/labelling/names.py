@@ -12,6 +12,16 @@ _FOREIGN_IMAGE_SUFFIX = re.compile(
 )
 
 NAME_TITLES = ("filename", "file", "image", "imageid", "imagename", "path", "filepath", "name")
+LABEL_TITLES = {
+    *("label", "labels", "class", "classes", "classname", "category", "synset", "wnid"),
+    *("target", "predictionstring"),
+}
+_SPLIT_NAME = re.compile(
+    r"(seg[-_ ])?(train(ing|val)?|val(id(ation)?)?|test(ing)?|eval(uation)?|dev)"
+    r"[-_ ]?(set|data|images|\d*)",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 def canonical(name: str) -> str:
@@ -24,6 +34,16 @@ def canonical(name: str) -> str:
 def is_synset(name: str) -> bool:
     """Whether it is a WordNet id such as n01440764, as ImageNet's classes have."""
     return re.fullmatch(r"n\d{8}", name) is not None
+
+
+def is_number(text: str) -> bool:
+    """Whether it is a whole or decimal number, with a point or a comma."""
+    return _NUMBER.fullmatch(text) is not None
+
+
+def is_split_name(name: str) -> bool:
+    """Whether it is a name such as train, val2017 or test_set."""
+    return _SPLIT_NAME.fullmatch(name) is not None
 
 
 def has_image_suffix(name: str) -> bool:

@@ -1,81 +1,33 @@
-"""Finds image files, and the class or label map of each."""
+"""Finds the files that an ImageSequence is given, and the class of each."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from inception_input.config import Config
 from inception_input.errors import ConfigError, DataError, some_of
-from inception_input.labelling.finding import find_files
+from inception_input.labelling import guards
+from inception_input.labelling.classes import choose_classes
+from inception_input.labelling.finding import NamedImage, class_folders, find_files
+from inception_input.labelling.image_labels import TableRules, read_image_labels
 from inception_input.labelling.names import canonical, has_image_suffix
-from inception_input.sources.label_maps import SUFFIXES, map_shape, picture_size
+from inception_input.labelling.tree import list_one
 
 Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
-def list_images(images: Files) -> list[Path]:
-    paths = _list(images)
-    if isinstance(images, str | os.PathLike):
-        paths = [path for path in paths if has_image_suffix(path.name)]
-    if not paths:
-        raise ConfigError(
-            f"there are no images in {images!r}. Give a folder of images, or a list of files."
-        )
-    return paths
+def is_folder(files: Files) -> bool:
+    """Whether one path was given, and not a list of them."""
+    return isinstance(files, str | os.PathLike)
 
 
-def class_names_from_folders(images: Files, paths: list[Path]) -> list[str]:
-    """Each image's top folder or, in a list of files, the folder that it lies in."""
-    if not isinstance(images, str | os.PathLike):
-        return [canonical(path.parent.name) for path in paths]
-    parts = [path.relative_to(images).parts for path in paths]
-    if loose := [part[0] for part in parts if len(part) == 1]:
-        raise ConfigError(
-            f"these images are in no class folder of {images}: {some_of(loose)}. Move them, or "
-            "give labels= or label_maps=."
-        )
-    return [canonical(part[0]) for part in parts]
-
-
-def match_label_maps(images: list[Path], label_maps: Files) -> list[tuple[Path, tuple[int, int]]]:
-    """Each image's map, and their common shape. Raises DataError, naming all that do not pair."""
-    by_stem = defaultdict(list)
-    for path in sorted(set(_list(label_maps)) - set(images)):
-        if path.suffix.lower() in SUFFIXES:
-            by_stem[canonical(path.stem)].append(path)
-    pairs = []
-    problems = defaultdict(list)
-    for image in images:
-        found = by_stem.get(canonical(image.stem)) or by_stem.get(canonical(image.name)) or []
-        found = [path for path in found if path.parent.name == image.parent.name] or found
-        if len(found) != 1:
-            problems[
-                "images with several label maps" if found else "images with no label map"
-            ].append(image.name)
-            continue
-        shape = picture_size(image)
-        if (other := map_shape(found[0], shape)) != shape:
-            problems["size mismatches"].append(
-                f"{image.name} is {shape} but {found[0].name} is {other}"
-            )
-        pairs.append((found[0], shape))
-    used = {path for path, _ in pairs}
-    if orphans := [path.name for paths in by_stem.values() for path in paths if path not in used]:
-        problems["label maps with no image of their own"] = orphans
-    if len(used) < len(pairs):
-        maps = [path for path, _ in pairs]
-        problems["label maps that fit several images"] = sorted(
-            {p.name for p in maps if maps.count(p) > 1}
-        )
-    if problems:
-        listed = "; ".join(f"{kind}: {some_of(names)}" for kind, names in problems.items())
-        raise DataError(
-            f"{listed}. Give each image one label map, with its stem, height and width."
-        )
-    return pairs
-
-
-def _list(files: Files) -> list[Path]:
+def list_files(files: Files) -> list[Path]:
+    """All files below a folder, sorted, or the list as it is. Raises ConfigError if one is gone."""
     if isinstance(files, str | os.PathLike):
         if not os.path.isdir(files):
             raise ConfigError(f"{files} is not a folder. Give a folder, or a list of files.")
@@ -84,3 +36,71 @@ def _list(files: Files) -> list[Path]:
     if missing := [path for path in paths if not path.is_file()]:
         raise ConfigError(f"these files do not exist: {some_of(missing)}. Check the paths.")
     return paths
+
+
+def list_images(images: Files) -> list[Path]:
+    """As `list_files`, but of a folder only the images. Raises ConfigError if there are none."""
+    paths = list_files(images)
+    if is_folder(images):
+        guards.warn_of_foreign_images(images, map(str, paths))
+        paths = [path for path in paths if has_image_suffix(path.name)]
+    if not paths:
+        raise ConfigError(
+            f"there are no images in {images!r}. Give a folder of images, or a list of files."
+        )
+    return paths
+
+
+def label_by_folder(images: Files, paths: list[Path]) -> list[str]:
+    """Each image's top folder or, in a list of files, the folder that it lies in."""
+    if not isinstance(images, str | os.PathLike):
+        return [canonical(path.parent.name) for path in paths]
+    files = _as_found(images, paths)
+    if loose := [file.name for file in files if not file.folder]:
+        raise ConfigError(
+            f"these images are in no class folder of {images}: {some_of(loose)}. Move them, or "
+            "give labels= or label_maps=."
+        )
+    folders = class_folders(root := os.fspath(images), files, strict=False)
+    empty = set(list_one(root).folder_names()) - folders
+    guards.warn_of_empty_folders(root, empty, keep_labels=False)
+    return [canonical(file.folder or "") for file in files]
+
+
+def label_by_table(images: Files, paths: list[Path], table: str, config: Config) -> dict[Path, str]:
+    """The class of each image that the table labels. Raises ConfigError as `read_image_labels`."""
+    files = _as_found(images if isinstance(images, str | os.PathLike) else None, paths)
+    rules = TableRules(*(getattr(config, name) for name in TableRules._fields))
+    labels = read_image_labels(table, files, rules).by_file
+    guards.warn_of_unlabelled(table, [file.name for file in files if file not in labels])
+    return {path: labels[file] for path, file in zip(paths, files, strict=True) if file in labels}
+
+
+def number_classes(
+    where: object, labels: NDArray[Any], config: Config, is_training: bool
+) -> tuple[list[str], NDArray[np.int64]]:
+    """The sorted names among `labels`, and each label's place among them.
+
+    Raises:
+        DataError: if a label is missing, or names and numbers are mixed.
+    """
+    is_text = isinstance(labels[0], str)
+    # NaN is the one value that differs from itself.
+    odd = [n for n, x in enumerate(labels) if x is None or isinstance(x, str) != is_text or x != x]
+    if odd:
+        raise DataError(
+            f"{where}: label {odd[0]} is {labels[odd[0]]!r}, beside others such as "
+            f"{labels[odd[0] - 1]!r}. Give every image a label, and all of one type."
+        )
+    names, numbers = np.unique(labels, return_inverse=True)
+    if not is_text:
+        return names.tolist(), numbers
+    guards.check_classes(where, Counter(labels.tolist()), is_training)
+    classes = choose_classes(names.tolist(), None, None, config.class_order).values()
+    places = {known.name: place for place, known in enumerate(classes)}
+    return list(places), np.array([places[name] for name in names])[numbers]
+
+
+def _as_found(root: str | os.PathLike[str] | None, paths: Sequence[Path]) -> list[NamedImage]:
+    names = (path.relative_to(root or path.parent.parent).as_posix() for path in paths)
+    return [NamedImage(name, str(path), 0, 0, 0) for name, path in zip(names, paths, strict=True)]

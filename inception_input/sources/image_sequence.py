@@ -1,7 +1,8 @@
 """Image files for Keras's `fit`, without shards."""
 
+import logging
+import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 import keras
@@ -13,17 +14,23 @@ from inception_input._native import BadImage, Misfit
 from inception_input.assembly import make_recipe, require_batch_memory, size_recipe
 from inception_input.config import load_config
 from inception_input.engine.batch import Column, RecyclingAllocator
-from inception_input.errors import ConfigError, DataError
+from inception_input.errors import ConfigError, DataError, some_of
 from inception_input.queues.producers import epoch_order
 from inception_input.sources.arrays import check_labels, to_one_hot
 from inception_input.sources.image_files import (
     Files,
-    class_names_from_folders,
+    is_folder,
+    label_by_folder,
+    label_by_table,
+    list_files,
     list_images,
-    match_label_maps,
+    number_classes,
 )
-from inception_input.sources.label_maps import crop_like, read_label_map
+from inception_input.sources.label_maps import LabelMap, crop_like
+from inception_input.sources.map_pairing import pair_label_maps, without_label_maps
 from inception_input.transforms.recipe import Operations, Recipe
+
+_log = logging.getLogger(__name__)
 
 _SPLIT_DRAW = 2**32 - 1  # An epoch that no run reaches, so the split is unrelated to any order.
 
@@ -33,21 +40,39 @@ class ImageSequence(keras.utils.PyDataset):
 
     Args:
         images: a folder, or a list of files.
-        labels: a class number or name for each image. By default, its folder's name.
-        label_maps: instead of labels, a folder or list of per-pixel maps, matched by file stem.
-        split, test_ratio: "train" or "test" takes that part of a seeded split.
+        labels: a class number or name for each image, or the path of a label table. By default,
+            an image's class is its folder's name.
+        label_maps: instead of labels, a folder or list of per-pixel maps. They are matched by name,
+            with or without a suffix such as _mask, or else two lists are paired in their order.
+        label_maps_upright: whether maps were drawn on photos that EXIF had turned upright. It
+            matters only where their size does not tell. By default they were, with a warning.
+        split, test_ratio: "train" or "test" takes that part of a seeded split, in which the test
+            part has this share of the images.
         training: shuffle and distort. By default it does, except for the test split.
-        one_hot: with label maps it needs num_classes; `ignore_label` then gives zeros.
+        one_hot: give float32 labels with a last axis of num_classes, which label maps then need.
+        ignore_label: a value in label maps, such as 255, that may lie outside the classes. It is
+            passed on, or gives zeros with `one_hot`.
         workers, use_multiprocessing, max_queue_size: as in any PyDataset.
-        settings: batch_size, seed, num_classes and the image settings, as in `load_config`.
+        settings: batch_size, seed, num_classes, and the settings for images and label tables, as
+            in `load_config`.
+
+    Attributes:
+        num_classes: as set, or else as the labels show. None for label maps, unless it is set.
+        class_names: by label, or None if the labels were numbers.
+
+    Raises:
+        ConfigError: if an argument is wrong, or there are no images.
+        DataError: if a label is out of range, or images and maps do not pair. A damaged file
+            raises it when its batch is made.
     """
 
     def __init__(
         self,
         images: Files,
-        labels: Sequence[int] | Sequence[str] | None = None,
+        labels: Sequence[int] | Sequence[str] | str | os.PathLike[str] | None = None,
         *,
         label_maps: Files | None = None,
+        label_maps_upright: bool | None = None,
         split: Literal["train", "test"] | None = None,
         test_ratio: float = 0.2,
         training: bool | None = None,
@@ -69,17 +94,16 @@ class ImageSequence(keras.utils.PyDataset):
         self._paths = list_images(images)
         self.num_classes = self._config.num_classes
         self.class_names: list[str] | None = None
-        self._maps: list[tuple[Path, tuple[int, int]]] | None = None
+        self._maps: list[LabelMap] | None = None
+        self._maps_upright, self._has_warned = label_maps_upright is not False, False
         if label_maps is None:
-            self._labels = self._number(
-                class_names_from_folders(images, self._paths) if labels is None else labels
-            )
+            self._labels = self._label(images, labels)
         elif labels is not None or (one_hot and not self.num_classes):
             raise ConfigError(
                 "with label_maps, give no labels, and give num_classes if one_hot is set"
             )
         else:
-            self._maps = match_label_maps(self._paths, label_maps)
+            self._maps = self._pair(images, label_maps, label_maps_upright is None)
         self._members = self._choose_members(split, test_ratio)
         self._edges = _batch_edges(len(self._members), self._config.batch_size)
         self._recipe = self._make_recipe()
@@ -98,7 +122,10 @@ class ImageSequence(keras.utils.PyDataset):
         return len(self._edges) - 1
 
     def __getitem__(self, index: int) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The last batch of an epoch may be short."""
+        """Images of (N, height, width, 3), with int32 labels of (N,) or (N, height, width).
+
+        The settings `data_format` and `dtype` apply. The last batch of an epoch may be short.
+        """
         batch = range(len(self))[index]
         epoch, order = self._current
         members = order[self._edges[batch] : self._edges[batch + 1]]
@@ -120,6 +147,7 @@ class ImageSequence(keras.utils.PyDataset):
 
     @property
     def epoch(self) -> int:
+        """The epoch whose batches are being given, from 0."""
         return self._current[0]
 
     def set_epoch(self, epoch: int) -> None:
@@ -131,6 +159,7 @@ class ImageSequence(keras.utils.PyDataset):
         self._current = (epoch, self._members[order])
 
     def on_epoch_end(self) -> None:
+        """Keras calls this. It moves on to the next epoch's order and distortions."""
         self.set_epoch(self.epoch + 1)
 
     def _make_recipe(self) -> Recipe:
@@ -147,18 +176,51 @@ class ImageSequence(keras.utils.PyDataset):
         paths = ((member, self._paths[member]) for member in self._members.tolist())
         return size_recipe(recipe, ((str(p), n, p.read_bytes(), ()) for n, p in paths), config.seed)
 
-    def _number(self, labels: Sequence[int] | Sequence[str]) -> NDArray[np.int32]:
+    def _label(self, images: Files, labels: Any) -> NDArray[np.int32]:
+        where = "labels"
+        if labels is None:
+            where, labels = (
+                str(images) if is_folder(images) else "images",
+                label_by_folder(images, self._paths),
+            )
+        elif isinstance(labels, str | os.PathLike):
+            where = os.fspath(labels)
+            by_path = label_by_table(images, self._paths, where, self._config)
+            self._paths, labels = list(by_path), list(by_path.values())
         values = np.asarray(labels)
         if values.shape != (len(self._paths),):
             raise ConfigError(
                 f"give one label for each of the {len(self._paths)} images, not {values.shape}"
             )
         if values.dtype.kind in "UO":
-            names, values = np.unique(values, return_inverse=True)
-            self.class_names = names.tolist()
+            self.class_names, values = number_classes(where, values, self._config, self._training)
+        if values.dtype.kind == "f" and not (is_finite := np.isfinite(values)).all():
+            raise DataError(
+                f"labels: {self._paths[is_finite.argmin()]} has the label {values[~is_finite][0]}, "
+                "which marks a missing value. Give it a label, or leave the image out."
+            )
         self.num_classes = self.num_classes or int(values.max()) + 1
         check_labels(values, self.num_classes, "labels")
         return values.astype(np.int32)
+
+    def _pair(self, images: Files, label_maps: Files, warn_of_doubt: bool) -> list[LabelMap]:
+        files = list_files(label_maps)
+        if is_folder(images) and not set(self._paths).isdisjoint(files):
+            kept = set(without_label_maps(self._paths))
+            # Where the maps have a folder of their own within that of the images, all are maps.
+            inner = set(files) if not set(self._paths) <= set(files) else set()
+            self._paths = [path for path in self._paths if path in kept and path not in inner]
+        are_lists = not is_folder(images) and not is_folder(label_maps)
+        maps = pair_label_maps(self._paths, files, are_lists, self._config.max_image_pixels)
+        doubtful = [each.path.name for each in maps if each.own_orientation is None]
+        if doubtful and warn_of_doubt:
+            _log.warning(
+                "EXIF turns or mirrors the photos of these label maps, which are taken to have "
+                "been drawn on the upright photos: %s. If so, give label_maps_upright=True. If "
+                "they lie on the pixels as those are stored, give label_maps_upright=False.",
+                some_of(doubtful, 3),
+            )
+        return maps
 
     def _choose_members(self, split: str | None, test_ratio: float) -> NDArray[np.int64]:
         count = len(self._paths)
@@ -184,15 +246,26 @@ class ImageSequence(keras.utils.PyDataset):
                 f"{path}: {error}. Repair or remove the file.", filename=path.name
             ) from None
 
-    def _crop_map(self, pair: tuple[Path, tuple[int, int]], done: Operations) -> NDArray[np.int32]:
-        path, shape = pair
+    def _crop_map(self, label_map: LabelMap, done: Operations) -> NDArray[np.int32]:
         config = self._config
-        labels = crop_like(
-            read_label_map(path, shape), done, config.image_size, config.resize_grid == "tf2"
-        )
+        whole = label_map.read(self._maps_upright, config.exif == "apply", self._warn_once)
+        labels = crop_like(whole, done, config.image_size, config.resize_grid == "tf2")
         if self.num_classes or labels.dtype.kind == "f":
-            check_labels(labels[labels != self._ignore_label], self.num_classes or 2**31, str(path))
+            counted, limit = labels[labels != self._ignore_label], self.num_classes or 2**31
+            for void in (255, -1, 65535):
+                if not 0 <= void < limit and (counted.astype(np.float64) == void).any():
+                    raise DataError(
+                        f"{label_map.path}: the label {void} is not a whole number from 0 to "
+                        f"{limit - 1}. If it marks pixels to leave out, give ignore_label={void}. "
+                        "If it marks the object, save the maps with the object's class there."
+                    )
+            check_labels(counted, limit, str(label_map.path))
         return labels.astype(np.int32)
+
+    def _warn_once(self, message: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            _log.warning("%s", message)
 
 
 def _batch_edges(count: int, batch_size: int) -> list[int]:
