@@ -1,5 +1,6 @@
 """Gives boxes to their images, repairs them, and keeps them on their objects."""
 
+import functools
 import logging
 import math
 import os
@@ -8,11 +9,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inception_input.errors import some_of
-from inception_input.ingest.box_files import RawBox, read_annotations
+from inception_input.images.formats import inverse_orientation
+from inception_input.ingest.box_formats.annotation import RawBox, unknown_format
+from inception_input.ingest.box_formats.sources import read_annotations
 from inception_input.labelling.finding import FoundFile
 from inception_input.labelling.matching import NameIndex
 
 _log = logging.getLogger(__name__)
+
+_ON_TURNED_PHOTOS = (
+    "boxes on photos that EXIF turns were taken to refer to the stored pixels; if they were drawn "
+    "on the upright photos, give --boxes_upright"
+)
 
 Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax, as fractions.
 
@@ -20,23 +28,41 @@ Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax, as fractions.
 def attach_boxes(
     sources: str, files: Sequence[FoundFile], counts: Counter[str]
 ) -> dict[FoundFile, list[RawBox]]:
-    """Reads the comma-separated `sources`."""
+    """Reads the comma-separated `sources`, and gives each of the `files` its boxes.
+
+    Boxes that go to no file are added to `counts`. Raises ConfigError as `read_annotations` does.
+    """
     index = NameIndex(files)
     attached: dict[FoundFile, list[RawBox]] = defaultdict(list)
+    are_copies = functools.cache(lambda name: _are_copies(index.find(name)))
     for source in [sources] if os.path.exists(sources) else sources.split(","):
         matched, unmatched, ambiguous = 0, [], []
-        for references, boxes in read_annotations(Path(source.strip()).expanduser()):
-            found = next(filter(None, map(index.find, references)), [])
+        reversed_boxes, all_boxes = 0, 0
+        for references, boxes, problem in read_annotations(Path(source.strip()).expanduser()):
+            name = next(filter(index.find, references), references[0])
+            found = index.find(name)
+            if problem and found:
+                raise unknown_format(source, problem)
+            all_boxes += len(boxes)
+            reversed_boxes += sum(b.edges[0] > b.edges[2] or b.edges[1] > b.edges[3] for b in boxes)
             if not found:
                 unmatched.append(references[0])
                 counts["boxes for images that were not found"] += len(boxes)
-            elif len(found) > 1 and not _are_copies(found):
+            elif len(found) > 1 and not are_copies(name):
                 ambiguous.append(references[0])
                 counts["boxes dropped: their name fits several images"] += len(boxes)
             else:
                 matched += 1
                 for file in found:
                     attached[file] += boxes
+        if 4 * reversed_boxes > all_boxes:
+            _log.warning(
+                "%s: %s of %s boxes end before they start. If the numbers are a corner or a centre "
+                "with a width and a height, these boxes are wrong: give xmin, ymin, xmax and ymax.",
+                source,
+                f"{reversed_boxes:,}",
+                f"{all_boxes:,}",
+            )
         if ambiguous:
             _log.warning(
                 "%s: these names fit several images, so their boxes are dropped; put the "
@@ -55,7 +81,13 @@ def attach_boxes(
 
 
 def _are_copies(files: Sequence[FoundFile]) -> bool:
-    return len({file.size for file in files}) == 1 and len({file.read() for file in files}) == 1
+    if any(file.size != files[0].size for file in files):
+        return False
+    try:
+        first = files[0].read()
+        return all(file.read() == first for file in files[1:])
+    except OSError:  # The image itself is rejected later, with the reason.
+        return False
 
 
 def resolve_box(
@@ -75,6 +107,8 @@ def resolve_box(
     sideways = orientation >= 5
     if sideways and raw.size and width != height and raw.size[0] != raw.size[1]:
         drawn_upright = (raw.size[0] > raw.size[1]) != (width > height)  # The file itself tells.
+    elif orientation != 1 and not drawn_upright:
+        counts[_ON_TURNED_PHOTOS] += 1
     if drawn_upright and sideways:
         width, height = height, width
     across, down = (raw.size or (width, height)) if raw.in_pixels else (1, 1)
@@ -92,7 +126,7 @@ def resolve_box(
     counts["boxes repaired: clamped to the image"] += box != ordered
     if turned == drawn_upright:
         return box
-    return _turn(box, orientation if turned else {6: 8, 8: 6}.get(orientation, orientation))
+    return _turn(box, orientation if turned else inverse_orientation(orientation))
 
 
 def _turn(box: Box, orientation: int) -> Box:

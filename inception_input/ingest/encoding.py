@@ -14,7 +14,7 @@ from inception_input.containers.example import (
     encode_example,
     frame_record,
 )
-from inception_input.ingest.box_files import RawBox
+from inception_input.ingest.box_formats.annotation import RawBox
 from inception_input.ingest.boxes import resolve_box
 from inception_input.ingest.conversion import Conversion, Converted
 from inception_input.ingest.work import UNREADABLE, Encoded, LostPictures, Rejection, Tally

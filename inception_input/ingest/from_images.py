@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from inception_input.errors import ConfigError, some_of
-from inception_input.ingest.box_files import RawBox
+from inception_input.ingest.box_formats.annotation import RawBox
 from inception_input.ingest.boxes import attach_boxes
 from inception_input.ingest.conversion import Conversion
 from inception_input.ingest.encoding import IMAGES_WITHOUT_LABEL, ImageEncoder, Item, read_items

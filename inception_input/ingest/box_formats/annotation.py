@@ -1,0 +1,34 @@
+"""What every box format is read into."""
+
+from typing import NamedTuple
+
+from inception_input.errors import ConfigError
+
+EDGES = ("xmin", "ymin", "xmax", "ymax")
+
+
+class RawBox(NamedTuple):
+    """A box as its file gives it. Journals hold a hash of its repr, which is a stored format."""
+
+    edges: tuple[float, ...]  # xmin, ymin, xmax, ymax
+    in_pixels: bool
+    size: tuple[float, float] | None = None  # The width and height that the pixels refer to.
+    name: str = ""
+
+
+class Annotation(NamedTuple):
+    """Some boxes of one image."""
+
+    references: tuple[str, ...]  # Names for the image, the most trusted first.
+    boxes: list[RawBox]
+    problem: str = ""  # Why its file cannot be read, which matters only if it is about an image.
+
+
+def unknown_format(where: object, found: str) -> ConfigError:
+    """The error for a source of boxes that is in none of our formats. `found` says what it is."""
+    return ConfigError(
+        f"{where} is in an unknown box format: {found}. We read PASCAL VOC XML, CVAT XML for "
+        "images, COCO JSON, YOLO text files (one for each image), Kaggle's CSV, and CSV with the "
+        f"columns filename, {', '.join(EDGES)}, separated by commas, semicolons or tabs. Export "
+        "the boxes as one of these."
+    )
