@@ -1,5 +1,6 @@
 """Works out which column of a label table names the images, and which gives their classes."""
 
+import logging
 import re
 from collections import defaultdict
 from typing import NamedTuple
@@ -24,8 +25,7 @@ _OTHER_LABEL_TITLES = {
     for second in ("id", "index", "idx", "name", "label", "number")
 }
 _OTHER_NAME_TITLES = {"id", "img", "imgname", "imgpath", "imagepath", "imagefile", "fname"}
-_TRUTH = {"0": False, "0.0": False, "0,0": False, "false": False, "": False}
-_TRUTH |= {"1": True, "1.0": True, "1,0": True, "true": True}
+_TRUTH = {"": False, "false": False, "true": True}
 _FEW_CLASSES = 50
 
 
@@ -113,7 +113,7 @@ class _Grid:
                 break
         if len(others) == 1:
             return others
-        is_binary = all(value.lower() in _TRUTH for c in others for value in self._values(c))
+        is_binary = all(_truth(value) is not None for c in others for value in self._values(c))
         if others and is_binary and all(keys.get(c) for c in others):
             return others
         if others and not self._header and not is_binary and self._leads_other_data(others):
@@ -129,6 +129,7 @@ class _Grid:
     def read(self, columns: list[int]) -> Columns:
         if len(columns) == 1:
             labels, source = self._values(columns[0]), self.title(columns[0])
+            self._warn_of_overflow(columns[0])
         else:
             labels = [self._hot_label(row, columns) for row in self._body]
             source = f"{len(columns):,} one-hot columns"
@@ -146,6 +147,18 @@ class _Grid:
 
     def _values(self, column: int) -> list[str]:
         return [_cell(row, column) for row in self._body]
+
+    def _warn_of_overflow(self, column: int) -> None:
+        """A label in the last column that has a delimiter in it spills into a cell of its own."""
+        longer = (row for row in self._body if len(row.cells) > len(self._header))
+        if column + 1 == len(self._header) and (row := next(longer, None)):
+            logging.getLogger(__name__).warning(
+                "%s, line %d: the row has more cells than the header, so its label is just %r. "
+                "If the rest belongs to the label, put it all in quotes.",
+                self._table.path,
+                row.line,
+                row.cells[column],
+            )
 
     def _is_row_number(self, column: int) -> bool:
         """Whether it is the index that a data frame writes, without a title."""
@@ -175,13 +188,13 @@ class _Grid:
 
     def _hot_label(self, row: Row, columns: list[int]) -> str:
         where = f"{self._table.path}, line {row.line}"
-        try:
-            hot = [c for c in columns if _TRUTH[_cell(row, c).lower()]]
-        except KeyError as error:
+        truths = {column: _truth(_cell(row, column)) for column in columns}
+        if odd := [_cell(row, column) for column, truth in truths.items() if truth is None]:
             raise ConfigError(
-                f"{where}: a one-hot column has {error}, and not 0 or 1. Name the one column "
-                "with the label in --label_column."
-            ) from None
+                f"{where}: a one-hot column has {odd[0]!r}, and not 0 or 1. Correct it, or name "
+                "the one column with the label in --label_column."
+            )
+        hot = [column for column, truth in truths.items() if truth]
         names = [self._header[c] if c < len(self._header) else str(columns.index(c)) for c in hot]
         if len(names) > 1:
             raise ConfigError(
@@ -194,6 +207,13 @@ class _Grid:
 
 def _cell(row: Row, column: int) -> str:
     return row.cells[column] if column < len(row.cells) else ""
+
+
+def _truth(cell: str) -> bool | None:
+    """None unless the cell is 0 or 1 in some spelling."""
+    if is_number(cell):
+        return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
+    return _TRUTH.get(cell.lower())
 
 
 def _is_id(text: str) -> bool:

@@ -22,6 +22,7 @@ _MISSING_VALUES = {
     *("nan", "NaN", "NAN", "NaT", "NA", "<NA>", "N/A", "n/a", "#N/A", "None", "null", "NULL"),
     *("\\N", "undefined", "Unlabeled", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!"),
 }
+_RESTYLED_NUMBER = re.compile(r"-?\d+[.,]0+|\d([.,]\d+)?[eE]\+\d+|\d{1,3}([,\s']\d{3})+")
 _ARCHIVE_NAME = re.compile(
     r".*\.(tar|tgz|zip|gz|7z|rar)"
     r"|(.*[-_ .])?(part|shard|chunk|batch|archive|images|data|dataset|fold|vol)[-_ ]?\d+"
@@ -157,15 +158,15 @@ def _check_leftovers(where: object, names: list[str]) -> None:
             where,
             some_of(map(repr, missing)),
         )
-    numbers = list(filter(is_number, names))
-    floats = {name for name in numbers if re.fullmatch(r"-?\d+[.,]0+|\d[.,]\d+[eE]\+\d+", name)}
-    if floats and all(name in floats or name.lstrip("-").isdecimal() for name in numbers):
+    restyled = set(filter(_RESTYLED_NUMBER.fullmatch, names))
+    others = (name for name in names if is_number(name) and name not in restyled)
+    if restyled and all(name.lstrip("-").isdecimal() for name in others):
         _log.warning(
-            "%s: labels such as %s are whole numbers that were saved as floats, as a data frame "
-            "does where values are missing. They are taken as names, so 1.0 is not the class 1. "
-            "Save them as whole numbers.",
+            "%s: labels such as %s are whole numbers that were saved as floats or with thousands "
+            "separators, as data frames and spreadsheets do. They are taken as names, so 1.0 is "
+            "not the class 1. Save them as plain whole numbers.",
             where,
-            some_of(sorted(floats), 3),
+            some_of(sorted(restyled), 3),
         )
 
 

@@ -230,8 +230,10 @@ def _refuse_odd_labels(path: str, classes: Collection[str]) -> None:
 
 def _plain_form(label: str) -> str:
     """A data frame turns 1 into 1.0, and a spreadsheet 01 into 1."""
-    whole = re.fullmatch(r"0*(\d+)(?:[.,]0)?", label)
-    return whole[1] if whole else unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+    visible = re.sub(r"\x1b\[[\d;]*m|[\0-\x1f]", "", label)
+    plain = unicodedata.normalize("NFKC", visible).casefold().rstrip(".")
+    whole = re.fullmatch(r"(\d+)(?:[.,]0)?", plain)
+    return whole[1].lstrip("0") or "0" if whole else plain
 
 
 def _warn_of_missing(path: str, names: list[str], lost_classes: set[str]) -> None:

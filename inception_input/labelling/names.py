@@ -21,7 +21,7 @@ _SPLIT_NAME = re.compile(
     r"[-_ ]?(set|data|images|\d*)",
     re.IGNORECASE,
 )
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 
 
 def canonical(name: str) -> str:

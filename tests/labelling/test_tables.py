@@ -177,6 +177,18 @@ def test_rows_without_images_are_counted_and_their_lost_class_is_named(flat, tab
     assert "these classes have no images: heron" in caplog.text
 
 
+def test_numbers_that_a_spreadsheet_has_restyled_get_a_warning(flat, table, caplog):
+    for cell, warning in [
+        ("1,000", "more cells than the header"),
+        ('"1,000"', "thousands separators"),
+        ("1\xa0000", "thousands separators"),
+        ("1.00E+03", "saved as floats"),
+    ]:
+        caplog.clear()
+        sharded(flat, train_labels_file=table(f"file,label\nshot_0,7\nshot_1,{cell}\n"))
+        assert warning in caplog.text
+
+
 def test_numbers_are_places_in_the_class_list_or_ids_in_a_mapping(flat, table):
     def numbered(first):
         return table("".join(f"{name} {first + n % 2}\n" for n, name in enumerate(NAMES)))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from inception_input.errors import ConfigError
@@ -13,7 +14,7 @@ _MOST_THOUSANDS = 65  # A JPEG has no longer side.
 
 def read_number(text: object) -> float:
     """Raises ValueError. It takes "nan" and "inf", whose boxes are later dropped and counted."""
-    plain = str(text).strip().replace("\u2212", "-")
+    plain = unicodedata.normalize("NFKC", str(text)).strip().replace("\u2212", "-")
     if not is_number(plain) and plain.lower().lstrip("+-") not in ("nan", "inf", "infinity"):
         raise ValueError(f"{plain[:40]!r} is no plain number")
     return float(plain.replace(",", "."))
