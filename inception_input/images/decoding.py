@@ -121,6 +121,8 @@ def load_image(data: bytes, max_pixels: int) -> Loaded:
             return _load(open_image(trimmed))
         except BadImage:
             raise BadImage(f"the {image.format} image {_ENDS_IN_ZEROS}") from None
+    if data.endswith(b"\0\0") and _has_too_many_zeros(image, data):
+        raise BadImage(f"the {image.format} image {_ENDS_IN_ZEROS}")
     return _load(image)
 
 
@@ -147,7 +149,7 @@ def _check_jpeg(data: bytes, info: JpegInfo, max_pixels: int) -> None:
     """Refuses what is too large, and a download that broke off in a file of its final size.
 
     Zeros are valid scan data, so decoders take such a file for whole. It is whole only if its
-    scans end before the zeros, or if they end exactly with the file, as those of a flat image can.
+    scans end before the zeros, or if they end exactly with the file and the picture ends flat.
     """
     _native.check_pixel_limit(info.height, info.width, max_pixels)
     if info.has_end_marker or not data.endswith(b"\0\0"):
@@ -158,13 +160,35 @@ def _check_jpeg(data: bytes, info: JpegInfo, max_pixels: int) -> None:
             return
     if _native.build_seek_index(trimmed) is not None:
         return
-    if _native.build_seek_index(data) is None or _native.build_seek_index(data[:-1]) is not None:
-        raise BadImage(f"the JPEG {_ENDS_IN_ZEROS}")
+    if _native.build_seek_index(data) is not None and _native.build_seek_index(data[:-1]) is None:
+        corner = np.zeros((1, (info.width - 1) % 8 + 1, 3), np.uint8)  # Of the very last block.
+        _native.decode_jpeg(data + END_MARKER, corner, info.height - 1, info.width - len(corner[0]))
+        if (corner == corner[0, 0]).all():
+            return
+    raise BadImage(f"the JPEG {_ENDS_IN_ZEROS}")
 
 
 def _lacks_its_end(format: str | None, trimmed: bytes) -> bool:
     ends = {"PNG": b"IEND\xaeB`\x82", "GIF": b"\0;", "JPEG2000": END_MARKER}
     return format in ends and ends[format] not in trimmed[-16:]
+
+
+def _has_too_many_zeros(image: Image.Image, data: bytes) -> bool:
+    """For formats without an end marker, whose decoders take zeros for valid data.
+
+    A flat picture can end in zeros too, but it needs far fewer of them for its area.
+    """
+    end = 0
+    if image.format == "WEBP":
+        end = 8 + int.from_bytes(data[4:8], "little")
+    elif image.format in ("AVIF", "HEIF"):
+        while (size := int.from_bytes(data[end : end + 4])) > 0:  # From box to box.
+            end += max(size if size > 1 else int.from_bytes(data[end + 8 : end + 16]), 8)
+    exif = image.info.get("exif") or b""
+    if exif.endswith(b"\0\0") and len(exif.strip(b"\0")) > 8 and exif[6:] in data[-len(exif) - 8 :]:
+        return False  # The file ends with its EXIF data, which may be padded.
+    content = data[:end]
+    return len(content) - len(content.rstrip(b"\0")) > 64 + image.width * image.height // 128
 
 
 def _load(image: ImageFile.ImageFile) -> Loaded:

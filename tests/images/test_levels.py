@@ -170,6 +170,28 @@ def test_a_download_that_left_zeros_is_truncated(options):
         assert_array_equal(decode_rgb(data + bytes(99), LIMIT), pillow_rgb(data))
 
 
+def test_no_real_photo_passes_with_zeros_for_its_end(real_data):
+    for path in real_data.glob("imagenet-sample/*"):
+        data = path.read_bytes()
+        for kept in (len(data) * 2 // 3, int(len(data) * 0.97)):
+            with pytest.raises(BadImage):
+                verify_image(data[:kept] + bytes(len(data) - kept), LIMIT)
+
+
+@pytest.mark.parametrize("options", [{}, {"lossless": True, "method": 0, "quality": 0}], ids=str)
+def test_a_webp_that_left_zeros_is_told_from_a_flat_or_padded_one(options):
+    data = encode(photo(64, 80), "WEBP", **options)
+    with pytest.raises(BadImage, match="truncated"):
+        decode_rgb(data[:-300] + bytes(300), LIMIT)
+    flat = np.zeros((1000, 1000, 3), np.uint8)
+    flat[:40, :40] = photo(40, 40)
+    exif = Image.Exif()
+    exif[0x927C] = bytes(900)
+    padded_exif = encode(photo(9, 9), "WEBP", exif=exif, **options)
+    for whole in (data + bytes(300), encode(flat, "WEBP", **options), padded_exif):
+        assert_array_equal(decode_rgb(whole, LIMIT), pillow_rgb(whole))
+
+
 @pytest.mark.libjpeg
 def test_a_whole_jpeg_may_end_in_zeros_without_its_end_marker():
     flat_below = np.vstack([photo(16, 64), np.zeros((240, 64, 3), np.uint8)])
