@@ -18,7 +18,7 @@ from inception_input.containers.parsing import Parser
 from inception_input.containers.shards import ReadOptions, Shards, two_class_maps
 from inception_input.errors import ConfigError, NoShardsError, some_of
 from inception_input.labelling.classes import list_classes, order_classes
-from inception_input.labelling.guards import check_classes
+from inception_input.labelling.guards import check_classes, check_names
 from inception_input.machine import usable_memory
 from inception_input.order import sampling
 from inception_input.storage.reads import Watcher
@@ -145,6 +145,8 @@ def _with_classes(config: Config, dataset: Dataset, training: str | None) -> Dat
     """Names the classes by labels_file or by labels that are text. `training` shares its map."""
     if dataset.kind == "folder" or config.unlabelled:
         return dataset
+    if dataset.classes and not dataset.manifest and not config.labels_file:
+        check_names(dataset.shards.files[0].path, [c.name for c in dataset.classes.values()])
     has_text = not dataset.classes and _has_text_labels(dataset)
     needs_training = training and (has_text or (dataset.kind == "parquet" and dataset.classes))
     try:

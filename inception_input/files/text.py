@@ -38,11 +38,15 @@ def read_text(path: str | Path) -> str:
 
 
 def parse_json(text: str | bytes) -> Any:
-    """As `json.loads`, but nesting that is too deep is a ValueError like any other flaw."""
+    """As `json.loads`, but deep nesting and huge numbers raise JSONDecodeError like other flaws."""
     try:
         return json.loads(text)
     except RecursionError:
         raise json.JSONDecodeError("the brackets are nested too deeply", "", 0) from None
+    except (json.JSONDecodeError, UnicodeError):
+        raise
+    except ValueError:
+        raise json.JSONDecodeError("a number has too many digits", "", 0) from None
 
 
 def _encoding_of(data: bytes, name: object) -> str:

@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from inception_input.errors import some_of
+from inception_input.errors import ConfigError, some_of
 from inception_input.images.formats import inverse_orientation
-from inception_input.ingest.box_formats.annotation import RawBox, unknown_format
+from inception_input.ingest.box_formats.annotation import RawBox
 from inception_input.ingest.box_formats.sources import read_annotations
 from inception_input.labelling.finding import FoundFile
 from inception_input.labelling.matching import NameIndex
@@ -42,7 +42,7 @@ def attach_boxes(
             name = next(filter(index.find, references), references[0])
             found = index.find(name)
             if problem and found:
-                raise unknown_format(source, problem)
+                raise ConfigError(problem)
             all_boxes += len(boxes)
             reversed_boxes += sum(b.edges[0] > b.edges[2] or b.edges[1] > b.edges[3] for b in boxes)
             if not found:

@@ -4,6 +4,7 @@ import functools
 import glob
 import itertools
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -30,6 +31,7 @@ from inception_input.ingest.encoding import count_conversion, image_features
 from inception_input.ingest.options import ShardOptions
 from inception_input.ingest.work import Encoded, Job, Rejection, ShardPlan, fingerprint, in_pieces
 from inception_input.labelling.classes import ClassName
+from inception_input.labelling.guards import check_classes
 from inception_input.labelling.names import has_image_suffix
 
 _Features = dict[str, Feature]
@@ -82,8 +84,9 @@ def plan_from_containers(options: ShardOptions) -> Job:
     config, first = next(iter(datasets.values()))
     classes = first.classes
     if not classes and first.parser.label_keys:
-        found = [all_labels(d.shards, d.parser, None).max(initial=-1) for _, d in datasets.values()]
-        classes = numbered(list(map(str, range(max(found) + 1))))
+        found = [all_labels(d.shards, d.parser, None) for _, d in datasets.values()]
+        check_classes(config.data_dir, Counter(map(str, found[0].tolist())), "train" in datasets)
+        classes = numbered(list(map(str, range(max(f.max(initial=-1) for f in found) + 1))))
     shift = 1 - min(classes, default=0)
     encoder = _Encoder(Conversion.of(options, options.exif == "apply"), options.seek_index)
     plans = []

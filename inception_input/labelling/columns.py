@@ -263,7 +263,10 @@ def _shows_columns(table: Table, above: list[Row], words: list[list[str]]) -> bo
             "columns. For two, give --label_column=2 or --label_column=3. For one, put a comma or "
             "a tab between name and label."
         )
-    return len(short) > 1  # "class 1" and "class 2" are labels.
+    # "class 1" and "class 2" are labels, and so are "Pixel 6" and "iPhone 12".
+    numbers = {each[1] for each in words}
+    are_ids = numbers <= set(map(str, range(len(short) + 1)))
+    return len(short) > 1 and (are_ids or len(numbers) == 1)
 
 
 def _locate(table: Table, rows: list[Row], given: str, flag: str) -> list[int]:

@@ -22,7 +22,9 @@ _MISSING_VALUES = {
     *("nan", "NaN", "NAN", "NaT", "NA", "<NA>", "N/A", "n/a", "#N/A", "None", "null", "NULL"),
     *("\\N", "undefined", "Unlabeled", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!"),
 }
-_RESTYLED_NUMBER = re.compile(r"-?\d+[.,]0+|\d([.,]\d+)?[eE]\+\d+|\d{1,3}([,\s']\d{3})+")
+_RESTYLED_NUMBER = re.compile(
+    r"-?\d+[.,]0+|\d([.,]\d+)?[eE]\+\d+|\d{1,3}([,\s']\d{3})+|[1-9]\.\d{3}"
+)
 _ARCHIVE_NAME = re.compile(
     r".*\.(tar|tgz|zip|gz|7z|rar)"
     r"|(.*[-_ .])?(part|shard|chunk|batch|archive|images|data|dataset|fold|vol)[-_ ]?\d+"
@@ -57,6 +59,11 @@ def check_classes(where: object, counts: Mapping[str, int], is_training: bool = 
             f"{len(names):,}",
             some_of((repr(name[:60]) for name in singles), 3),
         )
+    check_names(where, names)
+
+
+def check_names(where: object, names: list[str]) -> None:
+    """The part of `check_classes` that needs only the classes' names."""
     splits = list(filter(is_split_name, names))
     if len(splits) > 1 or splits == names != []:
         _log.warning(

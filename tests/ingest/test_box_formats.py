@@ -62,9 +62,13 @@ def test_yolo_and_cvat_give_the_box_that_other_formats_give(boxes_of, files, sou
         ({"b.xml": "<annotations><track/></annotations>"}, None, "for video"),
         ({"a.xml": "<a><object><polygon><pt/></polygon></object></a>"}, "folder", "no <bndbox>"),
         ({"a.json": "{}"}, "folder", "only a.json"),
-        ({"a.txt": "Car 0.0 0 1.8 38 18 42 20\n"}, "folder", "a.txt, line 1: it has 8 values"),
+        ({"a.txt": "Car 0.0 0 1.8 38 18 42 20\n"}, "folder", "line 1 is not YOLO's.*8 values"),
         ({"a.txt": "0 10 10 50 40\n"}, "folder", "not fractions"),
-        ({"a.txt": YOLO + "0 .1 .1 .5 .1 .5 .5\n", "b.txt": YOLO}, "folder", "a.txt, line 2"),
+        (
+            {"a.txt": YOLO + "0 .1 .1 .5 .1 .5 .5\n", "b.txt": YOLO},
+            "folder",
+            "line 2 is not YOLO's",
+        ),
     ],
 )
 def test_another_format_is_named_as_unknown_with_those_that_we_take(boxes_of, files, source, cause):
@@ -101,6 +105,7 @@ def test_three_decimals_are_read_where_the_file_shows_that_they_are(boxes_of, ca
     for text, box in [
         ("a.jpg;0,100;0,200;1,000;0,800\n", (0.1, 0.2, 1, 0.8)),
         ("a.jpg;20,000;20,000;100,000;80,000\n", (0.1, 0.2, 0.5, 0.8)),
+        ("a.jpg,0.1,0.2,0.5,0.8\nTotal,3,4,5,6\n", (0.1, 0.2, 0.5, 0.8)),
         ("a.jpg,20.000,20,100,80\n", (0.1, 0.2, 0.5, 0.8)),
     ]:
         assert boxes_of({"b": text}) == [box]

@@ -6,6 +6,7 @@ import pytest
 
 import inception_input as ii
 from inception_input.containers.example import BYTES, FLOATS, INTS, Feature, encode_example
+from tests.containers.writers import Item, columns_of, write_parquet
 from tests.ingest.test_layouts import tar
 from tests.labelling.support import READERS, in_sequence, sharded, write_images
 from tests.support import config_for, run, small_jpeg, write_shard
@@ -114,6 +115,13 @@ def test_names_in_records_are_guarded_too(tmp_path, caplog):
     assert pipeline.class_names == ["nan", "x2", "x3", "x10"]
     assert "only one image" in warnings(caplog)
     assert "missing values" in warnings(caplog)
+
+
+def test_a_containers_own_class_names_are_guarded(tmp_path, caplog):
+    columns = columns_of([Item(f"{n}.jpg", n, small_jpeg()) for n in range(2)])
+    write_parquet(tmp_path / "train-0.parquet", columns, ["test", "train"])
+    assert ii.Pipeline(config_for(tmp_path)).class_names == ["test", "train"]
+    assert "names of splits: test, train" in warnings(caplog)
 
 
 @pytest.mark.parametrize(

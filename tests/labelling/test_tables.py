@@ -19,6 +19,7 @@ FORMS = {
     "name label": ("", "{name} {c}", BIRDS),
     "labels with spaces": ("", "{name}.jpg {c}", ("house finch", "wren")),
     "labels that end in numbers": ("", "{name}.jpg {c}", ("class 1", "class 2")),
+    "phones": ("", "{name}.jpg {c}", ("Pixel 6", "iPhone 12")),
     "aircraft": ("", "{name} {c}", ("Boeing 707", "A300B4")),
     "label first": ("", "{c} {name}.jpg", IDS),
     "pets": ("#Image CLASS-ID SPECIES BREED ID\n#ID: 1:37 Class ids\n", "{name} {c} 1 {n}", IDS),

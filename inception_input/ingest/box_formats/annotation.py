@@ -21,7 +21,7 @@ class Annotation(NamedTuple):
 
     references: tuple[str, ...]  # Names for the image, the most trusted first.
     boxes: list[RawBox]
-    problem: str = ""  # Why its file cannot be read, which matters only if it is about an image.
+    problem: str = ""  # An error's message, which counts only if the references fit an image.
 
 
 def unknown_format(where: object, found: str) -> ConfigError:

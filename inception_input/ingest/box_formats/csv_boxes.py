@@ -48,9 +48,12 @@ def parse_csv(text: str, where: object) -> Iterator[Annotation]:
     cells = (row.cells[n] for row in rows for n in numeric if n < len(row.cells))
     # Where commas separate the cells, a point is a decimal one.
     refuse_thousands(where, cells, "," if sniff_delimiters(text)[:1] == [","] else ",.")
-    in_pixels = _are_pixels(where, rows, [annotation.boxes[0] for annotation in parsed])
-    for references, boxes, _ in parsed:
-        yield Annotation(references, [box._replace(in_pixels=in_pixels) for box in boxes])
+    # Inception's are fractions. Others write pixels, which whole files cannot be mistaken for.
+    reach = [max(box.edges) for _, (box,), _ in parsed if math.isfinite(sum(box.edges))]
+    in_pixels = bool(reach) and statistics.median_low(reach) > _LARGEST_FRACTION
+    for row, (references, (box,), _) in zip(rows, parsed, strict=True):
+        problem = _check_unit(where, row, box.edges, in_pixels)
+        yield Annotation(references, [box._replace(in_pixels=in_pixels)], problem)
 
 
 def _find_titles(rows: list[Row], where: object) -> tuple[list[str], list[Row]]:
@@ -77,20 +80,17 @@ def _find_titles(rows: list[Row], where: object) -> tuple[list[str], list[Row]]:
     return ["filename", *EDGES], rows
 
 
-def _are_pixels(where: object, rows: list[Row], boxes: list[RawBox]) -> bool:
-    """Inception's are fractions. Others write pixels, which whole files cannot be mistaken for."""
-    finite = [(r, b.edges) for r, b in zip(rows, boxes, strict=True) if math.isfinite(sum(b.edges))]
-    reach = [max(edges) for _, edges in finite]
-    in_pixels = bool(reach) and statistics.median_low(reach) > _LARGEST_FRACTION
-    for row, edges in finite:
-        is_fraction = 0 < max(edges) <= 1 and not all(map(float.is_integer, edges))
-        if is_fraction if in_pixels else min(edges[2:]) > _LARGEST_FRACTION:
-            units = ("fractions", "pixels")
-            raise ConfigError(
-                f"{where}, line {row.line}: the box {row.cells} is in {units[not in_pixels]}, but "
-                f"others are in {units[in_pixels]}. Give them all in one unit, or in two files."
-            )
-    return in_pixels
+def _check_unit(where: object, row: Row, edges: tuple[float, ...], in_pixels: bool) -> str:
+    """A message, if the box is plainly not in the unit of the file's other boxes."""
+    is_fraction = 0 < max(edges) <= 1 and not all(map(float.is_integer, edges))
+    is_other = is_fraction if in_pixels else min(edges[2:]) > _LARGEST_FRACTION
+    if not is_other or not math.isfinite(sum(edges)):
+        return ""
+    units = ("fractions", "pixels")
+    return (
+        f"{where}, line {row.line}: the box {row.cells} is in {units[not in_pixels]}, but others "
+        f"are in {units[in_pixels]}. Give them all in one unit, or in two files."
+    )
 
 
 def _parse_row(

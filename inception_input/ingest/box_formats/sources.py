@@ -64,7 +64,7 @@ def _read_members(path: Path) -> Iterator[Annotation]:
     annotations = [parse_yolo(decode_text(t.data, t.where), t.name, t.where) for t in texts]
     if not any(annotation.boxes for annotation in annotations):
         if problems := [annotation.problem for annotation in annotations if annotation.problem]:
-            raise unknown_format(path, f"its text files are not YOLO's ({problems[0]})")
+            raise ConfigError(problems[0])
         if not annotations:
             raise unknown_format(
                 path,

@@ -1,6 +1,6 @@
 """YOLO's text files: one for each image, with a line for each box."""
 
-from inception_input.ingest.box_formats.annotation import Annotation, RawBox
+from inception_input.ingest.box_formats.annotation import Annotation, RawBox, unknown_format
 from inception_input.ingest.box_formats.numbers import read_number
 
 _FARTHEST = 1.5  # Tools let a box overshoot a little. Anything larger is not a fraction.
@@ -18,7 +18,8 @@ def parse_yolo(text: str, name: str, where: str) -> Annotation:
             try:
                 boxes.append(_read_box(words))
             except ValueError as error:
-                return Annotation(references, [], f"{where}, line {number}: {error}")
+                problem = unknown_format(where, f"line {number} is not YOLO's, since {error}")
+                return Annotation(references, [], str(problem))
     return Annotation(references, boxes)
 
 
