@@ -28,6 +28,7 @@ class _Options(Settings):
 
 
 def main(argv: Sequence[str]) -> int:
+    """Runs the command, and returns its exit status."""
     flags = [*settings_of(_Options).values(), *config_flags(["data", "workers", "faults"])]
     given = parse_flags(argv, flags, __doc__)
     as_json = given.pop("json", False)

@@ -18,6 +18,7 @@ from inception_input.schema import settings_of
 
 
 def main(argv: Sequence[str]) -> None:
+    """Runs the command. Raises DataError if most images are unusable or have no label."""
     options = ShardOptions(**parse_flags(argv, settings_of(ShardOptions).values(), __doc__))
     warnings.filterwarnings("ignore", module="PIL")  # Mostly of EXIF, and naming no file.
     if options.ray_address:

@@ -25,6 +25,7 @@ class _Options(Settings):
 
 
 def main(argv: Sequence[str]) -> None:
+    """Runs the command, which writes the sheet to --output."""
     own = settings_of(_Options)
     given = parse_flags(argv, [*own.values(), *config_flags(PIPELINE_SECTIONS)], __doc__)
     options = _Options(**{name: given.pop(name) for name in own if name in given})

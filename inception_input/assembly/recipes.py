@@ -66,6 +66,7 @@ def size_recipe(recipe: Recipe, examples: Iterable[TrialImage], seed: int) -> Re
 
 
 def make_mixer(config: Config, recipe: Recipe, num_classes: int | None) -> Mixer | None:
+    """None unless Mixup or CutMix is on. Raises ConfigError without classes, or with Views."""
     if not (config.mixup_alpha or config.cutmix_alpha):
         return None
     name = "mixup_alpha" if config.mixup_alpha else "cutmix_alpha"

@@ -14,6 +14,8 @@ BYTES, FLOATS, INTS = 1, 2, 3
 
 
 class Feature(NamedTuple):
+    """A list of bytes, floats or integers, as `kind` says. A kind of 0 has no list."""
+
     kind: int
     values: Sequence[Any]
 
@@ -51,6 +53,7 @@ def encode_example(features: Mapping[str, Feature]) -> bytes:
 
 
 def frame_record(payload: bytes) -> bytes:
+    """The payload as a TFRecord file holds it, with its length and both checksums."""
     length = struct.pack("<Q", len(payload))
     checksums = [struct.pack("<I", _native.masked_crc32c(part)) for part in (length, payload)]
     return b"".join([length, checksums[0], payload, checksums[1]])

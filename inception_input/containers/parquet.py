@@ -38,6 +38,8 @@ _ROWS_AT_ONCE = 16
 
 
 class ParquetShards(IndexedShards):
+    """Parquet files, each of which is a shard whose records are its rows."""
+
     def __init__(
         self, files: Sequence[StoredFile], watcher: Watcher, options: ReadOptions, reads: Reads
     ) -> None:

@@ -27,6 +27,8 @@ Row = dict[str, Any] | str  # Its columns, or what is wrong with it.
 
 
 class Columns(NamedTuple):
+    """The columns to read, and the classes' names if the file's metadata has them."""
+
     image: str
     label: str | None
     others: tuple[str, ...]
@@ -107,11 +109,13 @@ def damage_errors() -> tuple[type[Exception], ...]:
 
 
 def content_bytes(table: Table) -> int:
+    """The size of all row groups, once they are decompressed."""
     metadata: Any = table.metadata
     return sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
 
 
 def wanted_columns(columns: Columns) -> list[str]:
+    """The names of the columns to read, each once."""
     return list(dict.fromkeys(filter(None, (columns.image, columns.label, *columns.others))))
 
 
@@ -121,10 +125,12 @@ def _image_of(row: dict[str, Any], columns: Columns) -> tuple[Any, str]:
 
 
 def row_bytes(row: Row, columns: Columns) -> int:
+    """The size of a row's image, or 0 if the row is damaged."""
     return 0 if isinstance(row, str) else len(_image_of(row, columns)[0] or b"")
 
 
 def fill_record(record: Record, row: Row, columns: Columns, max_bytes: int) -> None:
+    """Gives the record the row's content, or marks it as unusable with the reason."""
     if isinstance(row, str):
         return mark_unusable(record, row)
     data, path = _image_of(row, columns)
@@ -144,6 +150,7 @@ def fill_record(record: Record, row: Row, columns: Columns, max_bytes: int) -> N
 
 
 def choose_columns(table: Table, options: ReadOptions) -> Columns:
+    """Finds the image, the label and the features. Raises ConfigError if one is unclear."""
     metadata: Any = table.metadata
     schema = metadata.schema.to_arrow_schema()
     try:

@@ -31,6 +31,8 @@ OTHER_RECORDS = "holds other records than when the state was saved, or holds the
 
 
 class Sample(NamedTuple):
+    """What a shard's first records show about it."""
+
     fingerprints: str  # One word for each record.
     sizes: list[int]
     classes: frozenset[tuple[int, str]] = (
@@ -46,6 +48,7 @@ def choose_sample(num_shards: int, remote: bool) -> tuple[range, int]:
 
 
 def take_sample(stream: Stream, count: int) -> Sample:
+    """Reads up to `count` records, and fewer if they are large."""
     fingerprints, sizes, classes = list[str](), list[int](), set[tuple[int, str]]()
     while len(sizes) < count and sum(sizes) < SAMPLED_BYTES and (records := stream.read(1)):
         features = _features(records[0])
@@ -82,11 +85,13 @@ def warn_of_two_class_maps(samples: Mapping[str, Sample]) -> None:
 
 
 def contradict(saved: str, found: str) -> bool:
+    """Whether two samples' fingerprints differ in a record that is sound in both."""
     pairs = zip(saved.split(), found.split(), strict=False)
     return any(a != b and _DAMAGED not in (a, b) for a, b in pairs)
 
 
 def fingerprint(record: Record) -> str:
+    """A word that stands for the record in a resume state. docs/formats.md defines it."""
     features = _features(record)
     return _DAMAGED if features is None else _fingerprint(features)
 

@@ -38,6 +38,7 @@ LABEL_KEYS = ("cls", "label", "class")
 
 
 def starts_as_tar(start: bytes) -> bool:
+    """Whether a file with these first bytes is a tar, plain or compressed with gzip."""
     if start.startswith(b"\x1f\x8b"):
         try:
             start = zlib.decompressobj(ANY_WRAPPER).decompress(start, 512)

@@ -18,12 +18,14 @@ FORMAT_VERSION = 1
 
 
 def cache_path(cache_dir: str | None, key: Iterable[str], suffix: str) -> Path:
+    """The file in `cache_dir`, or in the user's cache folder, that is named by a hash of `key`."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "inception_input"
     digest = hashlib.sha256(b"\0".join(map(os.fsencode, key)))
     return Path(os.path.expanduser(cache_dir or default)) / f"{digest.hexdigest()[:32]}{suffix}"
 
 
 def keep(path: Path, content: bytes, what: str) -> None:
+    """Writes the file if it can, and otherwise warns that it cannot keep `what`."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, content)
@@ -34,6 +36,7 @@ def keep(path: Path, content: bytes, what: str) -> None:
 
 
 def keep_arrays(path: Path, what: str, **arrays: Any) -> None:
+    """As `keep`, for named arrays that `load_arrays` gives back."""
     np.savez(file := io.BytesIO(), version=FORMAT_VERSION, **arrays)
     keep(path, file.getvalue(), what)
 

@@ -14,6 +14,8 @@ _SNIFFED_CHARACTERS = 1 << 16
 
 
 class Row(NamedTuple):
+    """A row of a table, with its line number from 1."""
+
     line: int
     cells: list[str]  # Stripped, and without empty ones at the end.
 

@@ -31,6 +31,7 @@ def decode_text(data: bytes, name: object) -> str:
 
 
 def read_text(path: str | Path) -> str:
+    """A whole file, as `decode_text` gives it. Raises ConfigError if it is no readable text."""
     try:
         return decode_text(Path(path).read_bytes(), path)
     except OSError as error:

@@ -14,6 +14,7 @@ _SIGNATURES = (_ZIP, b"\x1f\x8b", b"BZh", b"\xfd7zX")
 
 
 def is_compressed_archive(path: Path) -> bool:
+    """Whether it is a file that starts as a zip, gzip, bzip2 or xz file does."""
     return path.is_file() and _start(path).startswith(_SIGNATURES)
 
 

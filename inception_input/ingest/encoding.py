@@ -27,6 +27,8 @@ _LARGEST_FILE = 2**31 - 4096  # One read, and one Example, can hold no more.
 
 
 class Item(NamedTuple):
+    """One image to write, with its label from 1 and its boxes as their file gave them."""
+
     root: str
     file: FoundFile
     label: int
@@ -56,6 +58,11 @@ def read_items(items: list[Item]) -> list[tuple[Item, bytes | str]]:
 
 @dataclass(frozen=True)
 class ImageEncoder:
+    """Turns what `read_items` gives into framed records, and rejects what it cannot decode.
+
+    Journals hold a hash of its repr, so its name and fields are a stored format.
+    """
+
     conversion: Conversion
     seek_index: bool
     boxes_upright: bool

@@ -36,6 +36,7 @@ class Shard(NamedTuple):
 
 
 def plan_from_shards(options: ShardOptions, output: Path) -> Job:
+    """Plans one copy for each shard. Raises ConfigError if a copy would replace another file."""
     config = Config(data_dir=options.index_shards, file_pattern=options.file_pattern)
     dataset = find_shards(config, "train")
     subsets = dataset.manifest.subsets if dataset.manifest else {}
@@ -74,6 +75,7 @@ def _read_pieces(dataset: Dataset, number: int) -> Iterable[list[bytes]]:
 
 
 def add_indexes(payloads: list[bytes]) -> Encoded:
+    """Frames each Example again, with a seek index if its image can have one."""
     encoded = Encoded()
     for payload in payloads:
         features = parse_example(payload)

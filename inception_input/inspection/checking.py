@@ -148,6 +148,7 @@ def _spread(sizes: Counter[tuple[int, int]], axis: int) -> dict[str, int] | None
 
 
 def format_report(subset: str, report: dict[str, Any]) -> str:
+    """What `check_subset` has found, as lines for people."""
     good, boxes, mixing = report["good_records"], report["boxes"], report["mixing"]
     lines = [
         f"{subset}: {report['records']:,} records in {report['shards']:,} shards, {good:,} "

@@ -17,6 +17,7 @@ def to_one_hot(labels: NDArray[Any], num_classes: int) -> NDArray[np.float32]:
 
 
 def check_labels(labels: NDArray[Any], num_classes: int, where: str) -> None:
+    """Raises DataError, naming `where`, unless all are whole and from 0 to num_classes - 1."""
     wrong = (
         labels
         if labels.dtype.kind not in "iubf"
@@ -34,8 +35,18 @@ class ArrayDataset:
 
     A batch is a tuple with one entry for each array. A list of sequences of unequal length gives
     two: the sequences, padded with `pad_value` to the longest in the batch, and their lengths.
-    `padded` asks the same for the arrays at those places even if their lengths happen to agree.
-    With `one_hot`, the last array holds labels, of `num_classes` or else as many as it shows.
+
+    Args:
+        arrays: arrays, memory maps or lists, with one row for each example.
+        shuffle, seed: whether each epoch has a new order, and what decides it.
+        one_hot: the last array holds labels from 0, which arrive as float32 rows.
+        num_classes: the length of those rows. By default, as many as the labels show.
+        pad_value: fills the sequences that are shorter than the longest in their batch.
+        padded: the places of arrays to treat as sequences even if their lengths happen to agree.
+
+    Raises:
+        ConfigError: if the arrays are empty or differ in length.
+        DataError: if a label for `one_hot` is out of range.
     """
 
     def __init__(

@@ -26,6 +26,8 @@ _CLEAR_DECIMAL_COMMA = re.compile(r"[-+]?(\d*,\d{1,2}|\d*,\d{4,}|0,\d+|\d{4,},\d
 
 
 class Column(NamedTuple):
+    """A column's type, and the value of its empty cells. With None, a value is required."""
+
     dtype: np.dtype[Any]  # object for text.
     default: Any  # None if a cell is required.
 
@@ -66,6 +68,11 @@ class CsvFormat:
 
 
 def parse_blocks(path: str, form: CsvFormat) -> Iterator[list[NDArray[Any]]]:
+    """A file's rows, a block at a time, as one array for each column.
+
+    Raises:
+        DataError: if the file cannot be read, or a cell does not fit its column.
+    """
     try:
         with open(path, encoding=file_encoding(path), newline="") as file:
             yield from _Parser(path, file, form).blocks()

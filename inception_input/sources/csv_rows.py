@@ -52,6 +52,11 @@ def read_csv(
         features, labels: with either, a row is (features, labels). A list of column numbers gives
             a vector and one number gives a value. The one left out takes the other columns.
         delimiter, decimal: detected unless given.
+        seed: decides the order, if `shuffle` is set.
+
+    Raises:
+        ConfigError: if an argument is wrong.
+        DataError: while iterating, if a file cannot be read or a cell does not fit its column.
     """
     require_positive(num_epochs=num_epochs)
     require_thread_count(num_readers=num_readers)

@@ -18,6 +18,9 @@ def ptb_iterator(
     The text is cut into `batch_size` rows, and each row of a batch goes on where that row of the
     batch before ended, so that a recurrent state can be carried over. What does not fill a whole
     step is left out.
+
+    Raises:
+        ConfigError: if `tokens` is not one flat sequence, or is too short for one batch.
     """
     require_positive(batch_size=batch_size, num_steps=num_steps)
     text = np.asarray(tokens)
