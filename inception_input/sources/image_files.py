@@ -79,7 +79,9 @@ def label_by_table(images: Files, paths: list[Path], table: str, config: Config)
 def number_classes(
     where: object, labels: NDArray[Any], config: Config, is_training: bool
 ) -> tuple[list[str], NDArray[np.int64]]:
-    """The sorted names among `labels`, and each label's place among them.
+    """The classes in the order that the settings give, and each label's place among them.
+
+    A label that the setting `labels_file` leaves out has the place -1.
 
     Raises:
         DataError: if a label is missing, or names and numbers are mixed.
@@ -96,9 +98,9 @@ def number_classes(
     if not is_text:
         return names.tolist(), numbers
     guards.check_classes(where, Counter(labels.tolist()), is_training)
-    classes = choose_classes(names.tolist(), None, None, config.class_order).values()
+    classes = choose_classes(names.tolist(), config.labels_file, None, config.class_order).values()
     places = {known.name: place for place, known in enumerate(classes)}
-    return list(places), np.array([places[name] for name in names])[numbers]
+    return list(places), np.array([places.get(name, -1) for name in names])[numbers]
 
 
 def _as_found(root: str | os.PathLike[str] | None, paths: Sequence[Path]) -> list[NamedImage]:

@@ -1,5 +1,6 @@
 """Image files for Keras's `fit`, without shards."""
 
+import itertools
 import logging
 import os
 from collections.abc import Sequence
@@ -177,7 +178,7 @@ class ImageSequence(keras.utils.PyDataset):
         return size_recipe(recipe, ((str(p), n, p.read_bytes(), ()) for n, p in paths), config.seed)
 
     def _label(self, images: Files, labels: Any) -> NDArray[np.int32]:
-        where = "labels"
+        where, labels = "labels", self._config.train_labels_file if labels is None else labels
         if labels is None:
             where, labels = (
                 str(images) if is_folder(images) else "images",
@@ -194,6 +195,9 @@ class ImageSequence(keras.utils.PyDataset):
             )
         if values.dtype.kind in "UO":
             self.class_names, values = number_classes(where, values, self._config, self._training)
+            self._paths = list(itertools.compress(self._paths, values >= 0))
+            values = values[values >= 0]
+            self.num_classes = self.num_classes or len(self.class_names)
         if values.dtype.kind == "f" and not (is_finite := np.isfinite(values)).all():
             raise DataError(
                 f"labels: {self._paths[is_finite.argmin()]} has the label {values[~is_finite][0]}, "

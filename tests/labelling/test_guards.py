@@ -82,6 +82,14 @@ def test_class_order(tmp_path, caplog, read):
     assert not warnings(caplog)
 
 
+@pytest.mark.parametrize("read", READERS)
+def test_a_class_list_orders_and_chooses(tmp_path, read):
+    (tmp_path / "list").write_text("c\na\n")
+    root = write_images(tmp_path / "set", folders("a", "b", "c", each=1))
+    labels = {"0_0.jpg": "a", "2_0.jpg": "c"}
+    assert read(root, labels_file=tmp_path / "list") == (labels, ["c", "a"])
+
+
 def test_a_sequence_warns_of_splits_and_refuses_missing_labels(tmp_path, caplog):
     from inception_input.sources import ImageSequence
 
@@ -128,7 +136,7 @@ def test_a_containers_own_class_names_are_guarded(tmp_path, caplog):
     ("features", "cause", "settings"),
     [
         ({"id": b"x1", "height": [8]}, "None of them looks like a label", {"unlabelled": True}),
-        ({"kind": [3], "width": [8]}, "If the label is in 'kind', set", {"label_key": "kind"}),
+        ({"kind": [3], "width": [8]}, "if the label is in 'kind', or", {"label_key": "kind"}),
         ({"image": None, "jpg": small_jpeg(), "label": [1]}, "to 'jpg'", {"image_key": "jpg"}),
         ({"image": [0.5] * 64, "label": [1]}, "raw pixels, as a list of 64 floats", None),
         ({"image": None, "path": b"a.jpg", "label": [1]}, "None of them holds an image", None),
