@@ -251,9 +251,7 @@ def _label_cure(features: dict[str, Feature], tried: Sequence[str]) -> str:
     if any(key in features and "object" in key for key in tried):
         return "The image has no objects. Set unlabelled, or skip such records with max_bad_records"
     if keys := [repr(key) for key, f in sorted(features.items()) if could_serve(key, f)]:
-        return (
-            f"If the label is in {some_of(keys)}, set label_key to that. Otherwise set unlabelled"
-        )
+        return f"Set label_key if the label is in {some_of(keys)}, or else set unlabelled"
     return "None of them looks like a label. To read the images without labels, set unlabelled"
 
 

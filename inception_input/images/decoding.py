@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import re
+import struct
 import sys
 from typing import Any, NamedTuple
 
@@ -114,6 +115,9 @@ def decode_with_orientation(
 
 def load_image(data: bytes, max_pixels: int) -> Loaded:
     """Decodes with Pillow, and converts nothing. Raises BadImage as `decode_rgb` does."""
+    if data.startswith(b"GIF8") and len(data) >= 10:  # Just opening one may fill a whole canvas.
+        width, height = struct.unpack_from("<HH", data, 6)
+        _native.check_pixel_limit(height, width, max_pixels)
     image = open_image(data)
     _native.check_pixel_limit(image.height, image.width, max_pixels)
     if data.endswith(b"\0\0") and _lacks_its_end(image.format, trimmed := data.rstrip(b"\0")):

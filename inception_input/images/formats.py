@@ -114,6 +114,8 @@ def _describe(start: bytes) -> str:
     for pattern, description in _IMPOSTORS.items():
         if re.match(pattern, start):
             return f"it is {description}"
+    if not re.search(rb"[\0-\x08\x0e-\x1f]", start) and start[:12].isascii():
+        return f"it starts with {start[:12]!r}"
     return (
         f"it starts with {start[:12]!r}. Raw pixels are read only from a record that has one "
         "byte for each value, with their height and width beside them"

@@ -180,6 +180,8 @@ class _Grid:
             return len(others) > 2 or self._table.form == "spaced"
         if self._table.form != "spaced" or not all(map(_is_id, labels)):
             return False
+        if not all(all(self._values(column)) for column in others):
+            return False  # Rows of different lengths list several classes.
         # Sizes and coordinates are larger than class ids, or the same in every row.
         ids = set(map(int, labels))
         is_small = max(ids) <= max(_FEW_CLASSES, 2 * len(ids))
@@ -239,11 +241,15 @@ def _split_further(
     first = next((n for n, row in enumerate(rows) if index.find(row.cells[0])), 0)
     words = [row.cells[1].split() for row in rows[first:]]
     if len({len(each) for each in words}) != 1 or len(words[0]) == 1:
-        if not all(is_synset(each[0]) or all(map(is_number, each)) for each in words):
+        if not all(map(_are_ids_and_numbers, words)):
             return table.rows
     elif not (file_column or label_column or _shows_columns(table, rows[:first], words)):
         return table.rows
     return [Row(row.line, [row.cells[0], *" ".join(row.cells[1:]).split()]) for row in table.rows]
+
+
+def _are_ids_and_numbers(words: list[str]) -> bool:
+    return (is_synset(words[0]) or is_number(words[0])) and all(map(is_number, words[1:]))
 
 
 def _shows_columns(table: Table, above: list[Row], words: list[list[str]]) -> bool:

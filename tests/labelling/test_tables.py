@@ -163,6 +163,7 @@ def test_file_column_chooses_and_a_wrong_column_is_named(flat, table):
         ("shot_0,\"['a', 'b']\"\n", "several values"),
         ('{"file_name": "shot_0.jpg", "label": 1}\n{"file', "line 2: malformed JSON"),
         ("shot_0,1\nshot_1,1.0\n", "differ only in case or form: 1, 1.0"),
+        ("shot_0 1\nshot_1 0 1\nshot_2 2\n", "which column is the label"),
         ("shot_0,01\nshot_1,1\n", "differ only in case or form"),
     ],
 )
@@ -196,7 +197,7 @@ def test_numbers_are_places_in_the_class_list_or_ids_in_a_mapping(flat, table):
 
     classes = table("wren\nfinch\n", "classes.txt")
     for first in (0, 1):
-        for read in (sharded, in_place):
+        for read in READERS:
             found = read(flat, train_labels_file=numbered(first), labels_file=classes)
             assert found == (expected(BIRDS[::-1])[0], ["wren", "finch"])
     with pytest.raises(ii.ConfigError, match="may count from 0 or from 1"):
