@@ -28,6 +28,7 @@ class _Options(Settings):
 
 
 def main(argv: Sequence[str]) -> int:
+    """Runs the command, and returns its exit status."""
     flags = [*settings_of(_Options).values(), *config_flags(["data", "workers", "faults"])]
     given = parse_flags(argv, flags, __doc__)
     as_json = given.pop("json", False)
@@ -41,6 +42,8 @@ def main(argv: Sequence[str]) -> int:
         )
     else:
         for subset, report in reports.items():
+            if datasets[subset].report:
+                print(datasets[subset].report)
             print(format_report(subset, report))
         cure = "Write those shards again, or skip the records with max_bad_records."
         print(f"Found {damaged:,} cases of damage. {cure}" if damaged else "No damage found.")

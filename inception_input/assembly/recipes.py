@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from inception_input._native import BadImage, Misfit
 from inception_input.config import Config
 from inception_input.errors import ConfigError, DataError
+from inception_input.images.levels import Levels
 from inception_input.transforms import inception
 from inception_input.transforms.compiling import compile_transform
 from inception_input.transforms.mixing import Mixer
@@ -37,6 +38,7 @@ def make_recipe(config: Config, training: bool) -> Recipe:
         channels_first=channels_first,
         max_image_pixels=config.max_image_pixels,
         apply_exif=config.exif == "apply",
+        levels=Levels(config.pixel_range, config.background_color),
     )
 
 
@@ -64,6 +66,7 @@ def size_recipe(recipe: Recipe, examples: Iterable[TrialImage], seed: int) -> Re
 
 
 def make_mixer(config: Config, recipe: Recipe, num_classes: int | None) -> Mixer | None:
+    """None unless Mixup or CutMix is on. Raises ConfigError without classes, or with Views."""
     if not (config.mixup_alpha or config.cutmix_alpha):
         return None
     name = "mixup_alpha" if config.mixup_alpha else "cutmix_alpha"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inception_input.errors import ConfigError
+from inception_input.images.levels import parse_color, require_spread
 from inception_input.machine import MOST_THREADS, usable_cores
 from inception_input.schema import Implied, Settings, setting
 from inception_input.transforms import Compose, translate
@@ -58,15 +59,43 @@ class _Data(Settings):
     labels_file: str | None = setting(None, "The names of the classes, one a line, from label 0.")
     train_labels_file: str | None = setting(
         None,
-        "The class of each image of a flat folder: a CSV, or one label a line.",
+        "A table with the class of each image: CSV, JSON Lines, or a list.",
         unset="the one table beside them",
     )
     validation_labels_file: str | None = setting(
         None, "The same for every other subset; also ImageNet's devkit."
     )
-    label_mapping_file: str | None = setting(None, "The synset of each of the devkit's ids.")
+    label_mapping_file: str | None = setting(
+        None, "The class of each id in a label table, such as the devkit's ids."
+    )
+    file_column: str | None = setting(
+        None,
+        "The column of a label table that names the images: its title, or its number from 1.",
+        unset="detected",
+    )
+    label_column: str | None = setting(
+        None,
+        "The same for the labels. One-hot columns are given with commas between them.",
+        unset="detected",
+    )
+    class_order: Literal["text", "numeric"] | None = setting(
+        None,
+        "How classes are sorted without labels_file: text puts 10 before 2, and numeric after it.",
+        unset="text, with a warning if that puts numbers out of order",
+    )
     exif: Literal["ignore", "apply"] = setting(
         "ignore", "Whether to turn photos upright as their EXIF data says."
+    )
+    pixel_range: tuple[float, float] | None = setting(
+        None,
+        "In images of floats or of more than 8 bits, the values that become black and white.",
+        unset="0,65535 for integers and 0,255 for floats",
+    )
+    background_color: tuple[int, int, int] | None = setting(
+        None,
+        "The colour behind transparent images: a name, #rrggbb, or three levels.",
+        unset="alpha is dropped",
+        parse=parse_color,
     )
     cache_dir: str | None = setting(
         None, "Where scans and listings are kept.", unset="$XDG_CACHE_HOME/inception_input"
@@ -320,6 +349,7 @@ class Config(_Data, _Order, _Image, _Workers, _Faults, _Model, _Optimizer, _Trai
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_spread(self.pixel_range)
         if self.rank >= self.world_size:
             raise ConfigError(
                 f"rank is {self.rank}, but must be below world_size ({self.world_size}): "

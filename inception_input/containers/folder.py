@@ -16,7 +16,7 @@ from inception_input._native import BadImage, Record
 from inception_input.containers.folder_layout import Layout
 from inception_input.containers.indexed import mark_unusable
 from inception_input.containers.shards import NO_LIMIT, Loader, ReadOptions, Shards
-from inception_input.images.decoding import exif_orientation, open_image
+from inception_input.images.formats import exif_orientation, open_image
 from inception_input.storage import backends
 from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.stored_file import StoredFile
@@ -25,6 +25,15 @@ _MEASURED_FILES = 16
 
 
 class FolderShards(Shards):
+    """The files of a layout, in its order. A record's id is its place there, from 0.
+
+    Args:
+        layout: at least one file. A run whose class is not among the classes gets the label -1.
+        watcher: limits the time that later reads may take.
+        options: `max_record_bytes` and `exif` apply.
+        reads: for the few files that are read at once, to estimate the mean size.
+    """
+
     is_loose = True
 
     def __init__(

@@ -31,6 +31,7 @@ def decode_text(data: bytes, name: object) -> str:
 
 
 def read_text(path: str | Path) -> str:
+    """A whole file, as `decode_text` gives it. Raises ConfigError if it is no readable text."""
     try:
         return decode_text(Path(path).read_bytes(), path)
     except OSError as error:
@@ -38,11 +39,15 @@ def read_text(path: str | Path) -> str:
 
 
 def parse_json(text: str | bytes) -> Any:
-    """As `json.loads`, but nesting that is too deep is a ValueError like any other flaw."""
+    """As `json.loads`, but deep nesting and huge numbers raise JSONDecodeError like other flaws."""
     try:
         return json.loads(text)
     except RecursionError:
         raise json.JSONDecodeError("the brackets are nested too deeply", "", 0) from None
+    except (json.JSONDecodeError, UnicodeError):
+        raise
+    except ValueError:
+        raise json.JSONDecodeError("a number has too many digits", "", 0) from None
 
 
 def _encoding_of(data: bytes, name: object) -> str:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from inception_input.config.settings import DEFAULT_MAX_IMAGE_PIXELS, LONGEST_WAIT_S
 from inception_input.errors import ConfigError
+from inception_input.images.levels import parse_color, require_spread
 from inception_input.machine import MOST_THREADS, usable_cores
 from inception_input.schema import Settings, setting
 
@@ -39,17 +40,35 @@ class _Labels(Settings):
         None, "The classes, one a line; the first gets label 1.", unset="the sorted class names"
     )
     train_labels_file: str | None = setting(
-        None, "The class of each image of a flat folder: a CSV, or one label a line."
+        None, "A table with the class of each image: CSV, JSON Lines, or a list."
     )
     validation_labels_file: str | None = setting(
         None, "The same for validation; also ImageNet's devkit, or its ground truth file."
     )
     label_mapping_file: str | None = setting(
-        None, "The synset of each devkit id: lines of id and synset, or the devkit's meta.mat."
+        None,
+        "The class of each id in those tables: lines of id and class, or the devkit's meta.mat.",
+    )
+    file_column: str | None = setting(
+        None,
+        "The column of a label table that names the images: its title, or its number from 1.",
+        unset="detected",
+    )
+    label_column: str | None = setting(
+        None,
+        "The same for the labels. One-hot columns are given with commas between them.",
+        unset="detected",
+    )
+    class_order: Literal["text", "numeric"] | None = setting(
+        None,
+        "How classes are sorted without labels_file: text puts 10 before 2, and numeric after it.",
+        unset="text, with a warning if that puts numbers out of order",
     )
     imagenet_metadata_file: str | None = setting(None, "Lines of class, tab, readable name.")
     bounding_box_file: str | None = setting(
-        None, "Boxes as CSV, VOC XML or COCO JSON: files, folders or tars, comma-separated."
+        None,
+        "Boxes as CSV, VOC or CVAT XML, COCO JSON or YOLO text: files, folders or archives, "
+        "comma-separated.",
     )
     boxes_upright: bool = setting(
         False, "The boxes were drawn on photos that EXIF had already turned upright."
@@ -71,6 +90,17 @@ class _Conversion(Settings):
         at_most=100,
         unset="95",
     )
+    pixel_range: tuple[float, float] | None = setting(
+        None,
+        "In images of floats or of more than 8 bits, the values that become black and white.",
+        unset="0,65535 for integers and 0,255 for floats",
+    )
+    background_color: tuple[int, int, int] | None = setting(
+        None,
+        "The colour behind transparent images: a name, #rrggbb, or three levels.",
+        unset="alpha is dropped",
+        parse=parse_color,
+    )
     max_image_pixels: int = setting(
         DEFAULT_MAX_IMAGE_PIXELS, "Larger images are rejected.", at_least=1, at_most=2**32
     )
@@ -90,7 +120,9 @@ class _Output(Settings):
         None, "The same, for validation.", at_least=1, at_most=99999, unset="by the data's size"
     )
     seed: int = setting(12345, "For the shuffle and the split.", at_least=0, at_most=2**32 - 1)
-    overwrite: bool = setting(False, "Remove other shards from the output folder.")
+    overwrite: bool = setting(
+        False, "Write every shard anew, and remove other shards from the output folder."
+    )
     num_threads: int = setting(
         usable_cores, "Worker threads.", at_least=1, at_most=MOST_THREADS, unset="the usable cores"
     )
@@ -104,8 +136,11 @@ class _Output(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class ShardOptions(_Images, _Labels, _Conversion, _Output):
+    """The checked flags. Raises ConfigError if one is wrong, or two contradict each other."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_spread(self.pixel_range)
         if bool(self.train_directory or self.validation_directory) == bool(self.index_shards):
             raise ConfigError(
                 "give the images with --train_directory (one folder for each class), or else "
