@@ -12,7 +12,7 @@ from PIL import Image, ImageFile
 
 import inception_input as ii
 from inception_input._native import BadImage
-from inception_input.assembly import open_dataset
+from inception_input.assembly import make_recipe, open_dataset
 from inception_input.config.loading import dump_config
 from inception_input.images.decoding import decode_rgb, decode_with_pillow, verify_image
 from inception_input.images.levels import Levels, Loss
@@ -161,10 +161,15 @@ def test_the_settings_take_usual_forms_and_survive_a_dump(tmp_path):
     ids=str,
 )
 def test_a_download_that_left_zeros_is_truncated(options):
+    recipe = make_recipe(ii.load_config(area_range=(0.1, 0.12), image_size=4), True)
+
+    def render(data, _):
+        recipe.render((0, 0, 0), data, np.empty((4, 4, 3), np.float32))
+
     for seed in range(4):
         data = encode(photo(64, 80, seed), **options)
         for kept in np.linspace(len(data) // 3, len(data) - 60, 12, dtype=int):
-            for decode in (verify_image, decode_rgb, decode_with_pillow):
+            for decode in (verify_image, decode_rgb, decode_with_pillow, render):
                 with pytest.raises(BadImage):
                     decode(data[:kept] + bytes(len(data) - kept), LIMIT)
         assert_array_equal(decode_rgb(data + bytes(99), LIMIT), pillow_rgb(data))

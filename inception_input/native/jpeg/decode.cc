@@ -132,6 +132,8 @@ std::optional<Pixels> decode_jpeg(const JpegHeader& header, Window window,
   // Without its end marker a file may be cut anywhere, and whether it counts as bad must not
   // depend on the crop.
   const bool ended = has_end_marker(header);
+  // Zeros are valid scan data. The host tells a download that left them from a whole picture.
+  if (!ended && load<uint16_t>(header.file.last(2).data()) == 0) return std::nullopt;
   if (ended && header.single_scan && header.file.size() - header.scan_start >= kSmallestOwnScan) {
     const Finishers finishers{true, can_feed_libjpeg()};
     if (const auto pixels = decode_touched_blocks(header, window, options, finishers))

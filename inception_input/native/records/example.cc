@@ -106,7 +106,9 @@ std::optional<int64_t> read_label(const std::vector<Entry>& entries, const Keys&
     const Feature label = find(entries, key);
     if (label.kind == Feature::kNone) continue;
     // A detection export has a label for each object, and the first one serves.
-    if (key.find("object") != key.npos && !label.ints.empty()) return label.ints[0];
+    if ((key.find("object/") != key.npos || key.find("objects/") != key.npos) &&
+        !label.ints.empty())
+      return label.ints[0];
     if (label.bytes.size() == 1) return label_of_text(label.bytes[0], keys);
     return label.kind == Feature::kInts ? label_of_numbers(label.ints)
                                         : label_of_numbers(label.floats);
