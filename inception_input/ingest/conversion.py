@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from inception_input._native import BadImage, build_seek_index
+from inception_input._native import BadImage, build_seek_index, to_single_scan
 from inception_input.images import decoding, formats
 from inception_input.images.levels import Levels, Loss
 from inception_input.ingest.options import ShardOptions
@@ -15,6 +15,7 @@ from inception_input.ingest.options import ShardOptions
 _DEFAULT_QUALITY = 95
 _LONGEST_JPEG_SIDE = 65500
 _BASELINE, _PROGRESSIVE = 0xC0, 0xC2
+MADE_BASELINE, LEFT_PROGRESSIVE = "rewritten as baseline JPEGs", "left as progressive JPEGs"
 
 
 class Converted(NamedTuple):
@@ -38,12 +39,20 @@ class Conversion:
     quality: int | None
     max_pixels: int
     levels: Levels = Levels()  # noqa: RUF009 - It is frozen.
+    baseline_jpeg: bool = False
 
     @classmethod
     def of(cls, options: ShardOptions, apply_exif: bool) -> "Conversion":
         """The conversion that the flags ask for, once it is settled whether EXIF applies."""
         levels = Levels(options.pixel_range, options.background_color)
-        return cls(apply_exif, options.max_side, options.quality, options.max_image_pixels, levels)
+        return cls(
+            apply_exif,
+            options.max_side,
+            options.quality,
+            options.max_image_pixels,
+            levels,
+            options.baseline_jpeg,
+        )
 
     def __repr__(self) -> str:
         """Journals hold a hash of it. A field at its default is left out, so that old ones fit."""
@@ -82,6 +91,10 @@ class Conversion:
             index = build_seek_index(data)
         elif index is None and info.frame_marker == _BASELINE:
             change = "kept as they are, with irregular scan data that decoders tolerate"
+        if index is None and self.baseline_jpeg and (single := to_single_scan(data)):
+            data, index, change = single, build_seek_index(single), MADE_BASELINE
+        elif info.is_progressive and not self.baseline_jpeg:
+            change = change or LEFT_PROGRESSIVE
         return Converted(data, size, index or b"", size, orientation, change)
 
     def _recode(self, jpeg: bytes, orientation: int, change: str) -> Converted:

@@ -21,6 +21,7 @@ from inception_input.containers.example import (
 from inception_input.containers.parsing import IMAGE_KEYS, describe_damage
 from inception_input.errors import ConfigError
 from inception_input.images.decoding import jpeg_info
+from inception_input.ingest.conversion import LEFT_PROGRESSIVE, MADE_BASELINE
 from inception_input.ingest.options import ShardOptions
 from inception_input.ingest.work import Encoded, Job, ShardPlan, fingerprint, in_pieces
 from inception_input.order.state import COMPRESSION_SUFFIX
@@ -41,6 +42,7 @@ def plan_from_shards(options: ShardOptions, output: Path) -> Job:
     dataset = find_shards(config, "train")
     subsets = dataset.manifest.subsets if dataset.manifest else {}
     plans: dict[str, ShardPlan] = {}
+    rewriting = [MADE_BASELINE] if options.baseline_jpeg else []
     for number, shard in enumerate(dataset.shards.files):
         folder, name = posixpath.split(shard.path)
         if Path(folder).resolve() == output.resolve():
@@ -53,9 +55,14 @@ def plan_from_shards(options: ShardOptions, output: Path) -> Job:
             raise ConfigError(f"two shards would both be named {name}. Narrow --file_pattern.")
         pieces = functools.partial(_read_pieces, dataset, number)
         source = Shard(shard.path, shard.name, shard.size, shard.stamp)
-        plans[name] = ShardPlan(name, subset, fingerprint(source), None, pieces, shard.size)
+        plans[name] = ShardPlan(
+            name, subset, fingerprint(source, *rewriting), None, pieces, shard.size
+        )
     classes = dataset.manifest.classes if dataset.manifest else {}
-    return Job(list(plans.values()), classes, list, add_indexes)
+    encode = functools.partial(
+        add_indexes, baseline_jpeg=options.baseline_jpeg, max_pixels=options.max_image_pixels
+    )
+    return Job(list(plans.values()), classes, list, encode)
 
 
 def _read_pieces(dataset: Dataset, number: int) -> Iterable[list[bytes]]:
@@ -74,18 +81,23 @@ def _read_pieces(dataset: Dataset, number: int) -> Iterable[list[bytes]]:
     return in_pieces(payloads(), len)
 
 
-def add_indexes(payloads: list[bytes]) -> Encoded:
+def add_indexes(payloads: list[bytes], baseline_jpeg: bool, max_pixels: int) -> Encoded:
     """Frames each Example again, with a seek index if its image can have one."""
     encoded = Encoded()
     for payload in payloads:
         features = parse_example(payload)
-        images = [
-            f.values[0]
-            for key in IMAGE_KEYS
-            if (f := features.get(key)) and f.kind == BYTES and f.values
-        ]
-        info = jpeg_info(images[0]) if images else None
-        index = _native.build_seek_index(images[0]) if info and info.has_end_marker else None
+        keys = [k for k in IMAGE_KEYS if (f := features.get(k)) and f.kind == BYTES and f.values]
+        image, *others = features[keys[0]].values if keys else [b""]
+        info = jpeg_info(image)
+        index = _native.build_seek_index(image) if info and info.has_end_marker else None
+        if info and index is None and info.components != 4:
+            may_rewrite = baseline_jpeg and info.height * info.width <= max_pixels
+            if may_rewrite and (single := _native.to_single_scan(image)):
+                features[keys[0]] = Feature(BYTES, [single, *others])
+                payload, index = encode_example(features), _native.build_seek_index(single)
+                encoded.tally.notes[f"images {MADE_BASELINE}"] += 1
+            elif info.is_progressive and not baseline_jpeg:
+                encoded.tally.notes[f"images {LEFT_PROGRESSIVE}"] += 1
         if index:
             payload = encode_example(features | {SEEK_INDEX_KEY: Feature(BYTES, [index])})
         encoded.frames += frame_record(payload)

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from inception_input.errors import ConfigError
 from inception_input.files.atomic import atomic_file, start_writeback
 from inception_input.files.locking import locked
+from inception_input.ingest.conversion import LEFT_PROGRESSIVE
 from inception_input.ingest.encoding import IMAGES_WITH_BOXES
 from inception_input.ingest.from_containers import holds_container, plan_from_containers
 from inception_input.ingest.from_images import plan_from_images
@@ -55,6 +56,11 @@ class Summary:
                 f" ({count / total.written:.1%} box coverage)" if note == IMAGES_WITH_BOXES else ""
             )
             lines.append(f"{count:,} {note}{coverage}")
+        if 10 * total.notes[f"images {LEFT_PROGRESSIVE}"] > total.written:
+            lines.append(
+                "Progressive JPEGs are slow to decode. Add --baseline_jpeg and --overwrite to "
+                "rewrite them, which changes no pixel."
+            )
         if self.reused_shards:
             lines.append(f"{self.reused_shards:,} shards were already done")
         if rejected:

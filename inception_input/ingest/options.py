@@ -104,6 +104,9 @@ class _Conversion(Settings):
     max_image_pixels: int = setting(
         DEFAULT_MAX_IMAGE_PIXELS, "Larger images are rejected.", at_least=1, at_most=2**32
     )
+    baseline_jpeg: bool = setting(
+        False, "Rewrite progressive JPEGs without loss, so that they can have a seek index."
+    )
     seek_index: bool = setting(True, "Store the index that lets training decode only its crop.")
 
 
