@@ -20,6 +20,7 @@ from inception_input.images.formats import (
     open_image,
 )
 from inception_input.images.levels import Levels, Notice
+from inception_input.images.webp import decode_still_webp
 
 END_MARKER = b"\xff\xd9"
 _PLAIN = Levels()
@@ -37,6 +38,10 @@ class JpegInfo(NamedTuple):
     frame_marker: int  # 0xC0 baseline, 0xC1 extended, 0xC2 progressive.
     has_end_marker: bool
     header_bytes: int
+
+    @property
+    def is_progressive(self) -> bool:
+        return self.frame_marker == 0xC2
 
 
 class Loaded(NamedTuple):
@@ -108,26 +113,18 @@ def decode_with_orientation(
         _check_jpeg(data, info, max_pixels)
         if data.endswith(b"\0\0") or _native.build_seek_index(data) is not None:
             data += END_MARKER  # The scans are complete.
-    loaded = load_image(data, max_pixels)
+    image = _open_within_limits(data, max_pixels)
+    is_plain_webp = image.format == "WEBP" and image.mode == "RGB"
+    if is_plain_webp and (pixels := decode_still_webp(data, image.height, image.width)) is not None:
+        return pixels, exif_orientation(image)
+    loaded = _load_whole(image, data)
     full_values = functools.partial(_full_values, data, loaded) if loaded.has_low_bytes else None
     return levels.to_rgb(loaded.image, full_values, notice), loaded.orientation
 
 
 def load_image(data: bytes, max_pixels: int) -> Loaded:
     """Decodes with Pillow, and converts nothing. Raises BadImage as `decode_rgb` does."""
-    if data.startswith(b"GIF8") and len(data) >= 10:  # Just opening one may fill a whole canvas.
-        width, height = struct.unpack_from("<HH", data, 6)
-        _native.check_pixel_limit(height, width, max_pixels)
-    image = open_image(data)
-    _native.check_pixel_limit(image.height, image.width, max_pixels)
-    if data.endswith(b"\0\0") and _lacks_its_end(image.format, trimmed := data.rstrip(b"\0")):
-        try:  # Pillow would decode the zeros as pixels.
-            return _load(open_image(trimmed))
-        except BadImage:
-            raise BadImage(f"the {image.format} image {_ENDS_IN_ZEROS}") from None
-    if data.endswith(b"\0\0") and _has_too_many_zeros(image, data):
-        raise BadImage(f"the {image.format} image {_ENDS_IN_ZEROS}")
-    return _load(image)
+    return _load_whole(_open_within_limits(data, max_pixels), data)
 
 
 def verify_image(
@@ -170,6 +167,26 @@ def _check_jpeg(data: bytes, info: JpegInfo, max_pixels: int) -> None:
         if (corner == corner[0, 0]).all():
             return
     raise BadImage(f"the JPEG {_ENDS_IN_ZEROS}")
+
+
+def _open_within_limits(data: bytes, max_pixels: int) -> ImageFile.ImageFile:
+    if data.startswith(b"GIF8") and len(data) >= 10:  # Just opening one may fill a whole canvas.
+        width, height = struct.unpack_from("<HH", data, 6)
+        _native.check_pixel_limit(height, width, max_pixels)
+    image = open_image(data)
+    _native.check_pixel_limit(image.height, image.width, max_pixels)
+    if data.endswith(b"\0\0") and _has_too_many_zeros(image, data):
+        raise BadImage(f"the {image.format} image {_ENDS_IN_ZEROS}")
+    return image
+
+
+def _load_whole(image: ImageFile.ImageFile, data: bytes) -> Loaded:
+    if data.endswith(b"\0\0") and _lacks_its_end(image.format, trimmed := data.rstrip(b"\0")):
+        try:  # Pillow would decode the zeros as pixels.
+            return _load(open_image(trimmed))
+        except BadImage:
+            raise BadImage(f"the {image.format} image {_ENDS_IN_ZEROS}") from None
+    return _load(image)
 
 
 def _lacks_its_end(format: str | None, trimmed: bytes) -> bool:

@@ -9,6 +9,7 @@ from inception_input import _native, load_config
 from inception_input._native import BadImage
 from inception_input.assembly import make_recipe
 from inception_input.images.decoding import decode_rgb, decode_with_pillow, verify_image
+from inception_input.images.webp import decode_still_webp
 from tests.support import encode, photo, pillow_rgb
 
 LIMIT = 2**28
@@ -217,3 +218,13 @@ def test_our_pixel_limit_takes_the_place_of_pillows():
         decode_rgb(file.getvalue(), 10**6)
     with pytest.raises(BadImage, match="truncated"):  # So the default limit let it pass.
         decode_rgb(file.getvalue()[:200], load_config().max_image_pixels)
+
+
+@pytest.mark.parametrize("options", [{"quality": 70}, {"lossless": True}], ids=str)
+def test_webp_without_the_gil_gives_pillows_pixels(options):
+    data = encode(photo(37, 51), "WEBP", **options)
+    np.testing.assert_array_equal(decode_still_webp(data, 37, 51), pillow_rgb(data))
+    assert decode_still_webp(data[:-200], 37, 51) is None
+    later = {"save_all": True, "append_images": [Image.fromarray(photo(37, 51, 1))]}
+    animation = encode(photo(37, 51), "WEBP", **later, **options)
+    np.testing.assert_array_equal(decode_rgb(animation, LIMIT), pillow_rgb(animation))
