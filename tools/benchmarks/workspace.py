@@ -21,7 +21,7 @@ from inception_input.containers.example import (
     encode_example,
     frame_record,
 )
-from inception_input.images.decoding import looks_like_image
+from inception_input.images.formats import looks_like_image
 from inception_input.ingest.job import make_shards
 from inception_input.ingest.options import ShardOptions
 
