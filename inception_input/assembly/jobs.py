@@ -1,5 +1,6 @@
 """From the settings and a data set to a job."""
 
+import dataclasses
 import functools
 import itertools
 import logging
@@ -81,6 +82,10 @@ def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend)
     order = make_order(config, dataset, training)
     parser = make_parser(config, dataset)
     recipe = recipe_for(config, dataset, training)
+    if config.decoded_cache_bytes and config.ray_address:
+        _log.warning("decoded_cache_bytes has no effect with ray_address. Leave one of them out.")
+    elif config.decoded_cache_bytes:
+        recipe = dataclasses.replace(recipe, decoded_cache_bytes=config.decoded_cache_bytes)
     mixer = make_mixer(config, recipe, parser.num_classes) if training else None
     features = feature_names(config)
     names = tuple(file.name for file in dataset.shards.files if "filename" in features)

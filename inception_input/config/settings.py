@@ -225,6 +225,12 @@ class _Workers(Settings):
         at_most=2**50,
         unset="4 GB, or a quarter of the usable memory if that is less",
     )
+    decoded_cache_bytes: int = setting(
+        0,
+        "Keep decoded images, at 3 bytes a pixel, up to this budget. It changes no batch.",
+        at_least=0,
+        at_most=2**50,
+    )
     ray_address: str | None = setting(
         None, "Preprocess on this Ray cluster (host:port), or on a private one (local)."
     )

@@ -98,6 +98,7 @@ class Recipe:
     pillow_cmyk: bool = True
     max_image_pixels: int = 2**28
     apply_exif: bool = False
+    decoded_cache_bytes: int = 0
     levels: Levels = dataclasses.field(default_factory=Levels)
     warn: LossWarner = dataclasses.field(default_factory=LossWarner, compare=False, repr=False)
 
@@ -113,7 +114,7 @@ class Recipe:
 
     @functools.cached_property
     def renderer(self) -> _native.Renderer:
-        _warn_once_without_libjpeg()
+        _warn_once_of_libjpeg()
         decode = decode_upright if self.apply_exif else decode_with_pillow
         levels, warn = self.levels, self.warn
         return _native.Renderer(
@@ -124,6 +125,7 @@ class Recipe:
             max_image_pixels=self.max_image_pixels,
             channels_first=self.channels_first,
             apply_exif=self.apply_exif,
+            decoded_cache_bytes=self.decoded_cache_bytes,
             decode=lambda data, max_pixels: decode(data, max_pixels, levels, warn),
             call=functools.partial(_call, self.functions),
         )
@@ -180,11 +182,17 @@ def is_mirrored(operations: Operations) -> bool:
 
 
 @functools.cache
-def _warn_once_without_libjpeg() -> None:
+def _warn_once_of_libjpeg() -> None:
     if not _native.LIBJPEG_VERSION:
         logging.getLogger(__name__).warning(
             "inception-input was built without libjpeg-turbo, so Pillow decodes every image, which "
             "is much slower. Install its headers (apt install libjpeg-dev, dnf install "
             "libjpeg-turbo-devel or conda install libjpeg-turbo), then install "
             "inception-input again."
+        )
+    elif not _native.can_feed_libjpeg():
+        logging.getLogger(__name__).warning(
+            "libjpeg-turbo %s does not work inside as we expect, so some JPEGs take a slower way. "
+            "The pixels are the same. Versions 2.1 to 3.2 have full speed.",
+            _native.LIBJPEG_VERSION,
         )
