@@ -77,6 +77,7 @@ void move_channels_first(Output in, Output out) {
 }
 
 void erase(Output image, Window box, const Noise& noise) {
+  if (!box.width) return;
   const float* const quantiles = normal_quantiles().data();
   const size_t each = values_in_pixel(image), length = each * box.width;
   std::vector<float> row(length * planes(image));
