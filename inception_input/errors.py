@@ -6,11 +6,11 @@ from collections.abc import Iterable
 
 
 class InputError(Exception):
-    """The base of every error that this package words for its users."""
+    """The base class of `ConfigError`, `DataError` and `PipelineError`."""
 
 
 class ConfigError(InputError, ValueError):
-    """A setting, argument or resume state is wrong, or names no files."""
+    """A setting, an argument or a saved state is wrong, or a path names no files."""
 
 
 class NoShardsError(ConfigError):
@@ -18,7 +18,18 @@ class NoShardsError(ConfigError):
 
 
 class DataError(InputError):
-    """Data is damaged or unreadable. For a record, the attributes say which."""
+    """Data is damaged or cannot be read.
+
+    The keyword arguments become attributes of the same names. Each is None if it is unknown or does
+    not apply.
+
+    Args:
+        message: What is wrong, where, and what to do about it.
+        shard: The path of the shard that holds the bad record.
+        record: The record's number in its shard, counted from 0.
+        offset: The position of the record in its shard, in bytes.
+        filename: The name of the image's file.
+    """
 
     def __init__(
         self,
@@ -37,7 +48,11 @@ class DataError(InputError):
 
 
 class PipelineError(InputError, RuntimeError):
-    """The work cannot go on, though settings and data may be sound: a stall, a fork, a cluster."""
+    """The work cannot go on, although the settings and the data may be sound.
+
+    The causes include a stall, a failing cluster, and the use of a pipeline after `close()` or
+    after a fork.
+    """
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

@@ -23,14 +23,30 @@ __all__ = ["Batch", "Pipeline", "Stats"]
 
 
 class Pipeline:
-    """An iterator of batches from one subset's shards, for one consumer thread.
+    """An iterator over the batches of one subset, for use by one consumer thread.
 
-    Threads start with the first batch. They stop at the end of data, on an error, on `close()`,
-    when a `for` loop is left, and when the object is dropped. After a loop was left, the next
-    batch asked for is the one that would have come next.
+    Threads start with the first batch. They stop at the end of the data, on an error, on `close()`,
+    when a `for` loop is left, and when the pipeline is dropped. A later loop goes on with the next
+    batch. As a context manager, the pipeline closes itself on leaving. See docs/pipeline.md for
+    order, resuming and faults.
 
-    With `training=False` it makes one pass in file order, with `eval_transform` or the
-    central crop, and `subset` defaults to "validation". `state` is an earlier `batch.state`.
+    Args:
+        config: The settings, which `load_config` makes.
+        subset: The subset to read. The default is the setting `subset` in training, and
+            "validation" otherwise.
+        training: If false, the pipeline makes one pass in file order, drops nothing, and applies
+            `eval_transform` or the central crop.
+        state: The `state` of an earlier batch. The pipeline starts with the batch after it.
+
+    Attributes:
+        config: The settings in use.
+        subset: The name of the subset that is read.
+        training: Whether this is a training pipeline.
+
+    Raises:
+        ConfigError: If `config` is not a Config, no data is found, or `state` belongs to other data
+            or another order.
+        DataError: If data that is needed at the start cannot be read.
     """
 
     def __init__(
@@ -62,21 +78,21 @@ class Pipeline:
 
     @property
     def num_classes(self) -> int | None:
-        """The setting or, failing that, what the data's class names imply."""
+        """The setting `num_classes`, or else the number that the class names imply, or None."""
         return self._cursor.job.processor.parser.num_classes
 
     @property
     def class_names(self) -> list[str] | None:
-        """`class_names[label]` names a delivered label. None if the data has no names."""
+        """The names of the classes, indexed by the labels in a batch, or None if there are none."""
         return class_names(self.config, self._dataset)
 
     @property
     def num_records(self) -> int:
-        """In an epoch, over all ranks. Like `len`, it may have to scan the shards once."""
+        """The number of records in an epoch, over all ranks. It may scan the shards once."""
         return self._cursor.job.count_records()
 
     def __len__(self) -> int:
-        """The number of batches in an epoch."""
+        """Returns the number of batches in an epoch. It may scan the shards once."""
         return self._cursor.job.order.count_batches(self.num_records)
 
     def __repr__(self) -> str:
@@ -89,15 +105,25 @@ class Pipeline:
         )
 
     def __next__(self) -> Batch[NDArray[Any]]:
+        """Waits for the next batch, and returns it as a `Batch` of NumPy arrays.
+
+        Raises:
+            StopIteration: At the end of the run.
+            DataError: If a record is bad and `max_bad_records` is used up, or a read keeps failing.
+            ConfigError: If an image does not fit a step of the transform.
+            PipelineError: If the pipeline is closed, has stalled for `stall_timeout_s`, or was made
+                before a fork.
+        """
         self._warn_of_ranks()
         return self._cursor.take(_unchanged)
 
     def __iter__(self) -> Iterator[Batch[NDArray[Any]]]:
+        """Returns an iterator over the remaining batches. Dropping it stops the threads."""
         self._warn_of_ranks()
         return Loop(self._cursor, _unchanged)
 
     def close(self) -> None:
-        """Stops the threads for good. It can be repeated, and called from anywhere."""
+        """Stops the threads for good. It can be called again, at any moment and from any thread."""
         self._cursor.close()
 
     def __enter__(self) -> "Pipeline":
@@ -107,13 +133,20 @@ class Pipeline:
         self.close()
 
     def stats(self) -> Stats:
-        """The counts cover the pipeline's life; the times, that of its latest threads."""
+        """Returns a `Stats`, which says where the time goes and names the bottleneck.
+
+        The counts cover the pipeline's whole life. The rates and shares of time cover only the
+        period since its threads last started.
+        """
         return self._cursor.stats()
 
     def as_tf_dataset(self) -> "tf.data.Dataset":
-        """(images, labels, mask as float32 sample weights), for Keras's `fit` and `evaluate`.
+        """Wraps the pipeline for Keras's `fit` and `evaluate`. See docs/frameworks.md.
 
-        Several views come as a tuple, and mixed targets in place of the labels.
+        Returns:
+            A `tf.data.Dataset` of `(images, labels, weights)`, in which the weights are the mask as
+                float32. Several views come as a tuple, and the targets of Mixup or CutMix take the
+                place of the labels. Only the dataset's newest iterator can be used.
         """
         from inception_input.adapters.tf_data import as_tf_dataset
 
@@ -122,7 +155,20 @@ class Pipeline:
         return as_tf_dataset(self._cursor, start, self.config.num_epochs)
 
     def as_torch(self) -> pytorch.TorchBatches:
-        """Batches of tensors, whose images have the shape NCHW. See docs/frameworks.md."""
+        """Wraps the pipeline for PyTorch. See docs/frameworks.md.
+
+        Unless the config sets `world_size`, the rank and the world size come from
+        `torch.distributed` if that is initialised.
+
+        Returns:
+            An iterator that has the pipeline's length and shares its position. Each `Batch` holds
+                tensors, which are pinned if there is a GPU. Images have the shape (N, channels,
+                height, width), and labels are int64.
+
+        Raises:
+            ConfigError: If PyTorch is not installed, or the world size would change after the first
+                batch while `shuffle` is not "global".
+        """
         config = pytorch.with_rank(self.config)
         batches = pytorch.TorchBatches(self._cursor, config.rank, config.world_size)
         self.config = config

@@ -1,6 +1,7 @@
 """Reads and writes configs as YAML."""
 
 import dataclasses
+import inspect
 import logging
 import os
 from collections.abc import Iterator
@@ -37,7 +38,19 @@ _SECTIONS = list(dict.fromkeys(declared.section for declared in SETTINGS.values(
 def load_config(
     path_or_bundled_name: str | os.PathLike[str] | None = None, **settings: Any
 ) -> Config:
-    """Makes a Config. A keyword outranks the YAML file, which outranks the default."""
+    """Makes a `Config` from keywords, a YAML file, or both.
+
+    A keyword outranks the file, which outranks the default.
+
+    Args:
+        path_or_bundled_name: The path of a YAML file, or the name of a bundled one, such as
+            "imagenet" or "demo". With None, no file is read.
+        **settings: Any of the fields of `Config`, such as `data_dir` or `batch_size`. They are all
+            described in docs/settings.md, and by `help(load_config)`.
+
+    Raises:
+        ConfigError: If the file is missing or malformed, a setting is unknown, or a value is wrong.
+    """
     if path_or_bundled_name is None:
         return Config(**_converted(settings))
     path = _find(os.fspath(path_or_bundled_name))
@@ -51,7 +64,7 @@ def load_config(
         raise ConfigError(f"{path}: {error}") from None
 
 
-load_config.__doc__ = f"{load_config.__doc__}\n\n" + "\n".join(
+load_config.__doc__ = f"{inspect.getdoc(load_config)}\n\n" + "\n".join(
     f"{name} (default: {declared.default_text})\n    {declared.description}"
     for name, declared in SETTINGS.items()
 )

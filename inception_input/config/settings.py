@@ -351,7 +351,15 @@ class _Evaluation(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Config(_Data, _Order, _Image, _Workers, _Faults, _Model, _Optimizer, _Training, _Evaluation):
-    """Checked, frozen settings. `load_config` makes one; `dataclasses.replace` varies it."""
+    """A checked and frozen set of settings, each of which is an attribute.
+
+    `load_config` makes one, and `dataclasses.replace` makes a changed copy. Every setting is listed
+    in docs/settings.md with its default and its meaning.
+
+    Raises:
+        ConfigError: If a value has the wrong type or is out of range, `rank` is not below
+            `world_size`, or `batch_size` is not a multiple of `world_size`.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -25,35 +25,54 @@ ALIGNMENT = 64  # TensorFlow takes such an array without a copy.
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Batch(Generic[Array]):
-    """The arrays stay valid, and belong to the receiver, for as long as anything refers to them."""
+    """The N examples that a `Pipeline` gives at a time, as NumPy arrays or PyTorch tensors.
+
+    N is `batch_size / world_size` in every batch, including the last. The arrays belong to the
+    receiver, and stay valid for as long as anything refers to them.
+
+    Attributes:
+        images: An array of (N, height, width, 3), with floats from -1 to 1 or with bytes, as the
+            setting `dtype` says. `data_format` or a transform can change the shape, and a transform
+            can change the type and the range.
+        labels: An int32 array of (N,), with the stored labels less `label_offset`.
+        ids: An int64 array of (N,). An id is the shard's place in the sorted list times `2**32`,
+            plus the record's number in the shard.
+        mask: A bool array of (N,). It is false where a row pads the last batch or stands for a
+            skipped record. Such a row repeats a good example, with its label and id.
+        targets: With Mixup or CutMix, a float32 array of (N, classes) that holds each class's share
+            of the image, without smoothing. Otherwise it is None.
+        features: A dict of the values that the setting `features` names, with one for each row.
+            Numbers of one shape come as an array, and anything else comes as a list.
+    """
 
     images: Array
-    """(N, height, width, 3), unless `data_format` or a transform says otherwise."""
     labels: Array
-    """(N,) int32."""
     ids: Array
-    """(N,) int64: the shard's place in the sorted list times 2**32, plus the record's number."""
     mask: Array
-    """(N,) bool. False where a row only repeats another example, with its label and id."""
     _make_state: Callable[[], dict[str, Any]]
     targets: Array | None = None
-    """With Mixup or CutMix, (N, classes) float32: each class's share of the image, unsmoothed."""
     features: dict[str, Any] = field(default_factory=dict)
-    """Those that the setting names, row for row: an array for numbers of one shape, else a list."""
     _further_views: tuple[Array, ...] = ()
 
     @property
     def views(self) -> tuple[Array, ...]:
-        """One array of images for each of the transform's Views. `images` is the first."""
+        """A tuple with one array of images for each of the `Views`. `images` is the first."""
         return (self.images, *self._further_views)
 
     @functools.cached_property
     def state(self) -> dict[str, Any]:
-        """A JSON-ready dict, with which a Pipeline goes on just after this batch."""
+        """A dict, fit for JSON, with which a new `Pipeline` starts just after this batch."""
         return self._make_state()
 
     def to(self, device: Any, non_blocking: bool = False) -> "Batch[Any]":
-        """The batch as PyTorch tensors on a device. Lightning moves a batch by this method."""
+        """Returns the batch as PyTorch tensors on a device. Lightning calls this method.
+
+        Shapes and types do not change, and features that are lists stay lists.
+
+        Args:
+            device: A `torch.device`, or its name.
+            non_blocking: Whether the copies may finish after the call returns, as in `Tensor.to`.
+        """
         import torch
 
         def move(array: Any) -> Any:

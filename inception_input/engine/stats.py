@@ -13,7 +13,7 @@ _WAIT_THAT_MATTERS = 0.1
 
 @dataclass(frozen=True)
 class StageStats:
-    """The three shares are of the time of the stage's threads, and add up to 1."""
+    """One row of `Stats`. Its three shares of the threads' time add up to 1."""
 
     name: str
     threads: int
@@ -26,7 +26,22 @@ class StageStats:
 
 @dataclass(frozen=True)
 class Stats:
-    """Printing it gives a table whose last line names the bottleneck."""
+    """What `Pipeline.stats` returns. It prints as a table whose last line names the bottleneck.
+
+    Attributes:
+        stages: A row for each of "filenames", "readers", "preprocessing" and "consumer", or no rows
+            before the threads start. A row has the stage's `name`, `threads` and `items_per_s`. Its
+            shares of time, which add up to 1, are `busy`, `starved` (waiting for the stage before)
+            and `blocked` (waiting for the stage after). `queue_fill` says how full the queue that
+            it feeds is, from 0 to 1, and is None for the consumer.
+        batches: The number of batches delivered.
+        examples: The number of examples delivered, without masked rows.
+        bad_records: The number of records skipped under `max_bad_records`.
+        boxes_repaired: The number of boxes that were reversed or reached beyond their image.
+        boxes_dropped: The number of boxes that were left out because they were empty.
+        bottleneck: "storage", "preprocessing" or "consumer", or None before the first batch.
+        advice: Text that names the bottleneck and says what to change.
+    """
 
     stages: tuple[StageStats, ...]
     batches: int
