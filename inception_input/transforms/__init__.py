@@ -1,4 +1,4 @@
-"""Steps that turn a decoded image into what a model gets. docs/transforms.md describes them.
+"""Steps that turn a decoded image into what a model gets. docs/transforms.md is their guide.
 
     from inception_input import transforms as T
 
@@ -6,7 +6,26 @@
     config = inception_input.load_config(data_dir="shards", transform=steps)
 
 A step that torchvision has keeps its name, arguments, defaults and distribution, and gives the
-pixels that it gives on a Pillow image. Steps only describe work, which the pipeline's kernel does.
+pixels that it gives on a Pillow image. Steps only describe work, which the pipeline's kernel does,
+so they cannot be called on an image. A wrong argument raises ConfigError when the step is made.
+
+`ToTensor`, `PILToTensor`, `ToDtype`, `Normalize` and `RandomErasing` work on the output's values,
+and come last in a list. Flips may follow them. Crops and black padding may follow `ToTensor` and
+`ToDtype`, but not `Normalize` or `RandomErasing`.
+
+A range is two numbers with the smaller first. Each image draws a value from it. These arguments
+mean the same in every step, unless the step says otherwise:
+
+Args:
+    size: A height and a width in pixels, or one number for both. Each is from 1 to 16,384.
+    p: A probability from 0 to 1, which is applied to each image separately.
+    interpolation: "nearest", "bilinear" or "bicubic", or torchvision's or Pillow's constant for one
+        of them. Where a step allows "random", each image draws bilinear or bicubic.
+    fill: One level from 0 to 255, or three for red, green and blue. None is black.
+    padding: One width in pixels for all sides, two for left and right and for top and bottom, or
+        four for left, top, right and bottom. A negative width cuts pixels off.
+    padding_mode: "constant" uses `fill`, and "edge" repeats the outermost pixel. "reflect" and
+        "symmetric" mirror the image, without and with its outermost pixel.
 """
 
 from inception_input.transforms.color import (

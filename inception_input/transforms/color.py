@@ -1,4 +1,4 @@
-"""Steps that change colours, sharpen and blur. `p` is the probability that a step acts."""
+"""Steps that change colours, sharpen and blur."""
 
 from typing import Any
 
@@ -20,10 +20,14 @@ _turns = check.interval(check.number(-0.5, 0.5), lambda most: (-most, most))
 
 @step
 class ColorJitter(Step):
-    """Makes up to four changes, in a random order.
+    """Changes brightness, contrast, saturation and hue by random amounts, in a random order.
 
-    For the first three, a number x draws a factor from 1 - x to 1 + x, and two numbers are its
-    bounds. The hue turns by up to `hue` of the circle either way, which is at most 0.5.
+    Args:
+        brightness, contrast, saturation: The range of a factor, within 0 to 1,000, where 1 changes
+            nothing. One number x stands for `max(0, 1 - x)` to `1 + x`. With 0 or None, that change
+            is left out.
+        hue: The range of a turn, as a share of the colour circle within -0.5 to 0.5. One number x
+            stands for -x to x. With 0 or None, the hue stays as it is.
     """
 
     brightness: Any = argument(check.optional(_factors), default=0)
@@ -38,7 +42,11 @@ class ColorJitter(Step):
 
 @step
 class Grayscale(Step):
-    """Makes the image grey. The output then has one channel, unless `num_output_channels` is 3."""
+    """Makes the image grey.
+
+    Args:
+        num_output_channels: 1 for a single channel, or 3 for three equal ones.
+    """
 
     num_output_channels: int = argument(check.number(1, 3, int), default=1)
 
@@ -52,9 +60,12 @@ class Grayscale(Step):
 
 @step
 class GaussianBlur(Step):
-    """torchvision's blur: a Gaussian of `kernel_size` taps across and down, which must be odd.
+    """Blurs with a Gaussian kernel of a fixed size, as torchvision does.
 
-    Its deviation is `sigma`, or is drawn from between two numbers.
+    Args:
+        kernel_size: The kernel's width and height, or one number for both. Each is an odd number
+            from 1 to 1,001.
+        sigma: The standard deviation in pixels, or a range for it. It must be above 0.
     """
 
     kernel_size: Any = argument(check.repeated(check.number(1, 1001, int), 2))
@@ -70,9 +81,10 @@ class GaussianBlur(Step):
 
 @step
 class PillowGaussianBlur(Step):
-    """Pillow's ImageFilter.GaussianBlur, as DINO and 3-Augment use it.
+    """Blurs as Pillow's `ImageFilter.GaussianBlur` does, which DINO and 3-Augment use.
 
-    Its deviation is `radius`, or is drawn from between two numbers.
+    Args:
+        radius: The standard deviation in pixels, from 0 to 100, or a range for it.
     """
 
     radius: Any = argument(check.interval(check.number(0, 100)), default=(0.1, 2.0))
@@ -83,7 +95,11 @@ class PillowGaussianBlur(Step):
 
 @step
 class RandomGrayscale(Step):
-    """Makes the image grey, and keeps its number of channels."""
+    """Makes some images grey, and keeps their number of channels.
+
+    Args:
+        p: The probability that an image is made grey.
+    """
 
     p: float = argument(check.probability, default=0.1)
 
@@ -93,7 +109,12 @@ class RandomGrayscale(Step):
 
 @step
 class RandomSolarize(Step):
-    """Inverts the levels from `threshold` up, which counts from 0 to 255."""
+    """Inverts the bright levels of some images.
+
+    Args:
+        threshold: The lowest level that is inverted, from 0 to 256. Levels reach 255 here, not 1.
+        p: The probability that an image is solarized.
+    """
 
     threshold: float = argument(check.number(0, 256))
     p: float = argument(check.probability, default=0.5)
@@ -104,7 +125,12 @@ class RandomSolarize(Step):
 
 @step
 class RandomPosterize(Step):
-    """Keeps the highest `bits` bits of each level."""
+    """Reduces the number of levels in some images.
+
+    Args:
+        bits: How many of each level's highest bits are kept, from 0 to 8.
+        p: The probability that an image is posterized.
+    """
 
     bits: int = argument(check.number(0, 8, int))
     p: float = argument(check.probability, default=0.5)
@@ -115,7 +141,12 @@ class RandomPosterize(Step):
 
 @step
 class RandomAdjustSharpness(Step):
-    """A `sharpness_factor` of 0 smooths, 1 changes nothing, and 2 sharpens."""
+    """Sharpens or smooths some images.
+
+    Args:
+        sharpness_factor: A number from 0 to 1,000. 0 smooths, 1 changes nothing, and more sharpens.
+        p: The probability that an image is changed.
+    """
 
     sharpness_factor: float = argument(check.number(0, 1000))
     p: float = argument(check.probability, default=0.5)
@@ -126,7 +157,11 @@ class RandomAdjustSharpness(Step):
 
 @step
 class RandomAutocontrast(Step):
-    """Stretches each channel, so that it reaches from 0 to 255."""
+    """Stretches each channel of some images, so that it reaches from 0 to 255.
+
+    Args:
+        p: The probability that an image is stretched.
+    """
 
     p: float = argument(check.probability, default=0.5)
 
@@ -136,7 +171,11 @@ class RandomAutocontrast(Step):
 
 @step
 class RandomEqualize(Step):
-    """Flattens each channel's histogram."""
+    """Flattens the histogram of each channel of some images.
+
+    Args:
+        p: The probability that an image is equalized.
+    """
 
     p: float = argument(check.probability, default=0.5)
 
@@ -146,7 +185,11 @@ class RandomEqualize(Step):
 
 @step
 class RandomInvert(Step):
-    """Makes the negative."""
+    """Turns some images into their negatives.
+
+    Args:
+        p: The probability that an image is inverted.
+    """
 
     p: float = argument(check.probability, default=0.5)
 

@@ -21,7 +21,11 @@ def _steps(value: Any) -> tuple[Any, ...]:
 
 @step
 class Compose(Step):
-    """Applies the steps in turn. A plain list does the same."""
+    """Applies steps one after another. A plain list does the same.
+
+    Args:
+        transforms: A list of steps, which may include torchvision's and timm's.
+    """
 
     transforms: Any = argument(_steps)
 
@@ -29,6 +33,7 @@ class Compose(Step):
         return Node("all", (), self.nodes(register))
 
     def nodes(self, register: Register) -> tuple[Node, ...]:
+        """Returns the kernel's form of each inner step. `register` is as in `node`."""
         return tuple(each.node(register) for each in self.transforms)
 
     def size_after(self, size: Size | None) -> Size | None:
@@ -41,13 +46,19 @@ class Compose(Step):
         return f"{self.name}([{self.listing()}]{''.join(more)})"
 
     def listing(self) -> str:
+        """Returns the inner steps as indented text, with one on each line."""
         lines = "".join(f"{each!r},\n" for each in self.transforms)
         return lines and "\n" + textwrap.indent(lines, "    ")
 
 
 @step
 class RandomApply(Compose):
-    """Applies all of the steps with the probability `p`, and otherwise none."""
+    """Applies either all of its steps or none of them.
+
+    Args:
+        transforms: A list of steps.
+        p: The probability that the steps are applied.
+    """
 
     p: float = argument(check.probability, default=0.5)
 
@@ -61,7 +72,13 @@ class RandomApply(Compose):
 
 @step
 class RandomChoice(Compose):
-    """Applies one of the steps. `p` has a weight for each."""
+    """Applies one of its steps, chosen at random.
+
+    Args:
+        transforms: A list of at least one step.
+        p: One weight for each step. The weights need not add up to 1, but must not be negative or
+            all 0. With None, all steps are equally likely.
+    """
 
     p: Any = argument(check.optional(check.several(check.number(0, 1e9))), default=None)
 
@@ -81,7 +98,11 @@ class RandomChoice(Compose):
 
 @step
 class RandomOrder(Compose):
-    """Applies all of the steps, in a random order."""
+    """Applies all of its steps, in a random order.
+
+    Args:
+        transforms: A list of steps.
+    """
 
     def node(self, register: Register) -> Node:
         return in_any_order(self.nodes(register))
@@ -91,9 +112,13 @@ class RandomOrder(Compose):
 
 
 class Views(Compose):
-    """Makes one image for each transform, from one decode. They arrive as `batch.views`.
+    """Makes several images of each photo, which is decoded once. They arrive as `batch.views`.
 
-    Steps before it are drawn once for all views, and steps after it anew for each.
+    Steps before it are drawn once for all views, and steps after it are drawn anew for each. A
+    transform can have only one `Views`, which cannot stand inside another step.
+
+    Args:
+        *transforms: A step or a list of steps for each view. There can be from 1 to 255 views.
     """
 
     def __init__(self, *transforms: Any) -> None:

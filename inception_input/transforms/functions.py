@@ -44,11 +44,16 @@ def _describe(result: Any) -> str:
 
 @step
 class Map(Step):
-    """Calls `function(image, rng)` on a preprocessing thread. Native steps may follow it.
+    """Calls a Python function on each image, on a preprocessing thread.
 
-    `image` is a uint8 array of (height, width, 3), which the function may change. It returns such
-    an array, of any size. `rng` is a NumPy Generator that depends on the seed, the epoch and the
-    example alone, so a function that takes all of its randomness from there is repeatable.
+    Native steps may follow it. The run stays repeatable if the function takes all of its randomness
+    from `rng`, which depends only on the seed, the epoch and the example.
+
+    Args:
+        function: It is called as `function(image, rng)`, from several threads at once. `image` is a
+            uint8 array of (height, width, 3), which it may change, and `rng` is a NumPy Generator.
+            It returns such an array of any size, or a Pillow image. Any other result raises
+            ConfigError.
     """
 
     function: Any = argument(_callable)
@@ -60,6 +65,7 @@ class Map(Step):
         return None
 
     def call(self, data: bytearray, size: Size, seed: int) -> NDArray[np.uint8]:
+        """Runs the function for the kernel, on RGB `data` of this `size`, with this `seed`."""
         result = self.function(
             np.frombuffer(data, np.uint8).reshape(*size, 3), np.random.default_rng(seed)
         )

@@ -1,8 +1,6 @@
 """Steps that crop, resize, pad, flip and warp.
 
-A `size` is one number for both sides, or a height and a width. An `interpolation` is "nearest",
-"bilinear" or "bicubic", or torchvision's or Pillow's constant for one. A `fill` is one level from 0
-to 255, or three. Resizing always antialiases, as Pillow does, whatever `antialias` says.
+The package's docstring describes the arguments that they share.
 """
 
 from typing import Any
@@ -46,9 +44,14 @@ def _shears(value: Any) -> tuple[float, ...]:
 
 @step
 class RandomResizedCrop(Step):
-    """Cuts out a share `scale` of the area, with a width over height in `ratio`, and resizes it.
+    """Cuts out a box of random area and shape, and resizes it.
 
-    With `interpolation="random"`, as in timm, each image draws bilinear or bicubic.
+    Args:
+        size: The size of the result.
+        scale: The range of the box's area, as a share of the image's.
+        ratio: The range of the box's width over its height.
+        interpolation: The filter for resizing, or "random".
+        antialias: It has no effect. Resizing always antialiases, as in Pillow.
     """
 
     KIND = "moves"
@@ -71,9 +74,15 @@ class RandomResizedCrop(Step):
 
 @step
 class Resize(Step):
-    """Resizes to a height and a width or, given one number, so that the shorter side has it.
+    """Resizes to a given size, or keeps the proportions and gives one side a given length.
 
-    `max_size` then limits the longer side. With `size=None`, the longer side becomes `max_size`.
+    Args:
+        size: A height and a width, or one number for the length of the shorter side. With None, the
+            longer side gets the length `max_size`.
+        interpolation: The filter for resizing.
+        max_size: A limit on the longer side, which can leave the shorter one below `size`. It must
+            be greater than `size`, and does not go with a height and a width.
+        antialias: It has no effect. Resizing always antialiases, as in Pillow.
     """
 
     KIND = "moves"
@@ -101,7 +110,14 @@ class Resize(Step):
 
 @step
 class ResizeKeepRatio(Step):
-    """timm's resize that keeps the shape: to cover `size` or, with `longest=1`, to fit into it."""
+    """Resizes to cover a box or to fit into it, and keeps the proportions, as timm does.
+
+    Args:
+        size: The size of the box.
+        longest: With 0 the image covers the box, and with 1 it fits into the box. A number between
+            them gives a size in between.
+        interpolation: The filter for resizing, or "random".
+    """
 
     KIND = "moves"
     size: Any = argument(check.size)
@@ -116,7 +132,13 @@ class ResizeKeepRatio(Step):
 
 @step
 class CenterCrop(Step):
-    """Cuts out the middle. A smaller image is padded first, by default with black."""
+    """Cuts out the middle of the image. A smaller image is padded first.
+
+    Args:
+        size: The size of the result.
+        fill: The colour of constant padding.
+        padding_mode: How the padding is filled.
+    """
 
     KIND = "moves"
     size: Any = argument(check.size)
@@ -137,7 +159,16 @@ class CenterCrop(Step):
 
 @step
 class RandomCrop(Step):
-    """Pads as `Pad` does, and cuts out `size` anywhere. A smaller image needs `pad_if_needed`."""
+    """Cuts out a box of a fixed size at a random place.
+
+    Args:
+        size: The size of the result.
+        padding: The widths of a border that is added first, or None for no border.
+        pad_if_needed: Whether an image that is still too small is padded further. Otherwise such an
+            image raises ConfigError.
+        fill: The colour of constant padding.
+        padding_mode: How the padding is filled.
+    """
 
     KIND = "moves"
     size: Any = argument(check.size)
@@ -164,9 +195,12 @@ class RandomCrop(Step):
 
 @step
 class Pad(Step):
-    """Adds a border: one width, those across and down, or left, top, right and bottom.
+    """Adds a border around the image.
 
-    `padding_mode` is "constant", "edge", "reflect" or "symmetric". A negative width cuts.
+    Args:
+        padding: The widths of the border.
+        fill: The colour of a constant border.
+        padding_mode: How the border is filled.
     """
 
     KIND = "moves"
@@ -184,7 +218,11 @@ class Pad(Step):
 
 @step
 class RandomHorizontalFlip(Step):
-    """Swaps left and right, with the probability `p`."""
+    """Swaps left and right in some images.
+
+    Args:
+        p: The probability that an image is flipped.
+    """
 
     KIND = "mirrors"
     p: float = argument(check.probability, default=0.5)
@@ -195,7 +233,11 @@ class RandomHorizontalFlip(Step):
 
 @step
 class RandomVerticalFlip(Step):
-    """Swaps top and bottom, with the probability `p`."""
+    """Swaps top and bottom in some images.
+
+    Args:
+        p: The probability that an image is flipped.
+    """
 
     KIND = "mirrors"
     p: float = argument(check.probability, default=0.5)
@@ -206,9 +248,14 @@ class RandomVerticalFlip(Step):
 
 @step
 class RandomRotation(Step):
-    """Turns anticlockwise by up to `degrees` either way, or by an angle between two numbers.
+    """Turns the image anticlockwise by a random angle.
 
-    `center` is an x and a y. With `expand`, the image grows to hold all of the turned one.
+    Args:
+        degrees: The range of the angle. One number x stands for -x to x.
+        interpolation: The filter for sampling the turned image.
+        expand: Whether the result grows to hold all of the turned image. Otherwise the size stays.
+        center: The x and y of the pivot, in pixels from the top left. The default is the middle.
+        fill: The colour of the area that the turned image does not cover.
     """
 
     KIND = "moves"
@@ -226,10 +273,19 @@ class RandomRotation(Step):
 
 @step
 class RandomAffine(Step):
-    """Turns, shifts, scales and shears about `center`, and keeps the size.
+    """Turns, shifts, scales and shears the image by random amounts, and keeps its size.
 
-    `translate` has the largest shifts across and down, as shares of the sides. `shear` is in
-    degrees: the most across, two bounds across, or those and two bounds down.
+    Args:
+        degrees: The range of the angle. One number x stands for -x to x, so 0 turns nothing.
+        translate: The largest horizontal and vertical shifts in either direction, as shares of the
+            width and the height from 0 to 1. With None, there is no shift.
+        scale: The range of the factor by which the image is enlarged, or None to keep its scale.
+        shear: The range of the horizontal shear in degrees, within -89 to 89. One number x stands
+            for -x to x, and four numbers add a range for the vertical shear. With None, there is no
+            shear.
+        interpolation: The filter for sampling the warped image.
+        fill: The colour of the area that the warped image does not cover.
+        center: The x and y of the pivot, in pixels from the top left. The default is the middle.
     """
 
     KIND = "moves"

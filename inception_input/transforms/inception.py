@@ -58,10 +58,19 @@ def evaluation_preset(central_fraction: float, resize: Node) -> tuple[Node, ...]
 
 @step
 class InceptionCrop(Step):
-    """Inception's crop around the record's boxes. With a `size`, it also resizes in its way.
+    """Cuts out a random box around the record's bounding boxes, as Inception's recipe does.
 
-    The other arguments are the settings of the same names. No step before it may move pixels,
-    since the boxes would not move with them.
+    No step before it may move pixels, since the bounding boxes would not move with them.
+
+    Args:
+        size: The size to which the crop is resized. With None, it is not resized.
+        area_range: The range of the crop's area, as a share of the image's, above 0 and up to 1.
+        aspect_ratio_range: The range of the crop's width over its height.
+        min_object_covered: The share of some bounding box that the crop must hold, from 0 to 1. For
+            a record without boxes, the whole image is the box.
+        resize_method: "bilinear", "nearest", "bicubic" or "area", or "random" to draw one of the
+            four for each image.
+        resize_grid: "tf1" aligns the top left corners when resizing, and "tf2" the pixel centres.
     """
 
     KIND = "moves"
@@ -85,7 +94,12 @@ class InceptionCrop(Step):
 
 @step
 class InceptionColor(Step):
-    """Inception's changes of brightness, saturation, hue and contrast, as the setting has them."""
+    """Changes brightness, saturation, hue and contrast at random, as Inception's recipe does.
+
+    Args:
+        color_distortion: "inception" draws one of two orders of the changes, and "slim" one of
+            four. "fast" changes only brightness and saturation, and "none" changes nothing.
+    """
 
     color_distortion: str = argument(check.word(*COLOR_ORDERS), default="inception")
 

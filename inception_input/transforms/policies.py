@@ -1,7 +1,4 @@
-"""torchvision's policies, which draw operations and their strengths from a table.
-
-`interpolation` and `fill` serve the operations that warp.
-"""
+"""torchvision's policies, which draw operations and their strengths from a table."""
 
 import math
 from collections.abc import Sequence
@@ -112,9 +109,16 @@ class _Table(NamedTuple):
 
 @step
 class RandAugment(Step):
-    """Applies `num_ops` of 14 operations, at the strength `magnitude` of `num_magnitude_bins`.
+    """Applies several operations, each drawn from 14, at one fixed strength.
 
-    timm's policy of the same name is another one: see TimmAugment.
+    This is torchvision's policy. timm's policy of the same name differs, and is `TimmAugment`.
+
+    Args:
+        num_ops: The number of operations for each image, from 0 to 100.
+        magnitude: The strength, from 0 to `num_magnitude_bins - 1`.
+        num_magnitude_bins: The number of strengths on the scale, from 2 to 1,000.
+        interpolation: The filter for the operations that turn, shear or shift.
+        fill: The colour of the area that those operations leave uncovered.
     """
 
     num_ops: int = argument(check.number(0, 100, int), default=2)
@@ -136,7 +140,13 @@ class RandAugment(Step):
 
 @step
 class TrivialAugmentWide(Step):
-    """Applies one of 14 operations, at any of `num_magnitude_bins` strengths."""
+    """Applies one of 14 operations, at a random strength.
+
+    Args:
+        num_magnitude_bins: The number of strengths to draw from, from 2 to 1,000.
+        interpolation: The filter for the operations that turn, shear or shift.
+        fill: The colour of the area that those operations leave uncovered.
+    """
 
     num_magnitude_bins: int = argument(_bins, default=31)
     interpolation: Any = argument(check.interpolation(), default="nearest")
@@ -149,7 +159,14 @@ class TrivialAugmentWide(Step):
 
 @step
 class AutoAugment(Step):
-    """Applies one part of the `policy` that was learned on "imagenet", "cifar10" or "svhn"."""
+    """Draws a pair of operations from a learned policy, and applies each with its probability.
+
+    Args:
+        policy: The data set on which the policy was learned: "imagenet", "cifar10" or "svhn".
+            torchvision's constant for one also works.
+        interpolation: The filter for the operations that turn, shear or shift.
+        fill: The colour of the area that those operations leave uncovered.
+    """
 
     policy: Any = argument(check.word(*learned_policies.NAMES), default="imagenet")
     interpolation: Any = argument(check.interpolation(), default="nearest")

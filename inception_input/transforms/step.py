@@ -48,10 +48,17 @@ class Step:
         """Raises ConfigError if the arguments do not go together."""
 
     def node(self, register: Register) -> Node:
+        """Returns the kernel's form of this step. `register` numbers any Python function in it."""
         raise self.refusal("it cannot stand inside another step")
 
     def size_after(self, size: Size | None) -> Size | None:
-        """None stands for a size that depends on the image, or on chance. Raises ConfigError."""
+        """Returns the height and width that this step makes of `size`.
+
+        None stands for a size that depends on the image, or on chance.
+
+        Raises:
+            ConfigError: If an image of that size does not fit the step.
+        """
         if self.KIND != "moves":
             return size
         if size is None:
@@ -78,10 +85,11 @@ class Step:
 
     @property
     def name(self) -> str:
+        """What messages call this step."""
         return type(self).__name__
 
     def arguments(self) -> dict[str, Any]:
-        """Those that differ from their defaults."""
+        """Returns the arguments that differ from their defaults, by name."""
         return {
             field.name: getattr(self, field.name)
             for field in dataclasses.fields(self)
@@ -90,6 +98,7 @@ class Step:
         }
 
     def refusal(self, problem: str) -> ConfigError:
+        """Returns a ConfigError that names this step and the `problem`."""
         return ConfigError(sentence(f"{self.name}: {problem}"))
 
     def __repr__(self) -> str:

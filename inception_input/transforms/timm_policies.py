@@ -126,10 +126,17 @@ def _policy(value: Any) -> Any:
 
 @step
 class TimmAugment(Step):
-    """timm's `auto_augment`, for the strings that begin with "rand" or "3a".
+    """Applies timm's RandAugment or 3-Augment, as its `auto_augment` argument does.
 
-    timm fills with the mean colour, and warps with the crop's interpolation. The defaults here are
-    those of its `create_transform`: ImageNet's mean, and bilinear or bicubic at random.
+    Args:
+        policy: "rand" or "3a", followed by options with hyphens, as in "rand-m9-mstd0.5-inc1". `m`
+            is the magnitude (by default 10), `mstd` its standard deviation (0), and `mmax` its
+            limit (10). `n` is the number of operations (2), and `p` the probability of each (0.5).
+            `inc1` makes every operation grow stronger with the magnitude. `t3a`, `t3aw` and
+            `tweights` choose other sets of operations. "3a" takes only `mstd`.
+        interpolation: The filter for the operations that turn, shear or shift, or "random".
+        fill: The colour of the area that those operations leave uncovered. The default is
+            ImageNet's mean colour.
     """
 
     policy: str = argument(_policy)

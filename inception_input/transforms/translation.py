@@ -21,15 +21,19 @@ class _Untranslatable(Exception):
 
 
 def translate(transform: Any) -> Compose:
-    """The steps that the kernel will run. Print them to see what is native.
+    """Turns a transform into the steps that the kernel will run, as `load_config` does.
 
     Args:
-        transform: one of our steps, a torchvision or timm transform, any other callable, a list
-            of these, or steps as YAML. Whatever has no native version becomes an `InPython` step
-            together with all that follows it, and is warned of.
+        transform: One of our steps, a torchvision or timm transform, any other callable, a list of
+            these, or steps as YAML text.
+
+    Returns:
+        A `Compose`, which shows what is native when it is printed. A step without a native version
+            becomes an `InPython` step, together with the other library's steps that follow it, and
+            a warning names it.
 
     Raises:
-        ConfigError: for a wrong step, argument or order, naming the step.
+        ConfigError: If a step, an argument or the order is wrong. The message names the step.
     """
     translator = _Translator()
     translated = Compose(

@@ -32,21 +32,28 @@ def _erased_value(value: Any) -> Any:
 
 @step
 class ToTensor(Step):
-    """Gives floats from 0 to 1. The layout stays that of the setting `data_format`."""
+    """Makes the output floats from 0 to 1. The setting `data_format` still decides the layout."""
 
     KIND = "values"
 
 
 @step
 class PILToTensor(Step):
-    """Gives bytes, whatever the setting `dtype` is."""
+    """Makes the output bytes from 0 to 255, whatever the setting `dtype` is."""
 
     KIND = "values"
 
 
 @step
 class ToDtype(Step):
-    """Gives "float32", "float16" or "uint8". Floats reach to 1 with `scale`, or else to 255."""
+    """Chooses the type of the output.
+
+    Args:
+        dtype: "float32", "float16" or "uint8", or NumPy's or PyTorch's type of that name. "uint8"
+            cannot follow a step that has made floats.
+        scale: Whether bytes become floats from 0 to 1. Otherwise they keep their values, from 0 to
+            255. It has no effect on values that are floats already.
+    """
 
     KIND = "values"
     dtype: Any = argument(_dtype)
@@ -55,21 +62,34 @@ class ToDtype(Step):
 
 @step
 class Normalize(Step):
-    """Gives (value - mean) / std for each channel. It first scales bytes to values from 0 to 1."""
+    """Computes `(value - mean) / std` in each channel. Bytes are first scaled to 0 to 1.
+
+    Args:
+        mean: One number for all channels, or one for each of the three.
+        std: One number or three, each above 0.
+        inplace: It has no effect.
+    """
 
     KIND = "values"
     mean: Any = argument(_three_values)
     std: Any = argument(check.repeated(check.number(1e-6, 1e4), 3))
-    inplace: bool = argument(check.truth, default=False)  # It makes no difference here.
+    inplace: bool = argument(check.truth, default=False)
 
 
 @step
 class RandomErasing(Step):
-    """With the probability `p`, overwrites a box whose area is a share `scale` of the image.
+    """Overwrites random boxes in some images.
 
-    `ratio` bounds its height over its width. `value` is in the units that the image has at this
-    point: one or three numbers, "random" for normal noise, or "color" for one normal colour.
-    As in timm, a `count` of boxes can share the area; two numbers are its bounds.
+    Args:
+        p: The probability that an image is erased.
+        scale: The range of the erased area, as a share of the image's, within 0 to 1.
+        ratio: The range of a box's height over its width.
+        value: What the box is filled with, in the units that the image has at this point. It is one
+            number, or three for the channels. "random" draws every value from the standard normal
+            distribution, and "color" draws one such colour for the box. Both need floats.
+        inplace: It has no effect.
+        count: The number of boxes, from 1 to 100, or a range for it. As in timm, they share the
+            area.
     """
 
     KIND = "values"
@@ -77,15 +97,19 @@ class RandomErasing(Step):
     scale: Any = argument(check.interval(check.probability), default=(0.02, 0.33))
     ratio: Any = argument(check.ratio_range, default=(0.3, 3.3))
     value: Any = argument(_erased_value, default=0)
-    inplace: bool = argument(check.truth, default=False)  # It makes no difference here.
+    inplace: bool = argument(check.truth, default=False)
     count: Any = argument(check.interval(check.number(1, 100, int)), default=1)
 
     @property
     def is_noise(self) -> bool:
+        """Whether the boxes are filled with random values."""
         return isinstance(self.value, str)
 
     def node_between(self, here: Scaling, output: Scaling) -> Node:
-        """The kernel erases last of all, so the value goes through any scaling that follows."""
+        """Returns the kernel's form of this step, given the scaling `here` and in the `output`.
+
+        The kernel erases last of all, so the value goes through any scaling that follows.
+        """
         stretch, mean = (
             output.per_level / here.per_level,
             np.zeros(3) if self.is_noise else self.value,
