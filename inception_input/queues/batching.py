@@ -1,13 +1,6 @@
 """Batches from any iterables, read ahead by threads.
 
-An example is an array, a number or text, or a tuple or dict of these. A batch has the same
-structure, with an array in each place. Threads start at the first batch, and end when the data
-does or the iterator is closed or dropped. A worker's error is raised in the consumer.
-
-Common arguments:
-    capacity: the examples that are held ready.
-    allow_smaller_final_batch: without it, a last incomplete batch is dropped.
-    function: applied to each example by `num_threads` threads, which keep the order.
+The package's docstring describes examples, batches and the life of the threads.
 """
 
 import abc
@@ -50,7 +43,17 @@ def batch(
     function: Function | None = None,
     num_threads: int = 1,
 ) -> Batches:
-    """Batches in the source's order."""
+    """Groups the examples of one source into batches, in the source's order.
+
+    Args:
+        source: An iterable of examples, which all have the same structure and shapes.
+        batch_size: The number of examples in a batch.
+        capacity: The number of examples that are held ready. It may be less than `batch_size`.
+        allow_smaller_final_batch: Whether an incomplete last batch is given. Otherwise it is
+            dropped.
+        function: It is called on each example, and its result takes the example's place.
+        num_threads: The number of threads that call `function`. It does not change the order.
+    """
     return _start(
         [source], batch_size, FIFOQueue(capacity), allow_smaller_final_batch, function, num_threads
     )
@@ -65,7 +68,12 @@ def batch_join(
     function: Function | None = None,
     num_threads: int = 1,
 ) -> Batches:
-    """Each source has a thread, and they give an example each in turn until all have ended."""
+    """Makes batches from several sources, which give one example each in turn until all end.
+
+    Args:
+        sources: A list of at least one iterable of examples. Each is read by its own thread.
+        batch_size, capacity, allow_smaller_final_batch, function, num_threads: As in `batch`.
+    """
     return _start(
         sources, batch_size, FIFOQueue(capacity), allow_smaller_final_batch, function, num_threads
     )
@@ -82,7 +90,17 @@ def shuffle_batch(
     function: Function | None = None,
     num_threads: int = 1,
 ) -> Batches:
-    """Batches drawn through a RandomShuffleQueue, by default of 1,000 or half the capacity."""
+    """Makes batches from one source, whose examples pass through a `RandomShuffleQueue`.
+
+    Args:
+        source: An iterable of examples.
+        min_after_dequeue: Each example is drawn from among this many plus one. It must be below
+            `capacity`. The default is half of `capacity` if that is given, and otherwise 1,000.
+        capacity: The most examples that the queue holds. The default is `min_after_dequeue` plus
+            three batches.
+        seed: The same seed and the same examples give the same order.
+        batch_size, allow_smaller_final_batch, function, num_threads: As in `batch`.
+    """
     queue = _shuffle_queue(batch_size, min_after_dequeue, capacity, seed)
     return _start([source], batch_size, queue, allow_smaller_final_batch, function, num_threads)
 
@@ -98,7 +116,13 @@ def shuffle_batch_join(
     function: Function | None = None,
     num_threads: int = 1,
 ) -> Batches:
-    """`batch_join`, through the queue of `shuffle_batch`."""
+    """Joins several sources as `batch_join` does, and shuffles them as `shuffle_batch` does.
+
+    Args:
+        sources: A list of at least one iterable of examples. Each is read by its own thread.
+        min_after_dequeue, capacity, seed: As in `shuffle_batch`.
+        batch_size, allow_smaller_final_batch, function, num_threads: As in `batch`.
+    """
     queue = _shuffle_queue(batch_size, min_after_dequeue, capacity, seed)
     return _start(sources, batch_size, queue, allow_smaller_final_batch, function, num_threads)
 

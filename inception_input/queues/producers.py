@@ -29,7 +29,20 @@ def string_input_producer(
     num_epochs: int | None = None,
     seed: int = 0,
 ) -> FIFOQueue[str]:
-    """A queue that gives every name once an epoch, and closes after the last epoch."""
+    """Makes a queue that gives every name once in each epoch. It needs no thread.
+
+    Args:
+        names: A list of at least one string or path.
+        shuffle: Whether each epoch has a new order. Otherwise the list's order is kept.
+        num_epochs: The number of epochs after which the queue closes, or None for no end.
+        seed: It decides the orders, if `shuffle` is set.
+
+    Returns:
+        A `FIFOQueue` of strings, which fills itself as they are taken.
+
+    Raises:
+        ConfigError: If `names` is empty or is a single string, or `num_epochs` is below 1.
+    """
     require_positive(num_epochs=num_epochs)
     if isinstance(names, str) or not len(names):
         raise ConfigError(f"names must be a list of at least one name, but is {names!r}")

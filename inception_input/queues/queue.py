@@ -14,7 +14,10 @@ from inception_input.machine import MOST_THREADS
 T = TypeVar("T")
 
 END_OF_EPOCH: Any = object()
-"""Enqueued in a RandomShuffleQueue, it makes all that came before leave before all that follows."""
+"""A marker to enqueue in a `RandomShuffleQueue` between two epochs.
+
+All items before it leave the queue before any item after it. The marker itself is never dequeued.
+"""
 
 # A close from within the waiting thread itself can fall just before its wait, and wake nobody.
 _RECHECK_S = 1.0
@@ -22,11 +25,11 @@ _SKIPPED_AT_ONCE = 1 << 16
 
 
 class OutOfRangeError(Exception):
-    """The queue is closed and has too few items left: the normal end of data."""
+    """The queue is closed and has too few items left. This is the normal end of the data."""
 
 
 class CancelledError(Exception):
-    """The queue is closed and takes nothing more."""
+    """The queue is closed, so it cannot take more items or be closed again."""
 
 
 def require_positive(**values: int | None) -> None:
@@ -44,7 +47,14 @@ def require_thread_count(**values: int) -> None:
 
 
 class FIFOQueue(Generic[T]):
-    """A thread-safe queue of at most `capacity` items. Iterating dequeues until its end."""
+    """A bounded, thread-safe queue that gives its items in the order in which they came.
+
+    Args:
+        capacity: The number of items at which an enqueue has to wait. It is at least 1.
+
+    Raises:
+        ConfigError: If `capacity` is not a whole number of at least 1.
+    """
 
     def __init__(self, capacity: int = 32) -> None:
         require_positive(capacity=capacity)
@@ -62,11 +72,20 @@ class FIFOQueue(Generic[T]):
         self._cancelled = False
 
     def enqueue(self, item: T) -> None:
-        """Waits for room. Raises CancelledError once the queue is closed."""
+        """Waits for room, and adds `item`.
+
+        Raises:
+            CancelledError: If the queue is closed, or a cancelling close comes during the wait.
+        """
         self.enqueue_many([item])
 
     def enqueue_many(self, items: Iterable[T]) -> None:
-        """Enqueues the items in order, as room appears."""
+        """Adds `items` in their order, as room appears. They may outnumber the capacity.
+
+        Raises:
+            CancelledError: If the queue is closed, or a cancelling close comes during the wait. The
+                items that were already added stay in the queue.
+        """
         pending = list(items)
         with self._lock:
             if self._closing:
@@ -90,22 +109,52 @@ class FIFOQueue(Generic[T]):
                     self._changed.notify_all()
 
     def dequeue(self, timeout_s: float | None = None) -> T:
-        """Waits for an item. Raises OutOfRangeError at the end, or TimeoutError."""
+        """Waits for an item, removes it and returns it.
+
+        Args:
+            timeout_s: The longest wait in seconds, or None for no limit.
+
+        Raises:
+            OutOfRangeError: If the queue is closed and empty.
+            TimeoutError: If no item comes in time.
+        """
         return self._take(1, 1, timeout_s)[0]
 
     def dequeue_many(self, n: int, timeout_s: float | None = None) -> list[T]:
-        """Returns exactly `n` items. Fewer at the end stay queued, and raise OutOfRangeError."""
+        """Waits for exactly `n` items, and returns them as a list. A failed call loses none.
+
+        Args:
+            n: The number of items, which may exceed the capacity.
+            timeout_s: The longest wait in seconds, or None for no limit.
+
+        Raises:
+            OutOfRangeError: If the queue is closed and has fewer than `n` items.
+            TimeoutError: If the items do not come in time.
+        """
         return self._take(n, n, timeout_s)
 
     def dequeue_up_to(self, n: int, timeout_s: float | None = None) -> list[T]:
-        """Returns `n` items, or fewer at the end. Raises OutOfRangeError when none is left."""
+        """Works as `dequeue_many` does, but returns fewer items if a closed queue has no more.
+
+        Args:
+            n: The number of items to wait for.
+            timeout_s: The longest wait in seconds, or None for no limit.
+
+        Raises:
+            OutOfRangeError: If the queue is closed and empty.
+            TimeoutError: If the items do not come in time.
+        """
         return self._take(n, 1, timeout_s)
 
     def close(self, cancel_pending_enqueues: bool = False) -> None:
-        """Refuses further items. Those that are queued can still be dequeued.
+        """Refuses further items. Those that are in the queue can still be dequeued.
 
-        A plain close waits for blocked enqueues to go in, and raises CancelledError if repeated.
-        A cancelling close fails them at once, and can be repeated.
+        Args:
+            cancel_pending_enqueues: Whether enqueues that are waiting for room fail at once.
+                Otherwise this call waits until their items have gone in.
+
+        Raises:
+            CancelledError: If the queue was closed before, unless this close is a cancelling one.
         """
         with self._lock:
             if self._closing and not cancel_pending_enqueues:
@@ -116,12 +165,15 @@ class FIFOQueue(Generic[T]):
             self._changed.wait_for(self.is_closed)
 
     def is_closed(self) -> bool:
+        """Returns whether the queue is closed, and no waiting enqueue can still add items."""
         return self._cancelled or (self._closing and not self._enqueues_under_way)
 
     def size(self) -> int:
+        """Returns the number of items in the queue at this moment."""
         return self._held + len(self._drawn)
 
     def __iter__(self) -> Iterator[T]:
+        """Dequeues items one at a time, until the queue is closed and empty."""
         while True:
             try:
                 yield self.dequeue()
@@ -178,12 +230,21 @@ def shuffle_generator(seed: int, epoch: int) -> random.Random:
 
 
 class RandomShuffleQueue(FIFOQueue[T]):
-    """Dequeues at random among the oldest `min_after_dequeue + 1` items.
+    """A queue that draws each item at random from among its oldest `min_after_dequeue + 1`.
 
-    Capacity beyond that is read-ahead, which takes no part in the draw. So the order that comes
-    out depends only on the order that went in, the seed and the epoch, which starts at
-    `first_epoch` and rises with each END_OF_EPOCH. That marker, like closing, lets the queue drain.
-    `first_draw` passes over so many of the first epoch's random numbers, for a resume.
+    A dequeue waits until there are that many, unless the queue is closed or `END_OF_EPOCH` follows
+    them. Further items take no part in the draw, so the order that comes out depends only on the
+    order that went in, the seed and the epoch. It has all the methods of `FIFOQueue`.
+
+    Args:
+        capacity: The number of items at which an enqueue has to wait.
+        min_after_dequeue: The number of items that a dequeue must leave behind. More mixes better.
+        seed: It decides the draws, together with the epoch.
+        first_epoch: The number of the first epoch. Each `END_OF_EPOCH` starts the next one.
+        first_draw: How many of the first epoch's random numbers are skipped, in order to resume.
+
+    Raises:
+        ConfigError: If `min_after_dequeue` is negative or is not below `capacity`.
     """
 
     def __init__(

@@ -49,16 +49,29 @@ class _QueueClosed(Exception):
 
 
 class QueueRunner(Generic[Queue]):
-    """Enqueues `function(item)` for each item of `source`, and closes the queue at its end.
+    """Fills a queue from an iterable on several threads, and closes the queue at the end.
 
-    The threads take items one at a time and call `function` side by side. Results are enqueued
-    in the source's order, so `num_threads` changes only the speed. With `enqueue_many`, each
-    result is a list of things to enqueue. An error goes to the coordinator when its turn comes,
-    and a stop request closes the queue with cancellation. `max_pending` tells how many items may
-    be taken but not yet enqueued; it is asked again and again.
+    Results are enqueued in the source's order. An error goes to the coordinator after the results
+    that come before it, and a stop request closes the queue with cancellation.
 
-    The source ends with StopIteration or OutOfRangeError. From `function`, either is an error, and
-    reaches the coordinator as the cause of a PipelineError.
+    Args:
+        queue: The queue to fill.
+        source: An iterable, which one thread reads at a time. It ends with StopIteration or
+            OutOfRangeError.
+        function: The threads call it on items side by side, and its results are enqueued. With
+            None, the items themselves are. If it raises StopIteration or OutOfRangeError, that
+            reaches the coordinator as the cause of a PipelineError.
+        num_threads: The number of threads, which changes only the speed.
+        enqueue_many: Whether each result is a list whose elements are enqueued.
+        max_pending: A function that returns how many items may be taken but not yet enqueued. It is
+            called repeatedly, so the limit can change. The default is twice `num_threads`.
+        name: The start of the threads' names.
+
+    Attributes:
+        items_enqueued: The number of items that have been enqueued so far.
+
+    Raises:
+        ConfigError: If `num_threads` is out of range.
     """
 
     def __init__(
@@ -92,7 +105,15 @@ class QueueRunner(Generic[Queue]):
         self._alive = num_threads
 
     def create_threads(self, coord: Coordinator, start: bool = True) -> list[threading.Thread]:
-        """Makes the daemon threads and registers them with `coord`. Call it once."""
+        """Makes the runner's daemon threads, and returns them. Call it only once.
+
+        Args:
+            coord: The `Coordinator` with which the threads are registered.
+            start: Whether the threads are started. Otherwise the caller must start all of them.
+
+        Raises:
+            ConfigError: If the system cannot start that many threads.
+        """
         threads = [
             threading.Thread(
                 target=self._run, args=(coord, clock), name=f"{self.name}-{n}", daemon=True
