@@ -32,34 +32,43 @@ class _Ahead(NamedTuple):
 class DataLoader:
     """Yields `(images, labels)` for one epoch in each pass, as PyTorch's DataLoader does.
 
-    Images are contiguous (N, 3, height, width) tensors with the transform's type and range, and
-    labels are (N,) int64. Several views come as a list, the (N, classes) float32 targets of
-    Mixup and CutMix take the labels' place, and `features` come as a dict in a third item.
+    Images are (N, channels, height, width) tensors with the transform's type and range, and labels
+    are (N,) int64. Several views come as a list. The (N, classes) float32 targets of Mixup and
+    CutMix take the place of the labels, and `features` come as a dict in a third item.
 
     Args:
-        dataset: an ImageFolder, a Subset of one, or a `data_dir` in any container.
-        batch_size: the examples in one rank's batch. An epoch's last batch may be shorter.
-        shuffle: whether each epoch has a new order. It may also be "queue" or "global".
-        sampler: a DistributedSampler, whose rank, seed and epoch apply, or a plain RandomSampler
-            or SequentialSampler. The loader shares the data among ranks without one, too.
-        batch_sampler: a plain BatchSampler over one of those.
-        num_workers: preprocessing threads. With 0, the host's ranks share its cores.
-        pin_memory: whether to write batches into pinned memory, where there is a GPU.
-        drop_last: whether to leave out an epoch's last batch if it is short.
-        timeout: the setting `stall_timeout_s`, unless it is 0.
-        generator: gives the seed of a single process, unless `seed` is set.
-        prefetch_factor: finished batches that may wait, for each worker.
-        persistent_workers: has no effect, and neither have `pin_memory_device` and `in_order`.
-        collate_fn: cannot be honoured, and neither can `worker_init_fn` and
-            `multiprocessing_context`.
-        device: where batches arrive. A GPU gets them on a side stream, one batch ahead.
-        channels_last: whether the images lie in `torch.channels_last` memory.
-        **settings: any setting of `load_config`, such as `transform`, `subset` or `seed`.
+        dataset: An ImageFolder, a Subset of one, or a path that could be the setting `data_dir`.
+        batch_size: The number of examples in one rank's batch. An epoch's last may be shorter.
+        shuffle: Whether each epoch has a new order. It may also be "queue" or "global".
+        sampler: A DistributedSampler, whose rank, seed and epoch apply, or a plain RandomSampler or
+            SequentialSampler. The loader shares the data among the ranks without one, too.
+        batch_sampler: A plain BatchSampler over one of those samplers. It replaces `batch_size`,
+            `shuffle`, `sampler` and `drop_last`.
+        num_workers: The number of preprocessing threads. With 0, the host's ranks share its cores.
+        collate_fn: Anything but None or PyTorch's `default_collate` is refused.
+        pin_memory: Whether batches are written into pinned memory, if there is a GPU.
+        drop_last: Whether an epoch's last batch is left out if it is short.
+        timeout: The setting `stall_timeout_s`, unless it is 0.
+        worker_init_fn, multiprocessing_context: These are refused, since the workers are threads.
+        generator: A `torch.Generator` whose initial seed becomes the loader's. It is not used with
+            several ranks, with a DistributedSampler, or if `seed` is set.
+        prefetch_factor: The number of finished batches that may wait, for each worker.
+        persistent_workers, pin_memory_device, in_order: These are accepted, and have no effect.
+        device: The device on which batches arrive. A GPU gets them on a side stream, one batch
+            ahead.
+        channels_last: Whether the images have the memory format `torch.channels_last`. Otherwise
+            they are contiguous.
+        **settings: Settings of `load_config`, such as `transform`, `subset` or `seed`. `num_epochs`
+            can only be 1.
+
+    Attributes:
+        sampler: The DistributedSampler that was given, or else an object with its `set_epoch`.
 
     Raises:
-        ConfigError: for an argument that is wrong or cannot be honoured, with what to use.
-        DataError: during a pass, for a bad image beyond `max_bad_records`.
-        PipelineError: during a pass, when reading fails or stalls.
+        ConfigError: If an argument is wrong or cannot be honoured. The message says what to use.
+        DataError: During a pass, if an image is bad and `max_bad_records` is used up, or a read
+            keeps failing.
+        PipelineError: During a pass, if no batch comes for `stall_timeout_s`.
     """
 
     __class_getitem__ = classmethod(types.GenericAlias)  # type: ignore[var-annotated]
@@ -120,17 +129,17 @@ class DataLoader:
 
     @property
     def dataset(self) -> Any:
-        """The one that was given or, for a path, an object with a length, classes and transform."""
+        """The data set that was given or, for a path, one with a length, classes and transform."""
         return self._setup.dataset
 
     @property
     def classes(self) -> list[str] | None:
-        """`classes[label]` names a label. None if the data has no names."""
+        """The names of the classes, indexed by label, or None if the data has no names."""
         return self.dataset.classes  # type: ignore[no-any-return]
 
     @property
     def batch_size(self) -> int:
-        """The examples in a full batch of this rank."""
+        """The number of examples in a full batch of this rank."""
         return self._setup.epochs().job.order.rows
 
     @property
@@ -144,7 +153,11 @@ class DataLoader:
         return int(self.sampler.epoch)
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the next pass's epoch. A loaded state still applies if it lies in that epoch."""
+        """Chooses the epoch of the next pass. Without it, each pass takes the following epoch.
+
+        Args:
+            epoch: The epoch, counted from 0. A loaded state still applies if it lies in this epoch.
+        """
         self.sampler.set_epoch(epoch)
         self._unfinished = None
 
@@ -152,19 +165,21 @@ class DataLoader:
         """Changes settings from the next pass on, as progressive resizing does.
 
         Args:
-            **settings: `transform`, `image_size`, `batch_size`, `mixup_alpha` or `cutmix_alpha`.
+            **settings: New values for `transform`, `image_size`, `batch_size`, `mixup_alpha` or
+                `cutmix_alpha`.
 
         Raises:
-            ConfigError: for any other setting or a wrong value. Nothing is changed then.
+            ConfigError: For any other setting, a wrong value, or `image_size` where a transform
+                decides the size. Nothing is changed then.
         """
         self._setup.change(settings)
 
     def __len__(self) -> int:
-        """The batches in a whole epoch, which is the same number on every rank."""
+        """Returns the number of batches in a whole epoch, which is the same on every rank."""
         return self._setup.epochs().steps
 
     def __iter__(self) -> Iterator[Any]:
-        """Nothing happens until the first batch is asked for."""
+        """Yields one epoch's batches. Nothing happens until the first is asked for."""
         epochs = self._setup.epochs()
         self._setup.warn_of_overlap()
         start = self._next_place(epochs)
@@ -189,7 +204,7 @@ class DataLoader:
             self._unfinished = None
 
     def state_dict(self) -> dict[str, Any]:
-        """A JSON-ready dict that says which batch comes next. It serves every rank."""
+        """Returns a dict, fit for JSON, that says which batch comes next. It serves every rank."""
         if self._unfinished and self._unfinished[1].epoch + 1 == self.epoch:
             epochs, place = self._unfinished
             return epochs.encode(place)
@@ -199,10 +214,13 @@ class DataLoader:
         return epochs.encode(self._next_place(epochs))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next pass go on with the batch after the state's.
+        """Makes the next pass go on from a saved position.
+
+        Args:
+            state: A dict that `state_dict` returned, on any rank.
 
         Raises:
-            ConfigError: if the data, or a setting that decides the order, has changed.
+            ConfigError: If the data, or a setting that decides the order, has changed.
         """
         self.sampler.epoch = self._epoch_after(self._setup.epochs().decode(state))
         self._to_resume, self._unfinished = state, None

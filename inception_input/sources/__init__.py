@@ -1,4 +1,7 @@
-"""Other ways to feed a model: arrays, CSV files, token streams, and image and mask files."""
+"""Other ways to feed a model: arrays, CSV files, token streams, and image and mask files.
+
+There are examples in docs/idioms.md.
+"""
 
 from typing import TYPE_CHECKING, Any
 

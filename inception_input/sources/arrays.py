@@ -31,22 +31,30 @@ def check_labels(labels: NDArray[Any], num_classes: int, where: str) -> None:
 
 
 class ArrayDataset:
-    """Arrays of equal length, whose rows stay together. Only the rows of a batch are copied.
+    """Makes batches from arrays of equal length, and copies only the rows of each batch.
 
     A batch is a tuple with one entry for each array. A list of sequences of unequal length gives
-    two: the sequences, padded with `pad_value` to the longest in the batch, and their lengths.
+    two entries: the sequences, padded to the longest in the batch, and their int32 lengths.
 
     Args:
-        arrays: arrays, memory maps or lists, with one row for each example.
-        shuffle, seed: whether each epoch has a new order, and what decides it.
-        one_hot: the last array holds labels from 0, which arrive as float32 rows.
-        num_classes: the length of those rows. By default, as many as the labels show.
-        pad_value: fills the sequences that are shorter than the longest in their batch.
-        padded: the places of arrays to treat as sequences even if their lengths happen to agree.
+        *arrays: Arrays, memory maps or lists, each with one row for each example.
+        shuffle: Whether each epoch has a new order.
+        seed: It decides the orders, if `shuffle` is set.
+        one_hot: Whether the last array holds labels, counted from 0, that are to arrive as float32
+            one-hot rows.
+        num_classes: The length of those rows. The default is the largest label plus 1.
+        pad_value: The value with which sequences are padded.
+        padded: The positions in `arrays`, counted from 0, of those to treat as sequences even if
+            their lengths happen to agree.
+
+    Attributes:
+        num_examples: The number of rows in each array.
+        epochs_completed: The number of epochs that `next_batch` has finished.
 
     Raises:
-        ConfigError: if the arrays are empty or differ in length.
-        DataError: if a label for `one_hot` is out of range.
+        ConfigError: If the arrays are empty or differ in length, or sequences differ in any axis
+            but their first.
+        DataError: If a label for `one_hot` is not a whole number from 0 to `num_classes - 1`.
     """
 
     def __init__(
@@ -78,15 +86,19 @@ class ArrayDataset:
             )
             check_labels(labels, self._num_classes, "the last array")
         self.epochs_completed = 0
-        """The passes that `next_batch` has finished."""
         self._left = self._order(0)
         self._epochs_in_batches = 0
 
     def __len__(self) -> int:
+        """Returns the number of examples."""
         return self.num_examples
 
     def next_batch(self, n: int) -> tuple[NDArray[Any], ...]:
-        """The next `n` rows of an endless run: an epoch's remainder joins the next one's start."""
+        """Returns the next batch of an endless run, in which batches cross the ends of epochs.
+
+        Args:
+            n: The number of rows, which is at least 1 and may exceed the number of examples.
+        """
         require_positive(n=n)
         parts = []
         while n:
@@ -100,7 +112,14 @@ class ArrayDataset:
     def batches(
         self, batch_size: int, num_epochs: int | None = 1
     ) -> Iterator[tuple[NDArray[Any], ...]]:
-        """Whole epochs, each in a new order, also across calls. Each may end in a short batch."""
+        """Returns an iterator over the batches of whole epochs.
+
+        A further call goes on with the next epoch's order. It does not affect `next_batch`.
+
+        Args:
+            batch_size: The number of rows in a batch. Each epoch's last batch may be shorter.
+            num_epochs: The number of epochs, or None for no end.
+        """
         require_positive(batch_size=batch_size, num_epochs=num_epochs)
 
         def generate() -> Iterator[tuple[NDArray[Any], ...]]:

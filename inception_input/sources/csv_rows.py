@@ -40,23 +40,34 @@ def read_csv(
     delimiter: str | None = None,
     decimal: str | None = None,
 ) -> "CsvRows":
-    """An iterator with one tuple for each row. `num_readers` changes the speed, not the order.
+    """Streams the rows of CSV files.
 
     Args:
-        files: a path, a glob, a list of paths, or a queue of them, which then decides the epochs.
-        record_defaults: for each column, a value that gives its type and fills its empty cells
-            (0, [0.0], "", np.float32(0)), or a type alone (int, float, str) to require a value.
-        shuffle: gives the files a new order each epoch, and mixes each 8,192 rows.
-        num_epochs: None for no end.
-        header: by default a file has one if a numeric column's first cell is not a number.
-        features, labels: with either, a row is (features, labels). A list of column numbers gives
-            a vector and one number gives a value. The one left out takes the other columns.
-        delimiter, decimal: detected unless given.
-        seed: decides the order, if `shuffle` is set.
+        files: A path, a glob, a list of paths, or a `FIFOQueue` of paths. A queue decides the order
+            of the files and the number of epochs itself.
+        record_defaults: One entry for each column. A value, such as `0`, `[0.0]`, `""` or
+            `np.float32(0)`, gives the column's type and fills its empty cells. A bare type, such as
+            `int`, makes the cell required.
+        shuffle: Whether the files have a new order in each epoch, and each block of 8,192 rows is
+            shuffled within itself.
+        num_epochs: The number of passes over the files, or None for no end.
+        num_readers: The number of files that are read at once. It does not change the order.
+        seed: It decides the order, if `shuffle` is set.
+        header: Whether each file has a header. By default, a file has one if the first cell of a
+            numeric column is not a number.
+        features, labels: Column numbers, counted from 0. With either, a row is `(features,
+            labels)`, and the one that is left out takes the other columns. A list gives a vector,
+            and a single number gives a single value.
+        delimiter: The character between cells. By default it is detected.
+        decimal: The decimal mark, "." or ",". By default it is detected.
+
+    Returns:
+        An iterator with one tuple for each row. Its threads start at the first row, and end with
+            the data, on its `close()`, or when it is dropped.
 
     Raises:
-        ConfigError: if an argument is wrong.
-        DataError: while iterating, if a file cannot be read or a cell does not fit its column.
+        ConfigError: If an argument is wrong, or a listed file does not exist.
+        DataError: While iterating, if a file cannot be read or a cell does not fit its column.
     """
     require_positive(num_epochs=num_epochs)
     require_thread_count(num_readers=num_readers)

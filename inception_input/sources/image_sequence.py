@@ -37,34 +37,40 @@ _SPLIT_DRAW = 2**32 - 1  # An epoch that no run reaches, so the split is unrelat
 
 
 class ImageSequence(keras.utils.PyDataset):
-    """Batches of (images, labels). A batch is a function of seed, epoch and index alone.
+    """Gives Keras batches of `(images, labels)` from image files, without shards.
+
+    A batch depends only on the seed, the epoch and its index.
 
     Args:
-        images: a folder, or a list of files.
-        labels: a class number or name for each image, or the path of a label table. By default,
-            an image's class is its folder's name.
-        label_maps: instead of labels, a folder or list of per-pixel maps. They are matched by name,
-            with or without a suffix such as _mask, or else two lists are paired in their order.
-        label_maps_upright: whether maps were drawn on photos that EXIF had turned upright. It
-            matters only where their size does not tell. By default they were, with a warning.
-        split, test_ratio: "train" or "test" takes that part of a seeded split, in which the test
-            part has this share of the images.
-        training: shuffle and distort. By default it does, except for the test split.
-        one_hot: give float32 labels with a last axis of num_classes, which label maps then need.
-        ignore_label: a value in label maps, such as 255, that may lie outside the classes. It is
-            passed on, or gives zeros with `one_hot`.
-        workers, use_multiprocessing, max_queue_size: as in any PyDataset.
-        settings: batch_size, seed, num_classes, and the settings for images and label tables, as
-            in `load_config`.
+        images: A folder, or a list of files.
+        labels: A class number or name for each image, or the path of a label table. The default is
+            the setting `train_labels_file` or, without that, the name of each image's folder.
+        label_maps: A folder or a list of files with a class for each pixel, in place of `labels`.
+            They are matched to the images by name, with or without a mark such as `_mask`. Two
+            lists whose names do not match are paired in their order.
+        label_maps_upright: Whether the maps were drawn on photos that EXIF had turned upright. It
+            matters only where a map itself does not tell. By default they are taken to be upright,
+            with a warning.
+        split: "train" or "test" takes that part of a seeded split. None takes all images.
+        test_ratio: The share of the images in the test part. Each part must get at least one.
+        training: Whether to shuffle and distort. The default is true, except for the test part.
+        one_hot: Whether labels come as float32 with a last axis of `num_classes`. With label maps,
+            `num_classes` must then be set.
+        ignore_label: A value in the label maps, such as 255, that may lie outside the classes. It
+            is passed on, or gives zeros with `one_hot`.
+        workers, use_multiprocessing, max_queue_size: These are passed to Keras's `PyDataset`.
+        **settings: `batch_size`, `seed`, `num_classes`, and the settings for images and label
+            tables, as in `load_config`. Mixup, CutMix and `Views` are refused, and so is a
+            transform together with label maps.
 
     Attributes:
-        num_classes: as set, or else as the labels show. None for label maps, unless it is set.
-        class_names: by label, or None if the labels were numbers.
+        num_classes: The setting, or else the number that the labels show. With label maps it is
+            None unless it is set.
+        class_names: The names of the classes, indexed by label, or None if there are no names.
 
     Raises:
-        ConfigError: if an argument is wrong, or there are no images.
-        DataError: if a label is out of range, or images and maps do not pair. A damaged file
-            raises it when its batch is made.
+        ConfigError: If an argument is wrong, or there are no images.
+        DataError: If a label is out of range, or the images and the maps do not pair up.
     """
 
     def __init__(
@@ -116,16 +122,27 @@ class ImageSequence(keras.utils.PyDataset):
 
     @property
     def files(self) -> list[str]:
-        """The images of this split."""
+        """The paths of the images in this split, in an order that no epoch changes."""
         return [str(self._paths[member]) for member in self._members]
 
     def __len__(self) -> int:
+        """Returns the number of batches in an epoch."""
         return len(self._edges) - 1
 
     def __getitem__(self, index: int) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Images of (N, height, width, 3), with int32 labels of (N,) or (N, height, width).
+        """Makes one batch of the current epoch. The last one may be short.
 
-        The settings `data_format` and `dtype` apply. The last batch of an epoch may be short.
+        Args:
+            index: The batch's number, counted from 0, or from the end if it is negative.
+
+        Returns:
+            Images of (N, height, width, 3), to which the settings `data_format` and `dtype` apply,
+                and int32 labels of (N,). Label maps have the shape (N, height, width).
+
+        Raises:
+            IndexError: If there is no such batch.
+            DataError: If a file is damaged, or a map has a label that is out of range.
+            ConfigError: If an image does not fit a step of the transform.
         """
         batch = range(len(self))[index]
         epoch, order = self._current
@@ -148,11 +165,11 @@ class ImageSequence(keras.utils.PyDataset):
 
     @property
     def epoch(self) -> int:
-        """The epoch whose batches are being given, from 0."""
+        """The epoch whose batches are being given, counted from 0."""
         return self._current[0]
 
     def set_epoch(self, epoch: int) -> None:
-        """Keras moves on by itself. Call this to resume in a later epoch."""
+        """Moves to `epoch`, counted from 0. Keras moves on by itself, so call it only to resume."""
         shuffle = self._training and self._config.shuffle != "none"
         order = epoch_order(
             len(self._members), shuffle=shuffle, seed=self._config.seed, epoch=epoch
@@ -160,7 +177,7 @@ class ImageSequence(keras.utils.PyDataset):
         self._current = (epoch, self._members[order])
 
     def on_epoch_end(self) -> None:
-        """Keras calls this. It moves on to the next epoch's order and distortions."""
+        """Moves on to the next epoch's order and distortions. Keras calls it after each epoch."""
         self.set_epoch(self.epoch + 1)
 
     def _make_recipe(self) -> Recipe:

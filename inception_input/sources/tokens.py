@@ -13,14 +13,23 @@ from inception_input.queues.queue import require_positive
 def ptb_iterator(
     tokens: ArrayLike, batch_size: int, num_steps: int
 ) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
-    """One pass of (inputs, targets), each (batch_size, num_steps), with targets one token ahead.
+    """Makes one pass over a text, in batches for a language model.
 
-    The text is cut into `batch_size` rows, and each row of a batch goes on where that row of the
-    batch before ended, so that a recurrent state can be carried over. What does not fill a whole
-    step is left out.
+    The text is cut into `batch_size` rows. Each row of a batch goes on where that row of the batch
+    before ended, so that a recurrent state can be carried over. Tokens that do not fill a whole
+    batch are left out.
+
+    Args:
+        tokens: The text, as one flat sequence of token ids.
+        batch_size: The number of rows in a batch.
+        num_steps: The number of tokens in a row of a batch.
+
+    Returns:
+        An iterator of `(inputs, targets)`. Both have the shape (batch_size, num_steps) and the type
+            of the tokens, and the targets are one token ahead of the inputs.
 
     Raises:
-        ConfigError: if `tokens` is not one flat sequence, or is too short for one batch.
+        ConfigError: If `tokens` is not one flat sequence, or is too short for one batch.
     """
     require_positive(batch_size=batch_size, num_steps=num_steps)
     text = np.asarray(tokens)
