@@ -17,6 +17,7 @@ from inception_input.queues.queue import (
     OutOfRangeError,
     RandomShuffleQueue,
     require_positive,
+    require_positive_if_set,
     require_thread_count,
 )
 from inception_input.queues.runner import run_stage
@@ -130,7 +131,8 @@ def shuffle_batch_join(
 def _shuffle_queue(
     batch_size: int, floor: int | None, capacity: int | None, seed: int
 ) -> FIFOQueue[Any]:
-    require_positive(batch_size=batch_size, capacity=capacity)
+    require_positive(batch_size=batch_size)
+    require_positive_if_set(capacity=capacity)
     if floor is None:
         floor = capacity // 2 if capacity else 1000
     return RandomShuffleQueue(capacity or floor + 3 * batch_size, floor, seed=seed)

@@ -8,7 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inception_input.errors import ConfigError
-from inception_input.queues.queue import FIFOQueue, ProducerQueue, require_positive
+from inception_input.queues.queue import (
+    FIFOQueue,
+    ProducerQueue,
+    require_positive_if_set,
+)
 
 
 def epochs(num_epochs: int | None, first: int = 0) -> Iterable[int]:
@@ -43,7 +47,7 @@ def string_input_producer(
     Raises:
         ConfigError: If `names` is empty or is a single string, or `num_epochs` is below 1.
     """
-    require_positive(num_epochs=num_epochs)
+    require_positive_if_set(num_epochs=num_epochs)
     if isinstance(names, str) or not len(names):
         raise ConfigError(f"names must be a list of at least one name, but is {names!r}")
     listed = [os.fspath(name) for name in names]

@@ -32,11 +32,14 @@ class CancelledError(Exception):
     """The queue is closed, so it cannot take more items or be closed again."""
 
 
-def require_positive(**values: int | None) -> None:
-    """Refuses a count below one. None passes, and stands for no limit."""
+def require_positive(**values: int) -> None:
     for name, value in values.items():
-        if value is not None and not (hasattr(value, "__index__") and value >= 1):
+        if not (hasattr(value, "__index__") and value >= 1):
             raise ConfigError(f"{name} is {value!r}, but must be a whole number of at least 1")
+
+
+def require_positive_if_set(**values: int | None) -> None:
+    require_positive(**{name: value for name, value in values.items() if value is not None})
 
 
 def require_thread_count(**values: int) -> None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from inception_input.errors import ConfigError, DataError
 from inception_input.queues.producers import epoch_order, epochs
-from inception_input.queues.queue import require_positive
+from inception_input.queues.queue import require_positive, require_positive_if_set
 
 
 def to_one_hot(labels: NDArray[Any], num_classes: int) -> NDArray[np.float32]:
@@ -72,7 +72,12 @@ class ArrayDataset:
             raise ConfigError(
                 f"give arrays of one length, and not empty; these have the lengths {lengths}"
             )
-        require_positive(num_classes=num_classes)
+        require_positive_if_set(num_classes=num_classes)
+        if any(not -len(arrays) <= place < len(arrays) for place in padded):
+            raise ConfigError(
+                f"padded is {padded!r}, but the arrays count from 0 to {len(arrays) - 1}"
+            )
+        padded = [place % len(arrays) for place in padded]
         self._columns = [
             _column(array, place in padded, pad_value) for place, array in enumerate(arrays)
         ]
@@ -82,7 +87,7 @@ class ArrayDataset:
         if one_hot:
             labels = np.asarray(arrays[-1])
             self._num_classes = num_classes or (
-                int(labels.max()) + 1 if labels.dtype.kind in "iubf" else 1
+                max(0, int(labels.max())) + 1 if labels.dtype.kind in "iubf" else 1
             )
             check_labels(labels, self._num_classes, "the last array")
         self.epochs_completed = 0
@@ -120,7 +125,8 @@ class ArrayDataset:
             batch_size: The number of rows in a batch. Each epoch's last batch may be shorter.
             num_epochs: The number of epochs, or None for no end.
         """
-        require_positive(batch_size=batch_size, num_epochs=num_epochs)
+        require_positive(batch_size=batch_size)
+        require_positive_if_set(num_epochs=num_epochs)
 
         def generate() -> Iterator[tuple[NDArray[Any], ...]]:
             for _ in epochs(num_epochs):

@@ -43,3 +43,12 @@ def test_ptb_rows_are_contiguous_with_targets_one_ahead():
     assert len(list(ptb_iterator(range(9), 3, 2))) == 1
     with pytest.raises(ConfigError, match=r"too short.*needs 9"):
         ptb_iterator(range(8), 3, 2)
+
+
+def test_a_wrong_count_or_position_is_refused():
+    rows = [[1, 2], [3, 4]]
+    assert len(ArrayDataset([0, 1], rows, padded=[-1]).next_batch(2)) == 3
+    with pytest.raises(ConfigError, match="count from 0 to 0"):
+        ArrayDataset(rows, padded=[1])
+    with pytest.raises(ConfigError, match="n is None"):
+        ArrayDataset(rows).next_batch(None)
