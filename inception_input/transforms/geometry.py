@@ -37,8 +37,8 @@ def _border(mode: str, fill: tuple[int, ...]) -> tuple[int, int]:
 def _shears(value: Any) -> tuple[float, ...]:
     """The least and most degrees across, and then down."""
     each = check.interval(check.number(-89, 89), lambda most: (-most, most))
-    if isinstance(value, list | tuple) and len(value) == 4:
-        return (*each(value[:2]), *each(value[2:]))
+    if len(values := check.several(lambda item: item)(value)) == 4:
+        return (*each(values[:2]), *each(values[2:]))
     return (*each(value), 0.0, 0.0)
 
 

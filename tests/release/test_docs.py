@@ -32,6 +32,7 @@ def examples():
 @pytest.mark.parametrize(("code", "extra"), list(examples()))
 def test_example_runs(code, extra, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("inception_input.transforms.step.STEPS", {})  # An example adds one.
     make_shards(
         ShardOptions(
             train_directory=class_folders(tmp_path / "photos", 20),
