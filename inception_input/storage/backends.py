@@ -1,135 +1,131 @@
-"""Local, S3 and tf.io.gfile paths behind two calls: list a folder, and read a remote range.
+"""Local and remote paths behind two calls: list a folder, and read a remote range.
 
-The extension reads local files itself.
+The extension reads local files itself. A remote path goes to fsspec, or to tf.io.gfile if only
+that can serve its scheme.
 """
 
 import functools
+import logging
 import os
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+import re
+import sys
 
-from inception_input.errors import ConfigError, InputError
+from inception_input.errors import ConfigError
+from inception_input.storage.fsspec_store import ARCHIVE_END, FsspecStore
+from inception_input.storage.gfile_store import GFileStore
+from inception_input.storage.store import Entry, OpenFiles, Store, as_os_errors
 
-T = TypeVar("T")
+__all__ = ["Entry", "is_local", "join", "list_folder", "normalise", "read_remote"]
 
-
-class Entry(NamedTuple):
-    is_folder: bool
-    size: int
-    stamp: str  # Changes when the content does.
+_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}  # By scheme.
 
 
 def is_local(path: str) -> bool:
+    """Whether the path has no URL scheme."""
     return "://" not in path
 
 
 def normalise(path: str) -> str:
-    """Local paths become absolute, so that they mean the same in any process."""
+    """Makes a path mean the same in any process, and lets `join` add names to it."""
     path = path.removeprefix("file://")
-    return os.path.abspath(os.path.expanduser(path)) if is_local(path) else path.rstrip("/")
+    if is_local(path):
+        return os.path.abspath(os.path.expanduser(path))
+    scheme, _, rest = path.partition("://")
+    rest = rest.rstrip("/")
+    is_archive = re.match(r"[^:]*::", rest) and f"{ARCHIVE_END}/" not in f"{rest}/"
+    return f"{scheme}://{rest}{ARCHIVE_END if is_archive else ''}"
 
 
 def join(folder: str, name: str) -> str:
+    """The path of a name in a folder."""
     return f"{folder.removesuffix('/')}/{name}"
 
 
 def list_folder(folder: str) -> dict[str, Entry]:
-    """Empty if there is no such folder. Raises OSError."""
+    """Lists a folder. The result is empty if there is no such folder.
+
+    Raises:
+        OSError: The folder cannot be reached, or may not be listed.
+        ConfigError: No installed package serves the path's scheme.
+    """
     try:
-        return (_Local() if is_local(folder) else _remote(folder)).list_folder(folder)
+        if is_local(folder):
+            with os.scandir(folder) as entries:
+                return {entry.name: _describe(entry) for entry in entries}
+        store = _store_for(folder)
+        with as_os_errors():
+            return store.list_folder(folder)
     except (FileNotFoundError, NotADirectoryError):
         return {}
 
 
-def read_remote(path: str, offset: int = 0, size: int | None = None) -> bytes:
-    """A range within the file or, by default, all of it. Raises OSError."""
-    return _remote(path).read_range(path, offset, size) if size != 0 else b""
+def read_remote(
+    path: str, offset: int = 0, size: int | None = None, handles: OpenFiles | None = None
+) -> bytes:
+    """Reads a remote file with one request.
+
+    Args:
+        path: The file's URL.
+        offset: The first byte to read.
+        size: How many bytes to read. With None, all of the file is read.
+        handles: Where to keep the file open for the next read, if its client opens files.
+
+    Raises:
+        OSError: The request failed. It is not repeated here.
+        ConfigError: No installed package serves the path's scheme.
+    """
+    if size == 0:
+        return b""
+    store = _store_for(path)
+    with as_os_errors():
+        return store.read(path, offset, size, handles or OpenFiles())
 
 
-class _Local:
-    def list_folder(self, folder: str) -> dict[str, Entry]:
-        with os.scandir(folder) as entries:
-            return {entry.name: self._describe(entry) for entry in entries}
+def _describe(entry: os.DirEntry[str]) -> Entry:
+    try:
+        status = entry.stat()
+    except OSError:  # A broken link. It is listed, so that reading it fails by name.
+        status = entry.stat(follow_symlinks=False)
+    stamp = f"{status.st_mtime_ns}/{status.st_ctime_ns}"
+    return Entry(os.path.isdir(entry), status.st_size, stamp)
 
-    def _describe(self, entry: os.DirEntry[str]) -> Entry:
+
+def _store_for(path: str) -> Store:
+    scheme = path.partition("://")[0]
+    try:
+        return FsspecStore(scheme)
+    except (ImportError, ValueError) as error:
+        problem = error
+    # TensorFlow is slow to import. It has GCS built in, but other schemes that fsspec knows only
+    # through a plugin, whose user has imported TensorFlow already.
+    is_unknown = isinstance(problem, ValueError) or getattr(problem, "name", None) == "fsspec"
+    if scheme == "gs" or (is_unknown and scheme not in _EXTRAS) or sys.modules.get("tensorflow"):
         try:
-            status = entry.stat()
-        except OSError:  # A broken link. It is listed, so that reading it fails by name.
-            status = entry.stat(follow_symlinks=False)
-        stamp = f"{status.st_mtime_ns}/{status.st_ctime_ns}"
-        return Entry(os.path.isdir(entry), status.st_size, stamp)
-
-
-def _raising_os_errors(method: Callable[..., T]) -> Callable[..., T]:
-    """Remote clients have many exception types of their own."""
-
-    @functools.wraps(method)
-    def wrapped(*args: Any) -> T:
-        try:
-            return method(*args)
-        except (OSError, InputError):
-            raise
-        except Exception as error:
-            refused = type(error).__name__ in ("NoCredentialsError", "PermissionDeniedError")
-            kind = PermissionError if refused else OSError
-            raise kind(f"{type(error).__name__}: {error}") from error
-
-    return wrapped
-
-
-class _S3:
-    def __init__(self) -> None:
-        try:
-            import s3fs
+            if (store := GFileStore()).serves(scheme):
+                if scheme == "gs":
+                    _warn_once_of_gfile_on_gcs()
+                return store
         except ImportError:
-            raise ConfigError(
-                "s3:// paths need the s3 extra: in the project's folder, run pip install '.[s3]'"
-            ) from None
-        self._client = s3fs.S3FileSystem(config_kwargs={"max_pool_connections": 64})
-
-    @_raising_os_errors
-    def list_folder(self, folder: str) -> dict[str, Entry]:
-        return {
-            item["name"].rsplit("/", 1)[-1]: Entry(
-                item["type"] == "directory", item["size"], str(item.get("ETag"))
-            )
-            for item in self._client.ls(folder, detail=True, refresh=True)
-            if not item["name"].endswith("/")
-        }
-
-    @_raising_os_errors
-    def read_range(self, path: str, offset: int, size: int | None) -> bytes:
-        return bytes(self._client.cat_file(path, start=offset, end=size and offset + size))
+            pass
+    if extra := _EXTRAS.get(scheme):
+        raise ConfigError(
+            f"{scheme}:// paths need the {extra} extra: in the project's folder, run pip install "
+            f"'.[{extra}]'"
+        )
+    if isinstance(problem, ImportError):
+        raise ConfigError(
+            f"{path}: the scheme {scheme}:// needs fsspec and its package for that scheme "
+            f"({problem}). Install what is missing with pip."
+        )
+    raise ConfigError(
+        f"{path}: neither fsspec nor tf.io.gfile has a file system for this scheme. Use a local "
+        "path, s3://, gs:// or another of fsspec's schemes."
+    )
 
 
-class _GFile:
-    def __init__(self) -> None:
-        import tensorflow as tf
-
-        self._gfile, self._errors = tf.io.gfile, tf.errors
-
-    @_raising_os_errors
-    def list_folder(self, folder: str) -> dict[str, Entry]:
-        if folder.partition("://")[0] not in self._gfile.get_registered_schemes():
-            raise ConfigError(
-                f"{folder}: tf.io.gfile has no file system for this scheme. Use a local path, "
-                "gs:// or s3://."
-            )
-        try:
-            names = [name.rstrip("/") for name in self._gfile.listdir(folder)]
-        except self._errors.NotFoundError:
-            return {}
-        found = {name: self._gfile.stat(join(folder, name)) for name in names}
-        return {
-            name: Entry(s.is_directory, s.length, str(s.mtime_nsec)) for name, s in found.items()
-        }
-
-    @_raising_os_errors
-    def read_range(self, path: str, offset: int, size: int | None) -> bytes:
-        with self._gfile.GFile(path, "rb") as file:
-            file.seek(offset)
-            return bytes(file.read(size or -1))
-
-
-def _remote(path: str) -> _S3 | _GFile:
-    return _S3() if path.startswith("s3://") else _GFile()
+@functools.cache
+def _warn_once_of_gfile_on_gcs() -> None:
+    logging.getLogger(__name__).warning(
+        "gcsfs is not installed, so gs:// is read through TensorFlow, which fetches many times the "
+        "bytes that are needed. In the project's folder, run pip install '.[gcs]'."
+    )

@@ -19,6 +19,8 @@ class Patience(NamedTuple):
 
 
 class StallClock:
+    """Times one wait, from when it was made or restarted."""
+
     def __init__(self, patience: Patience) -> None:
         self._patience = patience
         self.restart()
@@ -40,5 +42,6 @@ class StallClock:
 
 
 def name_stalled_reads(paths: Iterable[str]) -> str:
+    """The cause of a stall, given the paths that are being read."""
     where = some_of(sorted(set(paths)), 3)
     return f"the reader stage is stalled{where and f' on {where}'}. Check the storage."

@@ -82,8 +82,7 @@ def test_s3_gives_the_local_batches_in_few_large_reads(s3, tmp_path):
         run("s3://bucket/nothing")
 
 
-def test_s3_survives_dropped_connections(s3, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)  # Leaves the retrying to us.
+def test_s3_survives_dropped_connections(s3, tmp_path, caplog):
     s3.drops = itertools.cycle([True, False])
     assert_same_batches(run("s3://bucket/set", num_readers=1), run(tmp_path))
     assert s3.dropped >= 3

@@ -1,0 +1,40 @@
+"""The schemes that only tf.io.gfile serves. Using one of them imports TensorFlow."""
+
+import functools
+
+from inception_input.storage.store import Entry, OpenFiles, describe_each
+
+
+class GFileStore:
+    """A Store on tf.io.gfile. Making one raises ImportError if TensorFlow is not installed."""
+
+    def __init__(self) -> None:
+        import tensorflow as tf
+
+        self._gfile, self._errors = tf.io.gfile, tf.errors
+
+    def serves(self, scheme: str) -> bool:
+        """Whether TensorFlow, or a plugin that has been imported, has such a file system."""
+        return scheme in self._gfile.get_registered_schemes()
+
+    def list_folder(self, folder: str) -> dict[str, Entry]:
+        def describe(name: str) -> Entry:
+            status = self._gfile.stat(f"{folder}/{name}")
+            return Entry(status.is_directory, status.length, str(status.mtime_nsec))
+
+        try:
+            names = [name.rstrip("/") for name in self._gfile.listdir(folder)]
+        except self._errors.NotFoundError:
+            # listdir says "not found" after any failure. stat raises the real one.
+            try:
+                self._gfile.stat(folder)
+            except self._errors.NotFoundError:
+                raise FileNotFoundError(folder) from None
+            return {}
+        return describe_each(names, describe)
+
+    def read(self, path: str, offset: int, size: int | None, handles: OpenFiles) -> bytes:
+        try:
+            return handles.read(functools.partial(self._gfile.GFile, path, "rb"), offset, size)
+        except self._errors.NotFoundError:
+            raise FileNotFoundError(path) from None
