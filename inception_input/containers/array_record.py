@@ -26,6 +26,8 @@ SIGNATURE = bytes.fromhex("83af70d10d884a3f")  # Every Riegeli file begins so.
 
 
 class ArrayRecordShards(IndexedShards):
+    """Remote files are first copied into cache_dir. Raises ConfigError without the extra."""
+
     def __init__(
         self, files: Sequence[StoredFile], watcher: Watcher, options: ReadOptions, reads: Reads
     ) -> None:

@@ -15,20 +15,27 @@ from inception_input.storage.stored_file import StoredFile
 
 T = TypeVar("T")
 
+_REMOTE_THREADS = 16
+_SHARDS_FOR_EACH_REMOTE_SAMPLE = 16
+
 
 def missing_extra(what: str, extra: str) -> ConfigError:
+    """The error that says how to install an extra. `what` is the thing that needs it."""
     return ConfigError(
         f"{what} needs the {extra} extra: in the project's folder, run pip install '.[{extra}]'"
     )
 
 
 def mark_unusable(record: Record, problem: str, filename: str = "") -> None:
+    """Makes the record a bad one, with the problem that its message will give."""
     record.mark_unusable(*(text.encode(errors="surrogateescape") for text in (problem, filename)))
 
 
 def read_each(
     files: Sequence[StoredFile], read: Callable[[StoredFile], T], threads: int
 ) -> list[T]:
+    """Returns `read(file)` for each file. Remote ones get more threads, since those only wait."""
+    threads = threads if files[0].local else max(threads, _REMOTE_THREADS)
     with Prefetcher(files, read, min(threads, len(files)), "scanner") as results:
         return list(results)
 
@@ -94,13 +101,18 @@ class IndexedShards(Shards):
         def take_all(reads: Reads) -> dict[int, sampling.Sample]:
             # A first record can cost a whole page or row group, so few shards are looked into.
             numbers, count = sampling.choose_sample(len(self), remote=True)
-            samples = {}
-            for number in numbers:
+            if not self.files[0].local:  # Here those bytes would be fetched twice.
+                numbers = numbers[: 1 + len(self) // _SHARDS_FOR_EACH_REMOTE_SAMPLE]
+
+            def take(number: int) -> sampling.Sample:
                 first = record_id(number, 0)
                 records = self.refer(range(first, first + min(count, self._counts[number])), 0)
                 self.loader([number]).load(records, reads)
-                samples[number] = sampling.Sample(" ".join(map(sampling.fingerprint, records)), [])
-            return samples
+                return sampling.Sample(" ".join(map(sampling.fingerprint, records)), [])
+
+            threads = min(self.options.num_readers, len(numbers))
+            with Prefetcher(numbers, take, threads, "scanner") as samples:
+                return dict(zip(numbers, samples, strict=True))
 
         if self._samples is None:
             self._samples = self.watcher.run(take_all)

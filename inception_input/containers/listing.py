@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from inception_input.containers.tfrecord.framing import SNIFFED_BYTES, starts_as_shard
 from inception_input.errors import ConfigError, NoShardsError, some_of
+from inception_input.queues.prefetch import Prefetcher
 from inception_input.storage import backends as storage
 from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
@@ -23,6 +24,7 @@ _SIDE_SUFFIX = re.compile(
 )
 _VALIDATION_NAMES = ("validation", "val", "valid")
 _MOST_PATTERNS = 200_000
+_EXAMINING_THREADS = 16
 # Unfinished downloads start as shards do.
 UNFINISHED_SUFFIX = re.compile(r"\.(tmp|part|partial|incomplete|gstmp|crdownload)$")
 
@@ -62,6 +64,7 @@ class Selection(NamedTuple):
 
 
 def subset_names(subset: str) -> tuple[str, ...]:
+    """The names that files and folders use for a subset."""
     return _VALIDATION_NAMES if subset in _VALIDATION_NAMES else (subset,)
 
 
@@ -104,6 +107,7 @@ class Lister:
         return True
 
     def find(self, folder: str, name: str) -> StoredFile | None:
+        """The file of this name, if the folder has one."""
         entry = self.entries(folder).get(name)
         if entry is None or entry.is_folder:
             return None
@@ -116,7 +120,7 @@ class Lister:
         """
         patterns = self._selection.patterns(subset)
         matched = self.match(patterns)
-        shards = list(chosen or [shard for shard in matched if not self._is_side_file(shard)])
+        shards = list(chosen or self._without_side_files(matched))
         if not shards:
             raise NoShardsError(self._explain_nothing(subset, patterns))
         for pattern in patterns if len(patterns) > 1 else ():
@@ -136,6 +140,7 @@ class Lister:
         return shards
 
     def match(self, patterns: Sequence[str]) -> list[StoredFile]:
+        """The files that any pattern matches, sorted by path. Raises ConfigError and DataError."""
         found = {}
         for pattern in patterns:
             absolute = re.match(r"/|\w+://[^/]*/", pattern)
@@ -177,6 +182,11 @@ class Lister:
                     yield f"{name}/{below}", entry
             else:
                 yield name, entries[name]
+
+    def _without_side_files(self, files: Sequence[StoredFile]) -> list[StoredFile]:
+        threads = min(_EXAMINING_THREADS, sum(not NUMBERED.fullmatch(f.name) for f in files))
+        with Prefetcher(files, self._is_side_file, max(1, threads), "scanner") as verdicts:
+            return [file for file, is_side in zip(files, verdicts, strict=True) if not is_side]
 
     def _is_side_file(self, shard: StoredFile) -> bool:
         """When in doubt a file is a shard, and then its damage is reported."""
@@ -251,6 +261,7 @@ class Lister:
 
 
 def warn_of_gaps(shards: list[StoredFile]) -> None:
+    """Warns if names such as train-00002-of-00008 show missing shards, or several sets."""
     numbers = defaultdict(set)
     for shard in shards:
         if match := NUMBERED.fullmatch(re.sub(r"\.(parquet|tar)$", "", shard.path)):
