@@ -44,6 +44,7 @@ class ReadOptions(NamedTuple):
 
 
 def two_class_maps(first: str, second: str, difference: str) -> ConfigError:
+    """The error for two files or folders whose labels mean different classes."""
     return ConfigError(
         f"{first} and {second} number their classes differently: {difference}. Read them apart, or "
         "write both again with one --labels_file."
@@ -68,6 +69,8 @@ class Stream(Protocol):
 
 
 class Shards(abc.ABC):
+    """The sorted `files` of one subset. `watcher` makes the reads that are not part of a run."""
+
     # Whether it is stored in no useful order, so that `shuffle: queue` should permute all records.
     is_loose = False
 
@@ -127,7 +130,8 @@ class Shards(abc.ABC):
     ) -> Stream | None:
         """A stream of some records, or None if loading them by their ids is as good.
 
-        The part is None for a whole shard whose count is not known.
+        The part is None for a whole shard whose count is not known. A remote shard is fetched ahead
+        of its stream, and a stream that knows its exact bytes tells them to `reads.ahead`.
         """
         return None
 

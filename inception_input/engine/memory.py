@@ -22,10 +22,19 @@ _BATCHES_AHEAD = 3
 _USUAL_AHEAD_BYTES = 32 << 20  # Less would slow the readers, and is used only where room is short.
 _LEAST_AHEAD_BYTES = 4 << 20
 _MOST_SPARE_RECORDS = 4 * TURN
+_MOST_PICKED_RECORDS = 16 * TURN
 _SMALLEST_PIECE_BYTES = 256 << 10
+# A request costs as much processor time as 3 MB of data, so even many readers get large pieces.
+# Few readers get larger ones still, to have enough bytes in flight.
+_BYTES_IN_FLIGHT, _LARGEST_PIECE_BYTES = 64 << 20, 16 << 20
+# Remote streams are fetched far enough ahead to bridge a request that takes half a second.
+_LEAST_WINDOW_BYTES, _WINDOW_BYTES_PER_READER = 256 << 20, 24 << 20
+_REQUESTS_AHEAD_PER_READER = 16  # The same for records that each need a request.
 
 
 class Sizes(NamedTuple):
+    """How much each stage of a run takes on. None of these can change a result."""
+
     record_bytes: float  # The estimated mean.
     task_records: int  # What a reader takes on at once.
     pending_tasks: int  # Tasks that are under way, or wait for their turn to deliver.
@@ -33,22 +42,37 @@ class Sizes(NamedTuple):
     working_records: int  # What the preprocessing threads hold together,
     most_records: int  # and what they may hold, if the back end needs whole batches.
     piece_bytes: int  # What a remote or compressed stream fetches at once.
+    requests: int  # How many pieces of remote streams are in flight at once,
+    window_bytes: int  # and how much of those streams is held before it is read.
 
 
 def choose_sizes(plan: Plan, shards: Shards, limit: int, readers: int) -> Sizes:
+    """Sizes a run from its mean record. `limit` is max_buffer_bytes and `readers` num_readers."""
     record_bytes = max(1, shards.record_bytes())
     data_bytes, remote = sum(file.size for file in shards.files), not shards.files[0].local
+    is_scattered = plan.order.picks_records or shards.is_loose
     wanted = max(
         _BATCHES_AHEAD * plan.order.rows * record_bytes,
         _USUAL_AHEAD_BYTES,
-        2 * readers * PIECE_BYTES if remote else 0,
+        2 * readers * PIECE_BYTES if remote and is_scattered else 0,
     )
     ahead_bytes = min(wanted, limit / 8, max(data_bytes / 8, _LEAST_AHEAD_BYTES))
     ahead = max(1, int(ahead_bytes / record_bytes))
     in_tasks, tasks = 2 * ahead // 3, readers + min(readers, 4)
-    tasks_in_turn = -(-TURN // max(1, in_tasks // tasks))
-    task_records = -(-TURN // tasks_in_turn)
+    if remote and is_scattered:  # A task of several records would make their requests in a row.
+        task_records, tasks = 1, _REQUESTS_AHEAD_PER_READER * readers
+        in_tasks = max(in_tasks, min(readers, int(limit / 8 / record_bytes)))
+    elif plan.order.picks_records:  # The more a task has, the more records share an open shard.
+        task_records = min(_MOST_PICKED_RECORDS, max(1, in_tasks // tasks))
+    else:
+        tasks_in_turn = -(-TURN // max(1, in_tasks // tasks))
+        task_records = -(-TURN // tasks_in_turn)
     streams = min(plan.num_shards, plan.order.interleave_width if plan.floor else 1)
+    window = min(max(_LEAST_WINDOW_BYTES, readers * _WINDOW_BYTES_PER_READER), limit // 8)
+    # A rank that reads less than the window must still have a piece for each request.
+    share = min(window, max(1, data_bytes // plan.order.world_size))
+    piece_bytes = share // (streams + 2 * readers) if remote else limit // (8 * streams)
+    largest = min(_LARGEST_PIECE_BYTES, max(PIECE_BYTES, _BYTES_IN_FLIGHT // readers))
     return Sizes(
         record_bytes,
         task_records,
@@ -56,7 +80,9 @@ def choose_sizes(plan: Plan, shards: Shards, limit: int, readers: int) -> Sizes:
         max(2, min(_MOST_SPARE_RECORDS, ahead // 3)),
         ahead,
         int(limit / record_bytes),
-        max(_SMALLEST_PIECE_BYTES, min(PIECE_BYTES, limit // (8 * streams))),
+        max(_SMALLEST_PIECE_BYTES, min(largest, piece_bytes)),
+        readers,
+        share,
     )
 
 

@@ -4,7 +4,7 @@ import itertools
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from inception_input._native import Record
@@ -14,27 +14,42 @@ from inception_input.errors import DataError, some_of
 from inception_input.order.ids import record_id, split_id
 from inception_input.order.schedule import TURN, Group, Picks, Refill, Span, Work
 from inception_input.queues import END_OF_EPOCH
+from inception_input.storage.read_ahead import Extent, ReadAhead
 from inception_input.storage.reads import Reads
 
 Task = Callable[[], list[Any]]  # It gives what is to enter the shuffle queue.
 
 
 def no_records_error(shards: Shards) -> DataError:
+    """The error for a data set whose shards are all empty."""
     names = some_of((file.path for file in shards.files), 3)
     return DataError(f"the shards are empty, with no records: {names}. Write them again.")
 
 
 class Readers:
+    """The work of one run's reader threads.
+
+    Args:
+        shards: The data set.
+        reads: Retries the reads, and cancels them when the run stops.
+        budget: Bounds the bytes of the records that are loaded.
+        sizes: How large the tasks and the remote read-ahead are.
+    """
+
     def __init__(self, shards: Shards, reads: Reads, budget: Budget, sizes: Sizes) -> None:
         self._shards, self._reads, self._budget, self._sizes = shards, reads, budget, sizes
         self._loader = shards.loader(range(len(shards)))
+        self._ahead = ReadAhead(reads, sizes.requests, sizes.piece_bytes, sizes.window_bytes)
 
     def tasks(self, schedule: Iterable[Work], load_picks: bool) -> Iterator[Task]:
-        """Without `load_picks`, a global shuffle's records pass on unread."""
+        """Yields the tasks. Without `load_picks`, a global shuffle's records pass on unread.
+
+        Raises:
+            DataError: The shards turn out to hold no records.
+        """
         step, may_be_empty = self._sizes.task_records, True
-        for work in schedule:
+        for work, lanes in self._open_ahead(schedule):
             if isinstance(work, Group):
-                lanes = [self._open_lane(span, work.epoch) for span in work.spans]
                 yield from _take_turns(lanes, step)
                 may_be_empty = (
                     may_be_empty and bool(lanes) and all(lane.found_empty for lane in lanes)
@@ -48,6 +63,27 @@ class Readers:
             else:
                 for start in range(0, len(work.ids), step):
                     yield partial(self._pick, work, slice(start, start + step), load_picks)
+
+    def _open_ahead(self, schedule: Iterable[Work]) -> Iterator[tuple[Work, list["_Lane"]]]:
+        """Gives each group its lanes. Remote ones are opened a window of bytes early."""
+        opened: deque[tuple[Work, list[_Lane], int]] = deque()
+        later_bytes = 0  # Of all but the first of those.
+        for work in schedule:
+            lanes = self._open_lanes(work) if isinstance(work, Group) else []
+            size = sum(max(1, len(lane.extent.wanted)) for lane in lanes if lane.extent)
+            later_bytes += size if opened else 0
+            opened.append((work, lanes, size))
+            while opened and (not size or later_bytes >= self._sizes.window_bytes):
+                yield opened.popleft()[:2]
+                later_bytes -= opened[0][2] if opened else 0
+        while opened:
+            yield opened.popleft()[:2]
+
+    def _open_lanes(self, group: Group) -> list["_Lane"]:
+        lanes = [self._open_lane(span, group.epoch) for span in group.spans]
+        if extents := [lane.extent for lane in lanes if lane.extent]:
+            self._ahead.add(extents)
+        return lanes
 
     def _pick(self, picks: Picks, some: slice, load: bool) -> list[Record]:
         records = self._shards.refer(picks.ids[some].tolist(), picks.epoch)
@@ -77,22 +113,42 @@ class Readers:
         by_shard = defaultdict(list)
         for record in sorted(records, key=lambda record: record.id):
             by_shard[split_id(record.id)[0]].append(record)
+        is_split = not self._shards.files[0].local and not self._shards.why_not_seekable()
         for some in by_shard.values():
-            yield partial(load_only, some)
+            step = TURN if is_split else len(some)  # Several readers then share a remote shard.
+            for start in range(0, len(some), step):
+                yield partial(load_only, some[start : start + step])
         yield lambda: records
 
     def _open_lane(self, span: Span, epoch: int) -> "_Lane":
         rest = None if span.part is None else span.part[span.done :]
-        stream = self._shards.stream(span.shard, rest, epoch, self._reads, self._sizes.piece_bytes)
+        extent = self._guess_extent(span.shard, rest)
+        reads = self._reads.served_by(extent) if extent else self._reads
+        stream = self._shards.stream(span.shard, rest, epoch, reads, self._sizes.piece_bytes)
         if stream is not None:
-            return _StreamLane(span, stream, self._budget)
+            return _StreamLane(span, stream, self._budget, extent)
         return _SeekingLane(span, partial(self._fetch, epoch=epoch))
+
+    def _guess_extent(self, shard: int, part: range | None) -> Extent | None:
+        """The records' share of a remote file. A stream that knows their offsets corrects it."""
+        file = self._shards.files[shard]
+        if file.local or part == range(0):
+            return None
+        if part is None:
+            return Extent(self._ahead, file, range(file.size))
+        start, stop = (file.size * n // self._counts[shard] for n in (part.start, part.stop))
+        return Extent(self._ahead, file, range(start, stop))
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        return self._shards.counts()
 
 
 class _Lane:
     """One span of a group, which is cut into tasks from front to back."""
 
     found_empty = False  # Only a span of unknown length can be.
+    extent: Extent | None = None  # What is fetched ahead for it.
 
     def __init__(self, span: Span) -> None:
         self.span, self.planned = span, span.done
@@ -122,9 +178,9 @@ class _SeekingLane(_Lane):
 class _StreamLane(_Lane):
     """Its tasks may start in any order, so each first does the reads planned before it."""
 
-    def __init__(self, span: Span, stream: Stream, budget: Budget) -> None:
+    def __init__(self, span: Span, stream: Stream, budget: Budget, extent: Extent | None) -> None:
         super().__init__(span)
-        self._stream, self._budget = stream, budget
+        self._stream, self._budget, self.extent = stream, budget, extent
         self._lock = threading.Lock()
         self._planned_reads: deque[tuple[int, list[list[Record]]]] = deque()
         self._records_read = 0
@@ -160,6 +216,9 @@ class _StreamLane(_Lane):
         self._records_read += len(records)
         self.found_empty = self.span.part is None and not self._records_read
         self._is_exhausted = len(records) < count
+        part, read = self.span.part, self.span.done + self._records_read
+        if self.extent and (self._is_exhausted or (part is not None and read >= len(part))):
+            self.extent.close()
         return records
 
 

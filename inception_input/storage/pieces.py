@@ -8,6 +8,7 @@ from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
 
 PIECE_BYTES = 8 << 20  # At this size, a request's delay matters little.
+FIRST_PIECE_BYTES = 512 << 10
 ANY_WRAPPER = zlib.MAX_WBITS | 32  # GZIP or ZLIB.
 _INFLATED_PIECE_BYTES = 1 << 20
 
@@ -15,21 +16,32 @@ _INFLATED_PIECE_BYTES = 1 << 20
 class Pieces:
     """Called with an offset, it returns the start and the bytes of a piece that holds it.
 
-    A piece that does not hold the offset means the end. Nothing past `stop` is fetched.
+    A piece that does not hold the offset means the end. Nothing past `stop` is fetched. If there is
+    neither a stop nor a read-ahead, the pieces start small and grow to `size`, since such a reader
+    often wants only the first few records.
     """
 
     def __init__(
         self, file: StoredFile, reads: Reads, size: int = PIECE_BYTES, stop: int | None = None
     ) -> None:
         self._file, self._reads = file, reads
-        self._size = min(size, _INFLATED_PIECE_BYTES) if file.local else size
+        self._largest = min(size, _INFLATED_PIECE_BYTES) if file.local else size
+        is_foreseen = stop is not None or reads.ahead
+        self._size = self._largest if is_foreseen else min(self._largest, FIRST_PIECE_BYTES)
         self._stop = file.size if stop is None else stop
         self._start, self._piece = 0, b""
+        self._tail = 0, b""  # The end of the piece before, to which a reader may step back.
 
     def __call__(self, offset: int) -> tuple[int, bytes]:
-        if not 0 <= offset - self._start < len(self._piece):
-            size = min(self._size, self._stop - offset)
-            self._start, self._piece = offset, self._file.read(offset, size, self._reads)
+        if 0 <= offset - self._start < len(self._piece):
+            return self._start, self._piece
+        if 0 <= offset - self._tail[0] < len(self._tail[1]):
+            return self._tail
+        tail = self._piece[-_native.MAX_STEP_BACK :]
+        self._tail = self._start + len(self._piece) - len(tail), tail
+        size = min(self._size, self._stop - offset)
+        self._start, self._piece = offset, self._file.read_some(offset, size, self._reads)
+        self._size = min(self._largest, 2 * self._size)
         return self._start, self._piece
 
 
@@ -55,7 +67,10 @@ def _inflate(compressed: Pieces) -> Iterator[bytes]:
     """
     inflater = zlib.decompressobj(ANY_WRAPPER)
     offset = 0
-    while data := compressed(offset)[1]:
+    while True:
+        start, piece = compressed(offset)
+        if not (data := piece[offset - start :]):
+            break
         offset += len(data)
         while True:
             if inflater.eof:

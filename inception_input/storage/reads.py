@@ -4,12 +4,13 @@ The system cannot interrupt a read from a dead network mount. So no thread of th
 read itself. A run's threads are watched by its consumer, and other work goes through a Watcher.
 """
 
+import copy
 import logging
 import os
 import threading
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from inception_input._native import FileChanged
 from inception_input.errors import DataError, PipelineError
@@ -22,14 +23,28 @@ _FIRST_WAIT_S = 0.1
 _LONGEST_WAIT_S = 30.0
 
 
+class Fetched(Protocol):
+    """The bytes of one file that are being fetched ahead of their reader."""
+
+    def expect(self, wanted: range) -> None:
+        """Tells exactly which bytes will be asked for. It must come before the first read."""
+
+    def read_some(self, offset: int, size: int) -> bytes | None:
+        """At least one and up to `size` bytes, or None if the offset was not foreseen."""
+
+
 class Reads:
-    """The reads of one piece of work, which any number of threads may make."""
+    """The reads of one piece of work, which any number of threads may make.
+
+    This is the only layer that retries. `retries` is the setting read_retries.
+    """
 
     def __init__(self, retries: int = 0) -> None:
         self._retries = retries
         self._cancelled = threading.Event()
         self._under_way: dict[object, str] = {}
         self.finished = 0
+        self.ahead: Fetched | None = None
 
     def __call__(self, path: str, read: Callable[[], T]) -> T:
         """Returns `read()`, which is repeated while it raises OSError. Raises DataError."""
@@ -42,10 +57,18 @@ class Reads:
             del self._under_way[token]
             self.finished += 1
 
+    def served_by(self, ahead: Fetched) -> "Reads":
+        """The same reads, for the reader of the one file that `ahead` fetches."""
+        reads = copy.copy(self)
+        reads.ahead = ahead
+        return reads
+
     def under_way(self) -> list[str]:
+        """The paths that are being read now."""
         return list(self._under_way.copy().values())
 
     def cancel(self) -> None:
+        """Ends the waits between retries, and fails every further read."""
         self._cancelled.set()
 
     def is_cancelled(self) -> bool:
@@ -79,7 +102,7 @@ def _explain(error: OSError) -> tuple[str, str]:
             "Restore it, or make a new Pipeline to read it as it is now.",
         )
     cure = "Check the storage and your access to it; if the fault passes, raise read_retries."
-    return str(error.strerror or error), cure
+    return str(error.strerror or error) or type(error).__name__, cure
 
 
 class Watcher:
@@ -94,6 +117,7 @@ class Watcher:
         self._interruptions += 1
 
     def new_reads(self) -> Reads:
+        """The reads for one more piece of work, with this watcher's number of retries."""
         return Reads(self.patience.retries)
 
     def run(self, work: Callable[[Reads], T], reads: Reads | None = None) -> T:

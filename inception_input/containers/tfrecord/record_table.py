@@ -23,6 +23,8 @@ _SCANNED_AT_ONCE = 4096
 
 @dataclass(frozen=True, eq=False)
 class ShardLayout:
+    """Where the records of one shard lie."""
+
     offsets: NDArray[np.int64]  # One more than there are records. A damaged span is one record.
     size: int  # Of the file.
     compressed: bool = False
@@ -34,6 +36,7 @@ class ShardLayout:
 
 
 def encode_table(layouts: dict[str, ShardLayout]) -> bytes:
+    """The table's file, from the layouts by shard name."""
     shards = [
         {
             "name": name,
@@ -58,7 +61,7 @@ def encode_table(layouts: dict[str, ShardLayout]) -> bytes:
 
 
 def decode_table(data: bytes) -> dict[str, ShardLayout]:
-    """Raises ValueError."""
+    """The layouts by shard name. Raises ValueError if the table is damaged."""
     if zlib.crc32(memoryview(data)[:-4]).to_bytes(4, "little") != data[-4:]:
         raise ValueError("its checksum is wrong")
     start = data.index(b"\n") + 1

@@ -18,7 +18,7 @@ from inception_input.containers.tfrecord.record_table import ShardLayout, scan_s
 from inception_input.errors import some_of
 from inception_input.order.ids import record_id
 from inception_input.queues.prefetch import Prefetcher
-from inception_input.storage.pieces import PIECE_BYTES
+from inception_input.storage.pieces import FIRST_PIECE_BYTES, PIECE_BYTES
 from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.stored_file import StoredFile
 
@@ -166,10 +166,13 @@ class TFRecordShards(Shards):
             numbers, count = sampling.choose_sample(len(self), not self.files[0].local)
 
             def take(number: int) -> sampling.Sample:
-                stream = self.open_stream(number, None, 0, reads, 2 * sampling.SAMPLED_BYTES)
+                if not (file := self.files[number]).local:
+                    file.keep_start(FIRST_PIECE_BYTES, reads)
+                stream = self.open_stream(number, None, 0, reads, FIRST_PIECE_BYTES)
                 return sampling.take_sample(stream, count)
 
             threads = min(self._options.num_readers, len(numbers))
+            threads = threads if self.files[0].local else len(numbers)
             with Prefetcher(numbers, take, threads, "scanner") as samples:
                 return dict(zip(numbers, samples, strict=True))
 
@@ -185,12 +188,14 @@ class TFRecordShards(Shards):
     ) -> Stream:
         file, limit = self.files[number], self._options.max_record_bytes
         layout = self._layouts[number] if self._layouts else (self._stored or {}).get(file)
+        if reads.ahead:
+            reads.ahead.expect(_bytes_of(file, layout, part))
         if layout is None:
             opener = functools.partial(OpenShard, file, reads, self.FRAMING, None, piece_bytes)
             on_end = functools.partial(self._check_count, number)
             return HeaderStream(opener, record_id(number, 0), epoch, limit, on_end)
         part = range(len(layout)) if part is None else part
-        stop = int(layout.offsets[part.stop])
+        stop = int(layout.offsets[part.stop]) if reads.ahead else None
         opener = functools.partial(
             OpenShard, file, reads, self.FRAMING, layout.compressed, piece_bytes, stop
         )
@@ -210,6 +215,16 @@ class TFRecordShards(Shards):
             count,
             listed,
         )
+
+
+def _bytes_of(file: StoredFile, layout: ShardLayout | None, part: range | None) -> range:
+    """The bytes of the file that a stream of some of its records will read."""
+    if layout is None or part is None:
+        return range(file.size)
+    start, stop = (int(layout.offsets[number]) for number in (part.start, part.stop))
+    if not layout.compressed:
+        return range(start, stop)
+    return range(file.size * stop // max(1, int(layout.offsets[-1])))  # About that far.
 
 
 def _read(stream: Stream, count: int, _: Reads) -> list[Record]:
