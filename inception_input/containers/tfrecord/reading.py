@@ -1,6 +1,7 @@
 """Reads records and verifies both of their checksums: in a shard's order, or here and there."""
 
 import functools
+import operator
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -74,13 +75,16 @@ class LayoutStream:
 
 @dataclass(frozen=True)
 class TFRecordLoader:
+    """The Loader for TFRecord files and tars. `files` and `compressed` go by shard number."""
+
     files: Mapping[int, StoredFile]
     compressed: frozenset[int]
     max_bytes: int
     framing: Framing
 
     def load(self, records: Sequence[Record], reads: Reads, allowance: int = NO_LIMIT) -> None:
-        records = _native.unread_records(list(records))
+        # The extension opens a shard once for each run of its records, so they go shard by shard.
+        records = sorted(_native.unread_records(list(records)), key=operator.attrgetter("id"))
         numbers = [record.id >> 32 for record in records]
         origins = [local for number in numbers if (local := self.files[number].local)]
         if len(origins) == len(records) > 0 and self.compressed.isdisjoint(numbers):
@@ -105,9 +109,9 @@ class TFRecordLoader:
             allowance = max(0, allowance - _native.count_loaded_bytes(stretch))
 
     def _stretches(self, records: Sequence[Record]) -> Iterator[tuple[int, list[Record]]]:
-        """Runs of records that one pass over a part of a shard can load."""
+        """Runs of records that one pass over a part of a shard can load. They come sorted."""
         by_shard: dict[int, list[list[Record]]] = defaultdict(list)
-        for record in sorted(records, key=lambda record: record.id):
+        for record in records:
             number, _ = split_id(record.id)
             runs = by_shard[number]
             if runs and (
