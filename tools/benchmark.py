@@ -27,6 +27,7 @@ from tools.benchmarks import (
     scale,
     sharding,
     sources,
+    stores,
     threads,
 )
 from tools.benchmarks.workspace import Workspace
@@ -44,6 +45,7 @@ BENCHMARKS = {
     "phone": scale.run_phone_photos,
     "sharding": sharding.run,
     "sources": sources.run,
+    "stores": stores.run,
     "ray": cluster.run,
     "gpu": gpu.run,
 }
