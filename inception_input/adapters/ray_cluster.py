@@ -1,16 +1,13 @@
 """Calls this package's functions on a Ray cluster. Scheduling, transport and retries are Ray's."""
 
-import logging
-import os
-import socket
+import contextlib
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from inception_input.errors import ConfigError, PipelineError
-from inception_input.machine import usable_cores
+from inception_input.adapters.ray_connection import connect
+from inception_input.errors import PipelineError
 from inception_input.version import __version__
 
 T = TypeVar("T")
@@ -18,38 +15,96 @@ T = TypeVar("T")
 _RETRIES = 10  # Of a task whose worker or node died.
 _POLL_S = 0.25
 _RECOUNT_S = 1.0
-_connecting = threading.Lock()
-_our_address: str | None = None  # Of a connection that this module made.
+# Ray ends a process whose head has been silent for 60 s, so this must stay well below that.
+_LONGEST_SILENCE_S = 20.0
+
+
+class _Head:
+    """Asks the head for its number of CPUs about once a second, and notices if it stops answering.
+
+    A call to a dead head blocks, so each question has a thread of its own. It is thread-safe.
+    """
+
+    def __init__(self, ray: Any, address: str) -> None:
+        self._ray, self._address = ray, address
+        self.cpus = self._answers = 0
+        self._lock = threading.Lock()
+        self._question: threading.Thread | None = None
+        self._asked, self._polled = float("-inf"), time.monotonic()
+        self._silent_s = 0.0
+
+    def poll(self) -> None:
+        """Asks again if that is due. Raises PipelineError if the head has been silent too long."""
+        with self._lock:
+            now, is_waiting = time.monotonic(), self._question and self._question.is_alive()
+            if is_waiting or self._silent_s:
+                # A long gap between polls may mean that this process was suspended.
+                self._silent_s += min(now - self._polled, _LONGEST_SILENCE_S / 2)
+            self._polled = now
+            if not is_waiting and now - self._asked > _RECOUNT_S:
+                self._question = threading.Thread(target=self._ask, name="ray_head", daemon=True)
+                self._asked = now
+                self._question.start()
+            if self._silent_s > _LONGEST_SILENCE_S:
+                raise PipelineError(
+                    f"the head of the Ray cluster at {self._address} has not answered for "
+                    f"{_LONGEST_SILENCE_S:g} s. Start the cluster again or unset ray_address, "
+                    "and resume in a new process from the state of the last batch."
+                )
+
+    def await_answer(self) -> None:
+        """Returns once the head has answered anew. Raises PipelineError if it does not."""
+        answers = self._answers
+        while self._answers == answers:
+            self.poll()
+            time.sleep(0.005)
+
+    def _ask(self) -> None:
+        cpus = None
+        with contextlib.suppress(Exception):
+            cpus = int(self._ray.cluster_resources().get("CPU", 0))
+        with self._lock:
+            if cpus is None:  # A failure counts as silence.
+                self._silent_s += _POLL_S
+            else:
+                self.cpus, self._silent_s, self._answers = cpus, 0, self._answers + 1
 
 
 class Cluster:
-    """A process has one connection to Ray, which lasts until it exits. Thread-safe."""
+    """A Ray cluster. A process has one connection to Ray, which lasts until it exits.
+
+    It is thread-safe.
+
+    Args:
+        address: The setting ray_address.
+        timeout_s: The setting ray_timeout_s.
+
+    Raises:
+        ConfigError: Ray is not installed, or the address cannot be used.
+        PipelineError: The cluster cannot be reached.
+    """
 
     def __init__(self, address: str, timeout_s: float) -> None:
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        try:
-            import ray
-        except ImportError:
-            raise ConfigError(
-                "ray_address needs the ray extra: in the project's folder, run pip install '.[ray]'"
-            ) from None
-        self._ray, self._address, self._timeout_s = ray, address, timeout_s
-        with _connecting:
-            self._connect()
-        self._task = ray.remote(max_retries=_RETRIES)(_make_task())
-        self._cpus, self._counted = 0, float("-inf")
+        self._ray, self._address, self._timeout_s = connect(address, timeout_s), address, timeout_s
+        self._head = _Head(self._ray, address)
+        self._head.await_answer()
+        self._task = self._ray.remote(max_retries=_RETRIES)(_make_task())
 
     def cpus(self) -> int:
-        """How many the cluster has now, so that nodes which join are used."""
-        if time.monotonic() - self._counted > _RECOUNT_S:
-            self._counted = time.monotonic()
-            self._cpus = int(self._ray.cluster_resources().get("CPU", 0))
-        return self._cpus
+        """How many the cluster had at the latest count, so that nodes which join are used."""
+        return self._head.cpus
 
     def call(
         self, function: Callable[..., T], *args: Any, cancelled: Callable[[], bool] = lambda: False
     ) -> T:
+        """Returns `function(*args)`, as computed by a worker.
+
+        Raises:
+            PipelineError: The task failed, the head died, the cluster has had no CPU for
+                `timeout_s`, or `cancelled()` became true.
+        """
         errors = self._ray.exceptions
+        self._head.poll()
         reference = self._task.remote(__version__, function, args)
         idle_since = time.monotonic()
         while not cancelled():
@@ -57,6 +112,7 @@ class Cluster:
                 result: T = self._ray.get(reference, timeout=_POLL_S)
                 return result
             except errors.GetTimeoutError:
+                self._head.poll()
                 if self.cpus():
                     idle_since = time.monotonic()
                 elif time.monotonic() - idle_since > self._timeout_s:
@@ -66,71 +122,13 @@ class Cluster:
                         "raise ray_timeout_s."
                     ) from None
             except errors.RayError as error:
+                self._head.await_answer()  # The head's death may be the cause.
                 self._check_versions()
                 raise PipelineError(
                     f"a task on the Ray cluster at {self._address} failed: {error}"
                 ) from error
         self._ray.cancel(reference)
         raise PipelineError("the work on Ray was cancelled")
-
-    def _connect(self) -> None:
-        global _our_address
-        if self._ray.is_initialized():
-            if _our_address not in (None, self._address):
-                raise ConfigError(
-                    f"ray_address is {self._address}, but this process is connected to "
-                    f"{_our_address}. Call ray.shutdown() first."
-                )
-            return
-        deadline = time.monotonic() + self._timeout_s
-        options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-        if self._address == "local":
-            options |= {
-                "num_cpus": usable_cores(),
-                "include_dashboard": False,
-                "_node_ip_address": "127.0.0.1",
-            }
-        elif self._address != "auto":
-            self._knock()
-        connected: Future[None] = Future()
-
-        def connect_and_stay() -> None:
-            try:
-                self._ray.init(self._address, **options)
-            except Exception as error:
-                connected.set_exception(error)
-                return
-            connected.set_result(None)
-            # A private cluster's processes die with the thread that started them.
-            threading.Event().wait()
-
-        # ray.init has no time limit of its own.
-        threading.Thread(target=connect_and_stay, name="ray_connection", daemon=True).start()
-        try:
-            connected.result(max(0, deadline - time.monotonic()))
-        except Exception as error:
-            raise self._unreachable(
-                str(error) or f"no answer within {self._timeout_s:g} s"
-            ) from error
-        _our_address = self._address
-
-    def _knock(self) -> None:
-        host, _, port = self._address.rpartition(":")
-        if not host or "://" in host or not port.isdecimal() or int(port) > 65535:
-            raise ConfigError(
-                f"ray_address is {self._address!r}, but must be local, auto or the head's host:port"
-            )
-        try:
-            socket.create_connection((host.strip("[]"), int(port)), self._timeout_s).close()
-        except OSError as error:
-            raise self._unreachable(str(error)) from None
-
-    def _unreachable(self, cause: str) -> PipelineError:
-        return PipelineError(
-            f"cannot reach the Ray cluster at {self._address}: {cause.rstrip('.')}. Check "
-            "ray_address and any token, and that this machine has joined with ray start --address "
-            "--num-cpus=0; or raise ray_timeout_s."
-        )
 
     def _check_versions(self) -> None:
         """Raises PipelineError if a node has another version of this package, or none."""

@@ -4,6 +4,7 @@ import itertools
 import logging
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import pytest
 
 import inception_input as ii
 from inception_input import transforms as T
+from inception_input.training.checkpoints import list_checkpoints, load_checkpoint
 from tests.containers.writers import WRITERS, make_items, write_container
 from tests.support import (
     assert_same_batches,
@@ -119,6 +121,47 @@ def local(folder):
         }
         here, there = (run(data, ray_address=a, **settings) for a in (None, "local"))
         assert_same_batches(here, there)
+
+
+def private(folder):
+    """The program has imported Ray before, with no token and with tokens turned off."""
+    del os.environ["RAY_AUTH_TOKEN_PATH"]
+    os.environ.update(RAY_AUTH_MODE="disabled", HOME=str(folder))
+    shell(f"ip link add hub type bridge; ip address add {HEAD}/24 dev hub; ip link set hub up")
+    shell("ip route add default dev hub")  # It leads nowhere, but makes Ray choose this address.
+    import ray
+
+    write_shards(folder / "shards", [9])
+    settings = {"ray_address": "local", "ray_timeout_s": 100}
+    assert_same_batches(run(folder / "shards", **settings), run(folder / "shards"))
+    sockets = [line.split()[3] for line in execute(["ss", "-ltnH"]).splitlines()]
+    assert len(sockets) > 3
+    assert {s.rpartition(":")[0] for s in sockets} <= {"127.0.0.1", "[::1]", "[::ffff:127.0.0.1]"}
+    assert (os.environ["RAY_AUTH_MODE"], os.environ.get("RAY_AUTH_TOKEN")) == ("disabled", None)
+    address = ray.get_runtime_context().gcs_address
+    join = f"import ray; ray.init({address!r})"
+    assert "token" in execute([sys.executable, "-c", join], status=1).lower()
+
+
+def dead_head(folder):
+    """The trainer saves its last step, and exits with one message."""
+    shards = write_shards(folder / "shards", [40])[0].parent
+    start_head()
+    start_worker(1)
+    flags = ["--config=small", "--image_size=16", "--batch_size=4", "--num_classes=40"]
+    flags += [f"--data_dir={shards}", f"--train_dir={folder}/run", f"--ray_address={ADDRESS}"]
+    flags += ["--max_steps=1000000", "--checkpoint_every_steps=1000000", "--eval_every_steps=none"]
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command("train", *flags), **output) as process:
+        assert any(line.startswith("step 50/") for line in process.stdout)
+        for path in Path("/proc").glob("[0-9]*/comm"):  # Only this namespace's processes show.
+            if path.read_text() == "gcs_server\n":
+                os.kill(int(path.parent.name), signal.SIGKILL)
+        text = process.communicate(timeout=100)[0]
+    assert process.returncode == 1, text[-3000:]
+    assert f"PipelineError: the head of the Ray cluster at {ADDRESS} has not answered" in text
+    assert "Traceback" not in text
+    assert load_checkpoint(list_checkpoints(folder / "run")[-1]).step >= 50
 
 
 def sharding(folder):

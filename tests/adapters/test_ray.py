@@ -4,18 +4,44 @@ import sys
 import pytest
 
 import inception_input as ii
-from tests.support import execute, isolated, run, write_shards
+from inception_input import _native
+from tests.support import assert_same_batches, execute, isolated, run, write_shards
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(400)
 @pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="Ray is not installed")
-@pytest.mark.parametrize("scenario", ["local", "sharding", "cluster", "mismatch", "unreachable"])
+@pytest.mark.parametrize(
+    "scenario", ["local", "private", "sharding", "cluster", "mismatch", "unreachable", "dead_head"]
+)
 def test_scenario(scenario, tmp_path):
     assert "scenario passed" in execute(
         isolated([sys.executable, "-m", "tests.adapters.ray_scenarios", scenario, tmp_path]),
         timeout=380,
     )
+
+
+@pytest.mark.parametrize(("failures", "least_read"), [(1, 99), (3, 90), (1000, 0)])
+def test_workers_read_again_after_a_failed_read(tmp_path, monkeypatch, failures, least_read):
+    tried = []
+
+    class OneWorker:
+        def __init__(self, *_):
+            self.cpus = lambda: 1
+
+        def call(self, function, processor, records, *rest, cancelled):
+            if _native.unread_records(records):
+                tried.append(len(tried) >= failures)
+                if not tried[-1]:
+                    return None
+            return function(processor, records, *rest)
+
+    monkeypatch.setattr("inception_input.adapters.ray_workers.Cluster", OneWorker)
+    write_shards(tmp_path, [400])
+    batches = run(tmp_path, shuffle="global", ray_address="local", ray_max_in_flight=1)
+    assert_same_batches(batches, run(tmp_path, shuffle="global"))
+    assert sum(tried) >= least_read
+    assert tried.count(False) <= 8
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
