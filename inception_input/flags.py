@@ -33,12 +33,35 @@ def config_flags(sections: Iterable[str] | None = None) -> list[Setting]:
 def parse_flags(
     argv: Sequence[str], settings: Iterable[Setting], about: str | None
 ) -> dict[str, Any]:
-    """Returns the values of the flags that were given. Nothing is defined in absl's globals."""
+    """Like `parse_flags_and_paths`, for a command that takes only flags."""
+    given, extra = parse_flags_and_paths(argv, settings, about)
+    if extra:
+        raise ConfigError(f"unexpected argument {extra[0]!r}; write flags as --name=value")
+    return given
+
+
+def parse_flags_and_paths(
+    argv: Sequence[str], settings: Iterable[Setting], about: str | None
+) -> tuple[dict[str, Any], list[str]]:
+    """Parses a command line, or prints the help and exits. Nothing is defined in absl's globals.
+
+    Args:
+        argv: The arguments, without the program's name.
+        settings: One for each flag.
+        about: The text that opens the help.
+
+    Returns:
+        The values of the flags that were given, and the other arguments in their order.
+
+    Raises:
+        ConfigError: A flag is unknown, or its value is wrong.
+    """
     declared = {setting.name: setting for setting in settings}
     if {"-h", "-help", "--help", "--helpfull", "--helpshort"} & set(argv):
         print(_help(about or "", declared.values()))
         sys.exit(0)
     registry = flags.FlagValues()
+    registry.set_gnu_getopt(True)  # Flags may follow the paths.
     for name, setting in declared.items():
         define = flags.DEFINE_boolean if setting.type is bool else flags.DEFINE_string
         define(name, None, setting.help, flag_values=registry)
@@ -49,10 +72,8 @@ def parse_flags(
         raise ConfigError(f"unknown flag --{error.flagname}{advice}") from None
     except flags.Error as error:
         raise ConfigError(f"{error}. See --help.") from None
-    if extra:
-        raise ConfigError(f"unexpected argument {extra[0]!r}; write flags as --name=value")
     given = [name for name in declared if registry[name].present]
-    return {name: declared[name].convert(registry[name].value) for name in given}
+    return {name: declared[name].convert(registry[name].value) for name in given}, extra
 
 
 def _help(about: str, settings: Iterable[Setting]) -> str:
