@@ -15,7 +15,7 @@ from inception_input.training.backbones import (
     conv_block,
     scale_input,
 )
-from inception_input.training.checkpoints import Groups
+from inception_input.training.checkpoints import Checkpoint, Groups
 from inception_input.training.inputs import describe_inputs
 from inception_input.transforms.recipe import View
 
@@ -23,7 +23,11 @@ HEADS = ("logits", "aux_logits")
 
 
 class Network:
-    """Build it within the strategy's scope."""
+    """The model that a config names, with `num_classes` outputs. Build it in the strategy's scope.
+
+    Raises:
+        ConfigError: The model cannot be built for the input that the transforms give.
+    """
 
     def __init__(self, config: Config, num_classes: int) -> None:
         keras.utils.set_random_seed(config.seed)
@@ -57,7 +61,13 @@ class Network:
             self.groups |= {"aux": aux.weights, "aux_logits": aux_logits.weights}
         self._trunk = keras.Model(images, trunk(scaled))
 
-        every_layer = [*_leaves(trunk), self._logits]
+        every_layer = [*leaves(trunk), self._logits]
+        self.normalizations = [
+            layer
+            for layer in leaves(backbone)
+            if isinstance(layer, layers.Normalization) and layer.weights
+        ]
+        """The layers that keep the input's mean and variance as weights, as EfficientNet's does."""
         if (decay := batch_norm_decay(config)) is not None:
             for layer in every_layer:
                 if isinstance(layer, layers.BatchNormalization):
@@ -67,6 +77,20 @@ class Network:
         known = set(map(id, self.weights))
         self.seeds = [variable for variable in backbone.variables if id(variable) not in known]
         """The states of the random layers that some backbones have."""
+
+    def apply_normalizations(self) -> None:
+        """Call it after weights have been assigned, and before the model is first traced.
+
+        A Normalization layer computes with constants, which it copies from its weights only now.
+        """
+        for layer in self.normalizations:
+            layer.finalize_state()
+
+    def load_averages(self, checkpoint: Checkpoint, source: object) -> None:
+        """Gives `model` a checkpoint's averaged weights. Raises ConfigError unless they fit."""
+        groups = {name: self.groups[name] for name in ("backbone", "logits")}
+        assign(groups, checkpoint.groups("averages"), source)
+        self.apply_normalizations()
 
     def training_logits(
         self, images: tf.Tensor, dropout_seed: tf.Tensor
@@ -125,9 +149,10 @@ def _auxiliary_tower(shape: tuple[int, ...]) -> keras.Model:
     return keras.Model(features, layers.Flatten()(x), name="aux")
 
 
-def _leaves(model: keras.Model) -> list[keras.Layer]:
+def leaves(model: keras.Model) -> list[keras.Layer]:
+    """The layers of a model and of the models within it, in order."""
     return [
         leaf
         for layer in model.layers
-        for leaf in (_leaves(layer) if hasattr(layer, "layers") else [layer])
+        for leaf in (leaves(layer) if hasattr(layer, "layers") else [layer])
     ]
