@@ -20,6 +20,7 @@ class StepResult(NamedTuple):
     correct: float
     examples: float
     stop: bool  # Whether any host was asked to.
+    skipped: bool  # Whether float16 overflowed on any replica, so that the weights are unchanged.
 
 
 def masked_cross_entropy(
@@ -33,6 +34,8 @@ def masked_cross_entropy(
 
 
 class Learner:
+    """Trains a network. It owns the optimizer and the averages of the weights."""
+
     def __init__(self, config: Config, devices: Devices, network: Network) -> None:
         self._config, self._devices, self._network = config, devices, network
         self._trainable = [variable for variable in network.weights if variable.trainable]
@@ -56,19 +59,22 @@ class Learner:
         """`number` counts the steps before this one."""
         decay = min(self._config.moving_average_decay, (1 + number) / (10 + number))
         scalars = tf.constant([rate, decay, stop], tf.float32)
-        loss, correct, examples, stops = (
+        loss, correct, examples, stops, skipped = (
             self._step(batch.tensors, tf.constant(number, tf.int64), scalars).numpy().tolist()
         )
-        return StepResult(loss, correct, examples, stops > 0)
+        return StepResult(loss, correct, examples, stops > 0, skipped > 0)
 
     def arrays(self) -> Groups:
+        """A copy of every variable, as a checkpoint holds them."""
         return {
             name: [np.asarray(v.numpy()) for v in group]
             for name, group in self._variables().items()
         }
 
     def restore(self, arrays: Groups, source: object) -> None:
+        """Sets every variable. Raises ConfigError, which names `source`, unless they fit."""
         assign(self._variables(), arrays, source)
+        self._network.apply_normalizations()
 
     def adopt_averages(self) -> None:
         """Overwrites the weights, for the final model."""
@@ -88,6 +94,12 @@ class Learner:
         getattr(self._optimizer, "inner_optimizer", self._optimizer).learning_rate.assign(rate)
         results = self._devices.strategy.run(self._run_replica, (*tensors, number, stop))
         totals, states = self._devices.first(results)
+        if self._config.mixed_precision == "float16":
+            skipped, count = totals[-1] > 0, len(self._statistics)
+            decay = tf.where(skipped, 1.0, decay)
+            pairs = zip(self._statistics, states, strict=False)
+            kept = [tf.where(skipped, tf.convert_to_tensor(old.value), new) for old, new in pairs]
+            states = [*kept, *states[count:]]
         for variable, value in zip([*self._statistics, *self._network.seeds], states, strict=True):
             variable.assign(value)
         for name, group in self._network.groups.items():
@@ -113,6 +125,14 @@ class Learner:
         loss, correct, gradients, statistics, seeds = self._gradients(
             images, labels, mask, examples, seed
         )
+        skipped = tf.constant(0.0)
+        if self._config.mixed_precision == "float16":
+            # Keras decides whether to skip a step from one replica's gradients, before it sums
+            # them. So an overflow on any replica is made to show in the gradients of all.
+            values = [loss, *gradients, *statistics]
+            is_finite = tf.reduce_all([tf.reduce_all(tf.math.is_finite(v)) for v in values])
+            skipped = context.all_reduce("SUM", tf.cast(~is_finite, tf.float32))
+            gradients = [tf.where(skipped > 0, np.nan, gradients[0]), *gradients[1:]]
         self._optimizer.apply(gradients, self._trainable)  # It sums over the replicas.
         loss, correct, stops = tf.unstack(
             context.all_reduce("SUM", tf.stack([loss, correct, stop]))
@@ -126,7 +146,7 @@ class Learner:
             statistics = [
                 tf.reshape(part, s.shape) for part, s in zip(parts, statistics, strict=True)
             ]
-        return tf.stack([loss, correct, examples, stops]), [*statistics, *seeds]
+        return tf.stack([loss, correct, examples, stops, skipped]), [*statistics, *seeds]
 
     def _compute_gradients(
         self,

@@ -23,6 +23,7 @@ def learning_rate(config: Config, step: int, num_records: int, last_step: int) -
 def build_optimizer(
     config: Config, variables: Sequence[keras.Variable]
 ) -> keras.optimizers.Optimizer:
+    """The optimizer for these variables. With float16, it also scales the loss."""
     rate = config.initial_learning_rate
     if config.optimizer == "rmsprop":
         optimizer = keras.optimizers.RMSprop(
