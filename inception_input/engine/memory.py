@@ -28,7 +28,7 @@ _SMALLEST_PIECE_BYTES = 256 << 10
 # Few readers get larger ones still, to have enough bytes in flight.
 _BYTES_IN_FLIGHT, _LARGEST_PIECE_BYTES = 64 << 20, 16 << 20
 # Remote streams are fetched far enough ahead to bridge a request that takes half a second.
-_LEAST_WINDOW_BYTES, _WINDOW_BYTES_PER_READER = 256 << 20, 24 << 20
+_LEAST_WINDOW_BYTES, _WINDOW_BYTES_PER_READER = 256 << 20, 16 << 20
 _REQUESTS_AHEAD_PER_READER = 16  # The same for records that each need a request.
 
 
@@ -71,7 +71,7 @@ def choose_sizes(plan: Plan, shards: Shards, limit: int, readers: int) -> Sizes:
     window = min(max(_LEAST_WINDOW_BYTES, readers * _WINDOW_BYTES_PER_READER), limit // 8)
     # A rank that reads less than the window must still have a piece for each request.
     share = min(window, max(1, data_bytes // plan.order.world_size))
-    piece_bytes = share // (streams + 2 * readers) if remote else limit // (8 * streams)
+    piece_bytes = share // (streams + readers) if remote else limit // (8 * streams)
     largest = min(_LARGEST_PIECE_BYTES, max(PIECE_BYTES, _BYTES_IN_FLIGHT // readers))
     return Sizes(
         record_bytes,

@@ -25,6 +25,7 @@ from inception_input.machine import start_thread
 from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
 
+_FIRST_STEP_BYTES = 1 << 20
 _RECENT_PIECES = 3  # Parquet's columns make a reader go back and forth between a few pieces.
 
 
@@ -85,6 +86,7 @@ class ReadAhead:
         self._groups: deque[list[Extent]] = deque()
         self._awaited: deque[_Request] = deque()
         self._threads = self._held_bytes = 0
+        self._first_sizes = deque(range(_FIRST_STEP_BYTES, piece_bytes, _FIRST_STEP_BYTES))
         self._numbers = itertools.count()
 
     def add(self, group: Sequence[Extent]) -> None:
@@ -125,8 +127,13 @@ class ReadAhead:
             extent.unrequested.append(piece)
             self._request(extent, piece).content.set_result(known)
             start = len(known)
+        bounds = []
+        # Requests that start together end together, so the first ones of a run are made smaller.
+        while self._first_sizes and start + self._first_sizes[0] < stop:
+            bounds.append(start)
+            start += self._first_sizes.popleft()
         count = max(0, -(-(stop - start) // self._piece_bytes))
-        bounds = [start + (stop - start) * n // max(1, count) for n in range(count + 1)]
+        bounds += [start + (stop - start) * n // max(1, count) for n in range(count + 1)]
         extent.unrequested += (_Piece(a, b - a) for a, b in itertools.pairwise(bounds))
         extent.pieces += extent.unrequested
 

@@ -17,7 +17,7 @@ from tools.benchmarks.workspace import Workspace, write_plain_shards
 
 _DELAY_S = 0.05
 _RECORDS, _SHARDS = 12_800, 16
-_READERS = (16, 4, 2)
+_READERS = (16, 2)
 
 
 def _one_pass(data_dir: str, training: bool, **settings: Any) -> float:
@@ -48,8 +48,8 @@ def _compare(server: StoreServer, folder: Path, read: Callable[[str], float], ro
 
     return (
         f"{statistics.median(local):6,.0f} images/s from disk; the store gives "
-        f"{ratio(remote, local):.0%} of that, with {max(fetched):.2f} times the bytes and "
-        f"{server.most_in_flight} requests in flight; a slow shard costs "
+        f"{ratio(remote, local):.0%} of that, with {max(fetched):.2f} times the bytes; "
+        "a slow shard costs "
         f"{1 - ratio(slowed, remote):.0%}"
     )
 
