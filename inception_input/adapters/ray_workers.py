@@ -7,6 +7,7 @@ import threading
 from inception_input import _native
 from inception_input._native import Record, RecordStatus
 from inception_input.adapters.ray_cluster import Cluster
+from inception_input.containers.chosen import ChosenShards
 from inception_input.containers.indexed import IndexedShards
 from inception_input.containers.shards import Loader, Shards
 from inception_input.engine.backend import Tools
@@ -121,7 +122,9 @@ def _preprocess(
 
 def _needs_requests(shards: Shards) -> bool:
     """Whether each record costs a request of its own. Indexed containers are read in blocks."""
-    whole = getattr(shards, "whole", shards)
+    whole = shards
+    while isinstance(whole, ChosenShards):
+        whole = whole.whole
     return not shards.files[0].local and not isinstance(whole, IndexedShards)
 
 

@@ -129,6 +129,7 @@ def private(folder):
     os.environ.update(RAY_AUTH_MODE="disabled", HOME=str(folder))
     shell(f"ip link add hub type bridge; ip address add {HEAD}/24 dev hub; ip link set hub up")
     shell("ip route add default dev hub")  # It leads nowhere, but makes Ray choose this address.
+    import grpc
     import ray
 
     write_shards(folder / "shards", [9])
@@ -138,9 +139,13 @@ def private(folder):
     assert len(sockets) > 3
     assert {s.rpartition(":")[0] for s in sockets} <= {"127.0.0.1", "[::1]", "[::ffff:127.0.0.1]"}
     assert (os.environ["RAY_AUTH_MODE"], os.environ.get("RAY_AUTH_TOKEN")) == ("disabled", None)
-    address = ray.get_runtime_context().gcs_address
-    join = f"import ray; ray.init({address!r})"
-    assert "token" in execute([sys.executable, "-c", join], status=1).lower()
+    # ray.init would keep trying for minutes, so one request is made directly.
+    with grpc.insecure_channel(ray.get_runtime_context().gcs_address) as channel:
+        list_nodes = channel.unary_unary("/ray.rpc.NodeInfoGcsService/GetAllNodeInfo")
+        with pytest.raises(grpc.RpcError) as caught:
+            list_nodes(b"", timeout=20)
+    assert caught.value.code() is grpc.StatusCode.UNAUTHENTICATED
+    assert "token" in caught.value.details().lower(), caught.value.details()
 
 
 def dead_head(folder):
