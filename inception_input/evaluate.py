@@ -4,37 +4,38 @@
       --run_once
 
 Without --run_once it watches for new checkpoints. Without --config it takes the one that training
-left in checkpoint_dir. The subset is validation unless --subset names another.
+left in checkpoint_dir. The subset is validation unless --subset names another. The accuracy of each
+class and a picture of the confusion matrix are written to eval_dir.
 """
 
 import dataclasses
 import json
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from inception_input.assembly import evaluation_subset
-from inception_input.config import Config, load_config
+from inception_input.assembly import evaluation_subset, open_dataset
+from inception_input.config import Config
+from inception_input.containers.dataset import Dataset
 from inception_input.errors import ConfigError
 from inception_input.flags import config_flags, parse_flags, run_command
-from inception_input.pipeline import Pipeline
-from inception_input.training import inputs, setup
+from inception_input.training import inputs, saved_run, setup
 from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
+from inception_input.training.confusion import write_class_reports
+from inception_input.training.description import name_outputs, read_description
 
 
 def main(argv: Sequence[str]) -> None:
+    """Runs the command. Raises InputError and OSError."""
     given = parse_flags(argv, config_flags(), __doc__)
+    setup.require_tensorflow("evaluate")
     subset = given.pop("subset", None)
-    source = given.pop("config", None)
-    config = load_config(source, **given)
+    config, path, folder = saved_run.find_run(given)
     subset = subset or evaluation_subset(config)
-    path = setup.local_folder("checkpoint_dir", config.checkpoint_dir or config.train_dir)
-    folder = path.parent if path.is_file() else path
-    if source is None and (folder / setup.CONFIG_NAME).exists():
-        config = load_config(folder / setup.CONFIG_NAME, **{"num_gpus": config.num_gpus} | given)
     config = dataclasses.replace(setup.with_cluster_rank(config), data_format="channels_last")
     inputs.require_evaluation(config)
-    Pipeline(config, subset=subset, training=False)  # Finds the shards, or says why not.
+    dataset = open_dataset(config, subset)
     checkpoints = _watch(config, path)
     checkpoint = next(checkpoints)
     config = dataclasses.replace(config, model=checkpoint.model)
@@ -44,42 +45,60 @@ def main(argv: Sequence[str]) -> None:
     with setup.quiet_start(config):
         from inception_input.training.devices import Devices
         from inception_input.training.evaluator import Evaluator
-        from inception_input.training.network import Network, assign
+        from inception_input.training.network import Network
         from inception_input.training.reports import Records, describe_evaluation
 
         devices = Devices(config)
-        print(devices.description)
         with devices.strategy.scope():
             network = Network(config, checkpoint.num_classes)
-        evaluator = Evaluator(config, subset, devices, network, {})
-        results.mkdir(parents=True, exist_ok=True)
-        records = Records(results if config.rank == 0 else None)
-    while True:
-        if len({steps[0] for steps in devices.gather([checkpoint.step])}) > 1:
-            raise ConfigError(
-                f"the hosts found different checkpoints in {path}. Name one file in checkpoint_dir."
+    print(devices.description)
+    devices.warn_if_no_gpu()
+    evaluator = Evaluator(config, subset, devices, network, {})
+    names = _name_classes(config, dataset, folder, checkpoint.num_classes)
+    results.mkdir(parents=True, exist_ok=True)
+    records = Records(results if config.rank == 0 else None)
+    with devices.explaining_failures():
+        while True:
+            if len({steps[0] for steps in devices.gather([checkpoint.step])}) > 1:
+                raise ConfigError(
+                    f"the hosts found different checkpoints in {path}. Name one file in "
+                    "checkpoint_dir."
+                )
+            network.load_averages(checkpoint, path)
+            evaluation = evaluator.run(checkpoint.step)
+            assert evaluation is not None  # Nothing asks it to stop.
+            records.add_evaluation(evaluation.metrics)
+            if config.rank == 0:
+                write_class_reports(results, evaluation.confusion, names, checkpoint.step)
+            print(describe_evaluation(evaluation.metrics, subset))
+            print(json.dumps(evaluation.metrics))
+            if config.run_once:
+                return
+            checkpoint = next(checkpoints)
+
+
+def _name_classes(config: Config, dataset: Dataset, folder: Path, num_classes: int) -> list[str]:
+    """The data's name for each output. It warns if the model has learned other classes."""
+    classes = name_outputs(config, dataset, num_classes)
+    trained = description.classes if (description := read_description(folder)) else []
+    for label, (ours, theirs) in enumerate(zip(classes, trained, strict=False)):
+        if ours and theirs and len({ours.name, theirs.name} - {str(label)}) == 2:
+            logging.getLogger("inception_input").warning(
+                "the label %d is %r in this data, but the model has learned it as %r, so the "
+                "accuracy means little. Write both data sets with one --labels_file.",
+                label,
+                ours.name,
+                theirs.name,
             )
-        assign(
-            {name: network.groups[name] for name in ("backbone", "logits")},
-            checkpoint.groups("averages"),
-            path,
-        )
-        result = evaluator.run(checkpoint.step)
-        records.add_evaluation(result)
-        print(describe_evaluation(result, subset))
-        print(json.dumps(result))
-        if config.run_once:
-            return
-        checkpoint = next(checkpoints)
+            break
+    return [known.name if known else str(label) for label, known in enumerate(classes)]
 
 
 def _watch(config: Config, path: Path) -> Iterator[Checkpoint]:
     """Yields the newest checkpoint, and then each time there is a newer one."""
     if newest_checkpoint(path) is None:
         if config.run_once:
-            raise ConfigError(
-                f"there is no checkpoint in {path}. Set --checkpoint_dir to training's train_dir."
-            )
+            raise saved_run.no_checkpoint_error(path)
         print(f"Waiting for a checkpoint in {path}")
     seen = None
     while True:

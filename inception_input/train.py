@@ -2,7 +2,8 @@
 
   python -m inception_input.train --config=imagenet --data_dir=shards --train_dir=run
 
-If train_dir holds a checkpoint, the run goes on from there.
+If train_dir holds a checkpoint, the run goes on from there. To watch a run, install TensorBoard
+with pip install tensorboard, and run tensorboard --logdir=run.
 """
 
 import contextlib
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from inception_input.assembly import make_parser, open_dataset
 from inception_input.config import Config, dump_config, load_config
+from inception_input.containers.dataset import Dataset
 from inception_input.containers.label_scan import all_labels
 from inception_input.errors import ConfigError, NoShardsError
 from inception_input.files.atomic import remove_partial_files, write_atomically
@@ -22,15 +24,21 @@ from inception_input.machine import require_memory
 from inception_input.pipeline import Pipeline
 from inception_input.training import inputs, setup
 from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
+from inception_input.training.description import describe, write_description
+
+_log = logging.getLogger("inception_input")
 
 
 def main(argv: Sequence[str]) -> int:
+    """Runs the command, and returns its exit status. Raises InputError and OSError."""
     given = parse_flags(argv, config_flags(), __doc__)
+    setup.require_tensorflow("train")
     config = inputs.for_keras(load_config(given.pop("config", None), **given))
     config = setup.with_cluster_rank(config)
     setup.check_model(config)
     folder = setup.local_folder("train_dir", config.train_dir)
-    config = _fit_to_data(config)
+    dataset = open_dataset(config, config.subset)
+    config = _fit_to_data(config, dataset)
     with locked(folder) if config.rank == 0 else contextlib.nullcontext():
         newest = newest_checkpoint(folder)
         resumed = load_checkpoint(newest) if newest else None
@@ -42,19 +50,21 @@ def main(argv: Sequence[str]) -> int:
             write_atomically(
                 folder / setup.CONFIG_NAME, dump_config(dataclasses.replace(config, world_size=1))
             )
+            write_description(folder, describe(config, dataset, config.num_classes or 0), config)
 
         with setup.quiet_start(config):
             from inception_input.training.devices import Devices
             from inception_input.training.loop import Trainer
 
             devices = Devices(config)
-            print(devices.description)
-            trainer = Trainer(config, devices, pipeline, folder, resumed, pretrained)
-        return trainer.train()
+        print(devices.description)
+        devices.warn_if_no_gpu()
+        with devices.explaining_failures():
+            return Trainer(config, devices, pipeline, folder, resumed, pretrained).train()
 
 
-def _fit_to_data(config: Config) -> Config:
-    dataset = open_dataset(config, config.subset)
+def _fit_to_data(config: Config, dataset: Dataset) -> Config:
+    _warn_of_other_class_count(config, dataset)
     parser = make_parser(config, dataset)
     num_classes = parser.num_classes
     if not num_classes and dataset.kind != "tfrecord" and not config.unlabelled:
@@ -74,9 +84,23 @@ def _fit_to_data(config: Config) -> Config:
             open_dataset(config, "validation")
             inputs.require_evaluation(config)
         except NoShardsError as error:
-            logging.getLogger("inception_input").warning("training without evaluation: %s", error)
+            _log.warning("training without evaluation: %s", error)
             config = dataclasses.replace(config, eval_every_steps=None)
     return config
+
+
+def _warn_of_other_class_count(config: Config, dataset: Dataset) -> None:
+    needed = make_parser(dataclasses.replace(config, num_classes=None), dataset).num_classes
+    if needed and config.num_classes not in (None, needed):
+        _log.warning(
+            "num_classes is %d, but the %s has %d classes, which need %d outputs. Unless that is "
+            "meant, pass --num_classes=%d.",
+            config.num_classes,
+            "manifest" if dataset.manifest else "data",
+            len(dataset.classes),
+            needed,
+            needed,
+        )
 
 
 def _resume_input(config: Config, checkpoint: Checkpoint, folder: Path) -> Pipeline:

@@ -1,1 +1,1 @@
-"""Training and evaluation. `setup` and `checkpoints` load without TensorFlow; the rest needs it."""
+"""Training, evaluation and prediction. The commands import what needs TensorFlow only late."""

@@ -1,6 +1,7 @@
 """The devices and hosts that work together, and the way of a batch onto them."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,17 @@ from numpy.typing import NDArray
 
 from inception_input.config import Config
 from inception_input.engine.batch import ALIGNMENT
-from inception_input.errors import ConfigError, DataError
+from inception_input.errors import ConfigError, DataError, PipelineError
 from inception_input.pipeline import Batch
-from inception_input.queues.prefetch import Prefetcher
+from inception_input.queues.prefetch import NotReady, Prefetcher
+from inception_input.training.gpus import warn_of_unused_gpu
+
+_POLL_S = 0.2
 
 
 class DeviceBatch(NamedTuple):
+    """A batch, with its copy on the devices."""
+
     host: Batch[NDArray[Any]]
     tensors: Any  # Images, labels or mixed targets, and mask, for each replica.
 
@@ -27,7 +33,11 @@ def to_tensor(array: NDArray[Any]) -> tf.Tensor:
 
 
 class Devices:
-    """Make it before anything else uses TensorFlow."""
+    """The devices that a config asks for. Make it before anything else uses TensorFlow.
+
+    Raises:
+        ConfigError: This host has fewer GPUs than num_gpus.
+    """
 
     def __init__(self, config: Config) -> None:
         tf.get_logger().setLevel("INFO" if config.log_device_placement else "ERROR")
@@ -38,6 +48,10 @@ class Devices:
         if 0 < len(gpus) < count:
             raise ConfigError(f"num_gpus is {count}, but this host has {len(gpus)}. Lower it.")
         tf.config.set_visible_devices(gpus[:count], "GPU")
+        # By default TensorFlow takes all of a GPU's memory, so no other command could share it.
+        for gpu in gpus:
+            tf.config.experimental.set_memory_growth(gpu, True)
+        self._lacks_gpu = bool(config.num_gpus) and not gpus
         kind = "GPU" if gpus else "CPU"
         self.description = f"Running on {count} GPU(s)"
         if not gpus:
@@ -62,9 +76,53 @@ class Devices:
         else:
             self.strategy = tf.distribute.get_strategy()
 
+    def warn_if_no_gpu(self) -> None:
+        """Warns if a GPU was asked for and is present, but TensorFlow cannot use it."""
+        if self._lacks_gpu:
+            warn_of_unused_gpu()
+
     def prefetch(self, batches: Iterable[Batch[NDArray[Any]]]) -> Prefetcher[DeviceBatch]:
         """A thread moves the next batches to the devices while they compute."""
         return Prefetcher(batches, self._place, name="to_device")
+
+    def next_batch(
+        self, batches: Prefetcher[DeviceBatch], should_stop: Callable[[], bool]
+    ) -> DeviceBatch | None:
+        """The next batch, or None at their end.
+
+        A single host also gives None as soon as it should stop. Several hosts can only stop
+        together, after a batch.
+        """
+        while not (self._hosts == 1 and should_stop()):
+            try:
+                return batches.get(_POLL_S)
+            except NotReady:
+                continue
+            except StopIteration:
+                break
+        return None
+
+    @contextlib.contextmanager
+    def explaining_failures(self) -> Iterator[None]:
+        """Turns a full device and a lost host into PipelineErrors."""
+        try:
+            yield
+        except tf.errors.ResourceExhaustedError as error:
+            raise PipelineError(
+                f"the device has run out of memory ({_first_line(error)}). Lower batch_size, or "
+                "stop other programs that use the device."
+            ) from error
+        except (
+            tf.errors.UnavailableError,
+            tf.errors.AbortedError,
+            tf.errors.CancelledError,
+        ) as error:
+            if self._hosts == 1:
+                raise
+            raise PipelineError(
+                f"another host has stopped or cannot be reached ({_first_line(error)}). Its own "
+                "output says why. Then run the same command again on every host."
+            ) from error
 
     def gather(self, values: Sequence[int]) -> list[list[int]]:
         """Every host's values, by rank. All hosts must call it together."""
@@ -102,3 +160,10 @@ class Devices:
         return self.strategy.experimental_distribute_values_from_function(
             lambda context: values[context.replica_id_in_sync_group % len(values)]
         )
+
+
+def _first_line(error: tf.errors.OpError) -> str:
+    """TensorFlow's message may open with the Python stack of the op, and ends with the cause."""
+    lines = [line.strip() for line in str(error.message).splitlines() if line[:1].strip()]
+    causes = [line for line in lines if not line.startswith(("Graph execution", "Detected at"))]
+    return (causes or [type(error).__name__])[0][:200]

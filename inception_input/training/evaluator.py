@@ -1,8 +1,9 @@
 """Top-1 and top-5 accuracy, with each example counted once."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -11,12 +12,28 @@ from numpy.typing import NDArray
 
 from inception_input.config import Config
 from inception_input.pipeline import Batch, Pipeline
+from inception_input.training.confusion import Confusion
 from inception_input.training.devices import Devices
 from inception_input.training.network import Network
 
 
+class Evaluation(NamedTuple):
+    """The result over all hosts."""
+
+    metrics: dict[str, float]  # step, examples, top1 and top5.
+    confusion: Confusion
+
+
 class Evaluator:
-    """`stand_ins` are variables to use in place of the network's own, by group."""
+    """Evaluates a network on one subset.
+
+    Args:
+        config: The run's settings.
+        subset: The subset to read.
+        devices: Where the network lives.
+        network: The network, whose weights may change between runs.
+        stand_ins: Variables to use in place of the network's own, by group.
+    """
 
     def __init__(
         self,
@@ -33,26 +50,44 @@ class Evaluator:
             for name, group in stand_ins.items()
             for pair in zip(network.groups[name], group, strict=True)
         ]
-        self._count = tf.function(
-            lambda tensors: devices.first(devices.strategy.run(self._count_hits, tensors))
-        )
+        self._count = tf.function(self._run_batch)
 
-    def run(self, step: int) -> dict[str, float]:
-        totals = np.zeros(3)
-        pipeline = Pipeline(self._config, subset=self._subset, training=False)
-        with self._devices.prefetch(self._limited(pipeline)) as batches, pipeline:
-            for batch in batches:
-                totals += self._count(batch.tensors).numpy()
+    def run(self, step: int, should_stop: Callable[[], bool] = lambda: False) -> Evaluation | None:
+        """Makes one pass. All hosts must call it together.
+
+        Returns None if `should_stop()` became true on any host. Raises what a Pipeline does.
+        """
+        totals, pairs, classes = np.zeros(3), [], self._network.num_classes
+        pipelines: list[Pipeline] = []
+        with self._devices.prefetch(self._batches(pipelines)) as batches:
+            try:
+                while batch := self._devices.next_batch(batches, should_stop):
+                    counts, best = self._count(batch.tensors, tf.constant(float(should_stop())))
+                    *sums, stops = counts.numpy()
+                    if stops:
+                        return None
+                    totals += sums
+                    pair = batch.host.labels.astype(np.int64) * classes + best.numpy()
+                    pairs += np.where(batch.host.mask, pair, -1).tolist()
+            finally:
+                for pipeline in pipelines:
+                    pipeline.close()
+        if self._config.world_size == 1 and should_stop():
+            return None
         examples, top1, top5 = totals.tolist()
-        return {
+        metrics = {
             "step": step,
             "examples": int(examples),
             "top1": top1 / max(1, examples),
             "top5": top5 / max(1, examples),
         }
+        everyones = (pair for host in self._devices.gather(pairs) for pair in host)
+        return Evaluation(metrics, Counter(divmod(p, classes) for p in everyones if p >= 0))
 
-    def _limited(self, pipeline: Pipeline) -> Iterator[Batch[NDArray[Any]]]:
+    def _batches(self, opened: list[Pipeline]) -> Iterator[Batch[NDArray[Any]]]:
+        """It opens the data in the prefetching thread, so that slow storage cannot delay a stop."""
         config = self._config
+        opened.append(pipeline := Pipeline(config, subset=self._subset, training=False))
         if config.num_examples is None:
             yield from pipeline
             return
@@ -64,7 +99,17 @@ class Evaluator:
             left -= len(batch.mask)
             yield batch
 
-    def _count_hits(self, images: tf.Tensor, labels: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    def _run_batch(self, tensors: Any, stop: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The sums over all hosts, and the best class for each of this host's rows."""
+        strategy = self._devices.strategy
+        results = strategy.experimental_local_results(
+            strategy.run(self._count_hits, (*tensors, stop))
+        )
+        return results[0][0], tf.concat([best for _, best in results], 0)
+
+    def _count_hits(
+        self, images: tf.Tensor, labels: tf.Tensor, mask: tf.Tensor, stop: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         with keras.StatelessScope(
             [(variable, tf.convert_to_tensor(other)) for variable, other in self._pairs]
         ):
@@ -72,5 +117,5 @@ class Evaluator:
         # Unlike in_top_k this breaks ties, so a model that gives all classes alike is not perfect.
         best = tf.math.top_k(logits, min(5, self._network.num_classes)).indices
         hits = tf.cast(best == labels[:, None], tf.float32) * mask[:, None]
-        counts = tf.stack([tf.reduce_sum(mask), tf.reduce_sum(hits[:, 0]), tf.reduce_sum(hits)])
-        return tf.distribute.get_replica_context().all_reduce("SUM", counts)
+        counts = [tf.reduce_sum(mask), tf.reduce_sum(hits[:, 0]), tf.reduce_sum(hits), stop]
+        return tf.distribute.get_replica_context().all_reduce("SUM", tf.stack(counts)), best[:, 0]

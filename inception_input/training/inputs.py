@@ -13,6 +13,8 @@ from inception_input.transforms.recipe import View
 
 
 class Inputs(NamedTuple):
+    """The images of training and of evaluation."""
+
     training: View
     evaluation: View  # Also what the saved model takes.
 
@@ -47,6 +49,7 @@ def describe_inputs(config: Config) -> Inputs:
 
 
 def require_evaluation(config: Config) -> None:
+    """Raises ConfigError if evaluation would give the model other values than training did."""
     if config.eval_transform is None and _first_view(config, True).is_normalised:
         raise ConfigError(
             "transform has a Normalize, so evaluation needs one too. Set eval_transform, such as "

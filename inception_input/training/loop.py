@@ -1,6 +1,7 @@
 """The training loop: one for a CPU, several GPUs and several hosts alike."""
 
 import contextlib
+import logging
 import math
 import signal
 import time
@@ -19,7 +20,7 @@ from inception_input.errors import ConfigError, InputError, PipelineError
 from inception_input.files.atomic import atomic_path
 from inception_input.inspection.contact_sheet import draw_contact_sheet
 from inception_input.pipeline import Batch, Pipeline
-from inception_input.queues.prefetch import NotReady, Prefetcher
+from inception_input.queues.prefetch import Prefetcher
 from inception_input.training.checkpoints import Checkpoint, list_checkpoints, save_checkpoint
 from inception_input.training.devices import DeviceBatch, Devices
 from inception_input.training.evaluator import Evaluator
@@ -29,8 +30,11 @@ from inception_input.training.network import Network
 from inception_input.training.optimizers import learning_rate
 from inception_input.training.pretrained import load_pretrained
 from inception_input.training.reports import Records, Terminal, describe_evaluation
+from inception_input.training.setup import MODEL_NAME
 
-MODEL_NAME = "model.keras"
+_log = logging.getLogger(__name__)
+
+_MOST_OVERFLOWS = 10  # Of the loss itself, in a row. A smaller loss scale cannot cure those.
 _PER_RANK = ("bad_epoch", "bad_records")
 
 
@@ -44,6 +48,7 @@ class _Window:
 
     steps: int = 0
     loss: float = 0
+    losses: int = 0  # The steps whose loss did not overflow.
     correct: float = 0
     examples: float = 0
     seconds: float = 0
@@ -51,7 +56,9 @@ class _Window:
 
     def add(self, result: StepResult, seconds: float, waited: float) -> None:
         self.steps += 1
-        self.loss += result.loss
+        if math.isfinite(result.loss):
+            self.loss += result.loss
+            self.losses += 1
         self.correct += result.correct
         self.examples += result.examples
         self.seconds += seconds
@@ -59,7 +66,7 @@ class _Window:
 
     def metrics(self) -> dict[str, float]:
         return {
-            "loss": self.loss / self.steps,
+            "loss": self.loss / max(1, self.losses),
             "accuracy": self.correct / max(1, self.examples),
             "images_per_s": self.examples / self.seconds,
             "input_wait": self.waited / self.seconds,
@@ -67,6 +74,20 @@ class _Window:
 
 
 class Trainer:
+    """One run of training, from its start or from a checkpoint.
+
+    Args:
+        config: The settings, with num_classes set.
+        devices: Where to train.
+        pipeline: The training input, at the checkpoint's position if there is one.
+        folder: The train_dir.
+        resumed: The checkpoint to go on from.
+        pretrained: The file whose weights a new run starts with.
+
+    Raises:
+        ConfigError: The checkpoint or the pretrained weights do not fit the model.
+    """
+
     def __init__(
         self,
         config: Config,
@@ -106,32 +127,33 @@ class Trainer:
         self._records.forget_after(self._step)
         self._last_batch: Batch[Any] | None = None
         self._signal: int | None = None
+        self._overflows = 0
         self._since_log, self._since_summary, self._whole_run = _Window(), _Window(), _Window()
 
     def train(self) -> int:
-        """Returns the exit status."""
+        """Trains to the last step or until a signal comes, and returns the exit status.
+
+        Raises:
+            InputError: The input failed, or training diverged.
+            OSError: A file could not be written.
+        """
         self._terminal = Terminal(self._step, self._last_step)
         batches = self._devices.prefetch(self._pipeline)
         with self._catching_signals(), contextlib.closing(self._terminal), batches, self._pipeline:
             try:
                 stopped = self._run_steps(batches)
-            except InputError as error:
-                # Bad input must not cost the steps since the last checkpoint. One host among
+                self._save()
+            except (InputError, OSError) as error:
+                # A failure must not cost the steps since the last checkpoint. One host among
                 # several cannot save alone, though.
                 if self._config.world_size == 1 and not isinstance(error, _Diverged):
-                    self._save()
+                    self._save_after(error)
                 raise
-            self._save()
         if stopped:
             print(f"Stopped at step {self._step}. The same command resumes.")
             return 128 + (self._signal or signal.SIGTERM)
         if self._devices.rank == 0:
-            self._learner.adopt_averages()
-            with (
-                atomic_path(self._folder / MODEL_NAME) as partial,
-                warnings.catch_warnings(action="ignore"),
-            ):
-                self._network.model.save(partial)
+            self._export()
             print(
                 f"Finished at step {self._step}. The model, with averaged weights, is "
                 f"{self._folder / MODEL_NAME}"
@@ -143,15 +165,18 @@ class Trainer:
     def _run_steps(self, batches: Prefetcher[DeviceBatch]) -> bool:
         """Returns whether a signal ended them."""
         config, first = self._config, self._step + 1
+        # A stop may have cut short the evaluation of the step that this run resumes from.
+        is_owed = self._step and self._is_evaluated() and self._records.lacks_evaluation(self._step)
+        if self._devices.gather([int(is_owed)])[0][0] and not self._evaluate():
+            return True
         while self._step < self._last_step:
             started = time.perf_counter()
-            if (batch := self._next_batch(batches)) is None:
-                return self._signal is not None
+            if (batch := self._devices.next_batch(batches, self._should_stop)) is None:
+                return self._should_stop()
             waited = time.perf_counter() - started
             rate = learning_rate(config, self._step, self._records_per_epoch, self._last_step)
-            result = self._learner.step(batch, self._step, rate, self._signal is not None)
-            if not math.isfinite(result.loss):
-                raise self._diverged(f"the loss is NaN or infinite at step {self._step + 1}")
+            result = self._learner.step(batch, self._step, rate, self._should_stop())
+            self._check_loss(result)
             self._step, self._last_batch = self._step + 1, batch.host
             self._terminal.advance()
             seconds = time.perf_counter() - started
@@ -164,22 +189,33 @@ class Trainer:
                 return True
             if self._due(config.checkpoint_every_steps):
                 self._save()
-            if config.eval_every_steps and self._due(config.eval_every_steps):
-                evaluation = self._evaluator.run(self._step)
-                self._records.add_evaluation(evaluation)
-                self._terminal.say(describe_evaluation(evaluation, "validation"))
+            if self._is_evaluated() and not self._evaluate():
+                return True
         return False
 
-    def _next_batch(self, batches: Prefetcher[DeviceBatch]) -> DeviceBatch | None:
-        alone = self._config.world_size == 1  # Hosts can only stop or save together, after a step.
-        while not (alone and self._signal):
-            try:
-                return batches.get(0.2)
-            except NotReady:
-                continue
-            except StopIteration:
-                break
-        return None
+    def _should_stop(self) -> bool:
+        return self._signal is not None
+
+    def _check_loss(self, result: StepResult) -> None:
+        """With float16, a batch whose loss overflows is skipped, unless that keeps happening."""
+        self._overflows = 0 if math.isfinite(result.loss) else self._overflows + 1
+        if not self._overflows:
+            return
+        what = f"the loss is NaN or infinite at step {self._step + 1}"
+        if not result.skipped or self._overflows >= min(_MOST_OVERFLOWS, self._last_step):
+            raise self._diverged(what)
+        _log.warning("%s, so all replicas skip that step", what)
+
+    def _is_evaluated(self) -> bool:
+        """Whether an evaluation follows the current step."""
+        return self._due(interval) if (interval := self._config.eval_every_steps) else False
+
+    def _evaluate(self) -> bool:
+        """Returns False if a signal cut the evaluation short."""
+        if evaluation := self._evaluator.run(self._step, self._should_stop):
+            self._records.add_evaluation(evaluation.metrics)
+            self._terminal.say(describe_evaluation(evaluation.metrics, "validation"))
+        return evaluation is not None
 
     def _due(self, interval: int) -> bool:
         return self._step % interval == 0 or self._step == self._last_step
@@ -232,15 +268,36 @@ class Trainer:
                 config.optimizer,
                 states,
                 arrays,
+                bool(self._network.normalizations),
             )
             self._terminal.say(
                 f"Saved {save_checkpoint(self._folder, checkpoint, config.keep_checkpoints)}"
             )
         self._saved_step = self._step
 
-    def _diverged(self, what: str) -> _Diverged:
+    def _save_after(self, failure: Exception) -> None:
+        """The first failure stays the one that is reported."""
+        try:
+            self._save()
+        except OSError as error:
+            if str(error) != str(failure):
+                _log.warning("step %d cannot be saved: %s", self._step, error)
+            _log.warning("%s.", self._name_last_checkpoint())
+
+    def _export(self) -> None:
+        self._learner.adopt_averages()
+        with (
+            atomic_path(self._folder / MODEL_NAME) as partial,
+            warnings.catch_warnings(action="ignore"),
+        ):
+            self._network.model.save(partial)
+
+    def _name_last_checkpoint(self) -> str:
         saved = list_checkpoints(self._folder)
-        kept = f"The last good checkpoint is {saved[-1]}" if saved else "No checkpoint was saved"
+        return f"The last good checkpoint is {saved[-1]}" if saved else "No checkpoint was saved"
+
+    def _diverged(self, what: str) -> _Diverged:
+        kept = self._name_last_checkpoint()
         return _Diverged(
             f"training diverged: {what}. {kept}. Lower initial_learning_rate, or set warmup_steps."
         )

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import importlib.util
 import os
 import sys
 import tempfile
@@ -13,13 +14,26 @@ from inception_input.errors import ConfigError
 from inception_input.files.text import parse_json
 from inception_input.training.inputs import describe_inputs
 
-CONFIG_NAME = "config.yaml"  # In train_dir.
+CONFIG_NAME, MODEL_NAME = "config.yaml", "model.keras"  # In train_dir.
 OWN_MODELS = ("inception_v3", "small")
 _SMALLEST_INCEPTION_INPUT = 75
 
 
+def require_tensorflow(command: str) -> None:
+    """Raises ConfigError in the light install, which has neither TensorFlow nor Keras."""
+    try:
+        is_installed = all(map(importlib.util.find_spec, ("tensorflow", "keras")))
+    except ImportError:
+        is_installed = False
+    if not is_installed:
+        raise ConfigError(
+            f"{command} needs TensorFlow and Keras, which are not installed. Run pip install "
+            "inception-input, from the same source, in place of inception-input-light."
+        )
+
+
 def with_cluster_rank(config: Config) -> Config:
-    """Gives each host of TF_CONFIG its share of the data."""
+    """Gives each host of TF_CONFIG its share of the data. Raises ConfigError."""
     rank, world_size = 0, 1
     try:
         cluster = parse_json(os.environ.get("TF_CONFIG") or "{}")
@@ -51,6 +65,7 @@ def with_cluster_rank(config: Config) -> Config:
 
 
 def check_model(config: Config) -> None:
+    """Raises ConfigError if there is no such model, or the images are too small for it."""
     shortest_side = describe_inputs(config).shortest_side
     if config.model == "inception_v3" and shortest_side < _SMALLEST_INCEPTION_INPUT:
         raise ConfigError(
@@ -65,6 +80,7 @@ def check_model(config: Config) -> None:
 
 
 def local_folder(name: str, path: str) -> Path:
+    """The value of the setting `name` as a path. Raises ConfigError if it is remote."""
     if "://" in path:
         raise ConfigError(
             f"{name} is {path}, but must be a local or mounted folder, where files can be renamed"

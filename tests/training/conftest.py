@@ -2,7 +2,14 @@ import pytest
 
 from inception_input.ingest.job import make_shards
 from inception_input.ingest.options import ShardOptions
-from tests.support import class_folders
+from tests.support import class_folders, command, execute
+
+RUN = [
+    "--max_steps=150",
+    "--checkpoint_every_steps=25",
+    "--summary_every_steps=50",
+    "--keep_checkpoints=2",
+]
 
 
 @pytest.fixture(scope="package")
@@ -27,3 +34,10 @@ def flags(shards):
         "--log_every_steps=5",
     ]
     return ["--config=small", f"--data_dir={shards}", *tiny]
+
+
+@pytest.fixture(scope="package")
+def finished(flags, tmp_path_factory):
+    """A train_dir, and what its training printed."""
+    folder = tmp_path_factory.mktemp("run")
+    return folder, execute(command("train", *flags, *RUN, f"--train_dir={folder}"))

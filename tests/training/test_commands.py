@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 import signal
@@ -5,23 +6,12 @@ import subprocess
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import inception_input as ii
 from inception_input.training.checkpoints import list_checkpoints, load_checkpoint
 from tests.support import ROOT, command, execute, flip_byte, wait_until
-
-RUN = [
-    "--max_steps=150",
-    "--checkpoint_every_steps=25",
-    "--summary_every_steps=50",
-    "--keep_checkpoints=2",
-]
-
-
-@pytest.fixture(scope="module")
-def finished(flags, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("run")
-    return folder, execute(command("train", *flags, *RUN, f"--train_dir={folder}"))
+from tests.training.conftest import RUN
 
 
 def metrics(folder):
@@ -97,7 +87,7 @@ def test_divergence_keeps_the_last_good_checkpoint(flags, finished, tmp_path):
     assert "Traceback" not in text
     assert "seed is 5, but was 0" in execute([*train, "--seed=5"], 1)
     list_checkpoints(tmp_path)[-1].write_bytes(b"PK\x03\x04 cut")
-    assert "Remove it to go on" in execute(train, 1)
+    assert f"Remove it to go on from {tmp_path}/checkpoint-00000125.npz" in execute(train, 1)
 
 
 def test_bad_validation_data_costs_no_training(flags, shards, tmp_path):
@@ -122,6 +112,13 @@ def test_evaluate_once_and_watching(finished, tmp_path):
     assert json.loads(text.splitlines()[-1]) == {
         key: metrics(finished[0])[-1][key] for key in ("step", "examples", "top1", "top5")
     }
+    rows = list(
+        csv.DictReader((finished[0] / "eval/accuracy_by_class.csv").read_text().splitlines())
+    )
+    assert [row["class"] for row in rows] == ["cat", "dog", "eel"]
+    assert sum(int(row["examples"]) for row in rows) == 19
+    assert sum(int(row["correct"]) for row in rows) / 19 == metrics(finished[0])[-1]["top1"]
+    assert Image.open(finished[0] / "eval/confusion_matrix.png").height > 100
     watch = command(
         "evaluate",
         f"--config={finished[0]}/config.yaml",
@@ -160,6 +157,7 @@ def test_two_logical_devices_fine_tune_a_checkpoint(flags, finished, tmp_path):
     text = execute(command("train", *flags, f"--train_dir={tmp_path}", *more))
     assert "2 logical devices" in text
     assert "a new head for 7 classes" in text
+    assert "num_classes is 7, but the manifest has 3 classes, which need 4 outputs" in text
     assert (metrics(tmp_path)[-1]["step"], metrics(tmp_path)[-1]["examples"]) == (9, 19)
 
 
