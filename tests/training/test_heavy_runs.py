@@ -1,7 +1,9 @@
 import json
 import shlex
 import shutil
+import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -64,6 +66,72 @@ def test_two_hosts_agree_resume_and_count_each_example_once(flags, tmp_path):
         command("evaluate", f"--checkpoint_dir={tmp_path}/parts", "--run_once"), tmp_path
     )
     assert text.count('"examples": 19') == 2
+
+
+# The last replica alone has rows that count, so only its gradients overflow. Then its images do.
+OVERFLOW = """
+import sys, numpy as np, inception_input as ii
+from inception_input.training import setup
+from inception_input.training.devices import Devices
+from inception_input.training.learner import Learner
+from inception_input.training.network import Network
+config = setup.with_cluster_rank(ii.load_config(
+    "small", data_dir=sys.argv[1], num_gpus=sys.argv[2], image_size=16, batch_size=8,
+    mixed_precision="float16", min_after_dequeue=20))
+devices = Devices(config)
+with devices.strategy.scope():
+    network = Network(config, 4)
+learner, batch = Learner(config, devices, network), next(ii.Pipeline(config))
+is_last = np.arange(8)[config.rank * 4 :][: len(batch.mask)] >= 4
+def step(scale):
+    learner._optimizer.dynamic_scale.assign(scale)
+    before = learner.arrays()
+    result = learner.step(next(devices.prefetch([batch])), 0, 0.01, False)
+    after = learner.arrays()
+    assert all(np.isfinite(a).all() for group in after.values() for a in group)
+    pairs = [p for g in after if "/" in g for p in zip(before[g], after[g])]
+    assert result.skipped == all(np.array_equal(*pair) for pair in pairs)
+    return result.skipped, float(learner._optimizer.dynamic_scale.numpy()) / scale
+batch.mask[:] = is_last
+assert step(2.0**30) == (True, 0.5)
+assert step(2.0) == (False, 1)
+batch.images[is_last] *= 1e6
+assert step(2.0) == (True, 0.5)
+print("skipped together")
+"""
+
+
+def test_an_overflow_on_one_replica_is_skipped_by_all(shards, tmp_path):
+    program = [sys.executable, "-c", OVERFLOW, shards]
+    assert "skipped together" in execute([*program, 2])
+    assert two_hosts([*program, 0], tmp_path).count("skipped together") == 2
+
+
+def test_a_signal_ends_an_evaluation_which_the_resumed_run_repeats(flags, shards, tmp_path):
+    shutil.copytree(shards, data := tmp_path / "shards")
+    (validation,) = data.glob("validation-*")
+    (long := data / "long").write_bytes(validation.read_bytes() * 100)
+    for number in range(500):
+        (data / f"validation-{number}").symlink_to(long)
+    more = [f"--data_dir={data}", f"--train_dir={tmp_path}", "--max_steps=5"]
+    train = command("train", *flags, *more, "--checkpoint_every_steps=1000")
+    with subprocess.Popen(train, stdout=subprocess.PIPE, text=True) as process:
+        assert any(line.startswith("step 5/") for line in process.stdout)
+        time.sleep(2)
+        process.terminate()
+        assert "Stopped at step 5." in process.communicate(timeout=30)[0]
+    assert process.returncode == 143
+    assert "step 5: validation accuracy" in execute([*train, "--num_examples=8"])
+
+
+@pytest.mark.parametrize("kilobytes", [16, 2100])
+def test_a_full_disk_is_one_message(flags, tmp_path, kilobytes):
+    """The sizes fill it at the first summary and the checkpoint, or at the exported model."""
+    train = command("train", *flags, f"--train_dir={tmp_path}", "--max_steps=2")
+    mount = f"mount -t tmpfs -o size={kilobytes}k none {tmp_path}"
+    text = execute(isolated(["sh", "-ec", f"{mount}; {shlex.join(train)}"]), status=1)
+    assert f"No space left on device: '{tmp_path}/" in text.splitlines()[-1]
+    assert "Traceback" not in text
 
 
 @pytest.mark.parametrize(
@@ -146,3 +214,8 @@ def test_the_small_recipe_learns_real_digits(real_data, tmp_path):
     )
     assert result["examples"] == 200
     assert result["top1"] >= 0.95
+    shard = next(tmp_path.glob("validation-*"))
+    lines = execute(command("predict", f"--checkpoint_dir={tmp_path}/run", "--json", shard))
+    truth = {path.name: path.parent.name for path in real_data.glob("digits/*/*")}
+    hits = [truth[p["file"]] == p["classes"][0] for p in map(json.loads, lines.splitlines())]
+    assert (len(hits), np.mean(hits)) == (200, pytest.approx(result["top1"]))

@@ -67,7 +67,7 @@ def pixels(size):
 def test_a_family_gets_keras_own_input(tf, name):
     from inception_input.training.network import Network
 
-    keras, size = tf.keras, 224 if "NAS" in name else 96
+    keras, size = tf.keras, 224 if "Mobile" in name else 96
     prepared = getattr(keras.applications, FAMILIES[name]).preprocess_input(pixels(size))
     expected = at_first_convolution(keras, keras_own(keras, name, size), prepared)
     network = Network(ii.load_config(model=name, image_size=size), 4)
@@ -95,7 +95,7 @@ def test_efficientnet_keeps_its_input_from_file_to_checkpoint_and_export(tf, tmp
     for model in (
         network.model,
         evaluated.model,
-        keras.saving.load_model(tmp_path / "model.keras"),
+        keras.models.load_model(tmp_path / "model.keras"),
     ):
         found = at_first_convolution(keras, model, pixels(32) / 127.5 - 1)
         np.testing.assert_allclose(found, expected, atol=1e-4)
