@@ -97,7 +97,9 @@ def run_command(main: Callable[[Sequence[str]], int | None]) -> NoReturn:
         """A command may list the same shards several times, and need not repeat what it noticed."""
         message = record.getMessage()
         known = message in seen
-        if record.name.startswith(("inception_input.containers", "inception_input.assembly")):
+        if record.name.startswith(
+            ("inception_input.containers", "inception_input.assembly", "inception_input.labelling")
+        ):
             seen.add(message)
         return not known
 

@@ -21,7 +21,7 @@ from inception_input.containers.parsing import BadRecord
 from inception_input.containers.tfrecord.framing import SNIFFED_BYTES, starts_as_shard
 from inception_input.containers.webdataset import starts_as_tar
 from inception_input.errors import DataError, InputError
-from inception_input.images.decoding import looks_like_image
+from inception_input.images.formats import looks_like_image
 from inception_input.labelling.names import has_image_suffix
 from inception_input.labelling.tree import list_tree
 from inception_input.order.ids import split_id
