@@ -25,7 +25,7 @@ from inception_input.containers.example import (
 )
 from inception_input.containers.label_scan import all_labels
 from inception_input.containers.parsing import BadRecord, Parser
-from inception_input.errors import NoShardsError
+from inception_input.errors import ConfigError, NoShardsError, some_of
 from inception_input.ingest.conversion import Conversion
 from inception_input.ingest.encoding import count_conversion, image_features
 from inception_input.ingest.options import ShardOptions
@@ -92,11 +92,14 @@ def plan_from_containers(options: ShardOptions) -> Job:
     plans = []
     for subset, (config, dataset) in datasets.items():
         parser = make_parser(config, dataset)
+        labels = _labels_in_training(dataset, classes, bool(first.classes))
         settings = fingerprint(encoder, parser, classes, config.validation_fraction, config.seed)
         for number, file in enumerate(dataset.shards.files):
             name = f"{subset}-{number:05d}-of-{len(dataset.shards):05d}"
             source = fingerprint(settings, file.path, file.size, file.stamp)
-            pieces = functools.partial(_read_pieces, dataset, parser, number, classes, shift)
+            pieces = functools.partial(
+                _read_pieces, dataset, parser, number, labels, classes, shift
+            )
             plans.append(ShardPlan(name, subset, source, None, pieces))
     return Job(
         plans,
@@ -105,6 +108,21 @@ def plan_from_containers(options: ShardOptions) -> Job:
         encoder,
         has_side_files=False,
     )
+
+
+def _labels_in_training(
+    dataset: Dataset, classes: dict[int, ClassName], are_named: bool
+) -> dict[int, int]:
+    """A subset in a folder of its own numbers its class names by itself, so they are matched."""
+    if not (are_named and dataset.classes) or dataset.classes == classes:
+        return {}
+    numbers = {known.name: label for label, known in classes.items()}
+    if extra := [known.name for known in dataset.classes.values() if known.name not in numbers]:
+        raise ConfigError(
+            f"{dataset.shards.files[0].path} belongs to a subset with classes that training lacks: "
+            f"{some_of(extra)}. List all classes in --labels_file."
+        )
+    return {label: numbers[known.name] for label, known in dataset.classes.items()}
 
 
 def _location(path: str, file_pattern: str) -> dict[str, Any]:
@@ -136,7 +154,12 @@ def _open_subsets(options: ShardOptions) -> Iterator[tuple[str, tuple[Config, Da
 
 
 def _read_pieces(
-    dataset: Dataset, parser: Parser, number: int, classes: dict[int, ClassName], shift: int
+    dataset: Dataset,
+    parser: Parser,
+    number: int,
+    labels: dict[int, int],
+    classes: dict[int, ClassName],
+    shift: int,
 ) -> Iterable[list[_Item]]:
     def items() -> Iterator[_Item]:
         for record in dataset.shards.records(number):
@@ -152,9 +175,10 @@ def _read_pieces(
                 for key, f in features.items()
                 if key not in (image_key, SEEK_INDEX_KEY, "image/class/label")
             }
-            if known := classes.get(example.label):
+            label = labels.get(example.label, example.label)
+            if known := classes.get(label):
                 others |= {
-                    "image/class/label": Feature(INTS, [example.label + shift]),
+                    "image/class/label": Feature(INTS, [label + shift]),
                     "image/class/synset": Feature(
                         BYTES, [known.name.encode(errors="surrogateescape")]
                     ),
