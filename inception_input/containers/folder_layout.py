@@ -5,6 +5,7 @@ import itertools
 import logging
 import os
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -35,6 +36,7 @@ from inception_input.storage.reads import Reads
 
 _log = logging.getLogger(__name__)
 
+_NAMES_A_SUBSET = re.compile(r"(?i)(?<![a-z])(train(ing)?|val(id(ation)?)?|test)(?![a-z])")
 _KAGGLE = ("ILSVRC", "Data", "CLS-LOC")
 _SHOWN_TO_GUARD = 20  # Files of each folder, which is enough to tell how the folders are nested.
 
@@ -263,7 +265,7 @@ class FolderReader:
         return next(filter(os.path.isfile, map(os.path.normpath, paths)), None)
 
     def _tables_beside(self, subset: str, root: str) -> list[str]:
-        """Those in the subset's folder or named for it or, failing that, all in the data folder."""
+        """Those in the subset's folder or named for it or, failing that, those for no subset."""
         tables = [
             (folder, name)
             for folder in dict.fromkeys([root, self._root])
@@ -275,7 +277,8 @@ class FolderReader:
             for f, name in tables
             if f == root or any(n in name for n in subset_names(subset))
         ]
-        return [backends.join(folder, name) for folder, name in own or tables]
+        shared = [(f, name) for f, name in tables if not _NAMES_A_SUBSET.search(name)]
+        return [backends.join(folder, name) for folder, name in own or shared]
 
     def _is_for_validation(self, table: str) -> bool:
         given = self._path(self._selection.validation_labels_file)
