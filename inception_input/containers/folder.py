@@ -22,6 +22,10 @@ from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.stored_file import StoredFile
 
 _MEASURED_FILES = 16
+_OTHER_LABELS = (
+    "has other labels than when the state was saved, so a label table, labels_file or class_order "
+    "has changed"
+)
 
 
 class FolderShards(Shards):
@@ -83,12 +87,14 @@ class FolderShards(Shards):
         return self._labels
 
     def identify(self, counted: bool) -> list[dict[str, Any]]:
-        return [{"name": "images", "records": len(self._labels), "names": zlib.crc32(self._names)}]
+        checksums = {"names": zlib.crc32(self._names), "labels": zlib.crc32(self._labels.data)}
+        return [{"name": "images", "records": len(self._labels), **checksums}]
 
     def explain_change(self, number: int, saved: Mapping[str, Any]) -> str | None:
         (now,) = self.identify(True)
         if (saved["records"], saved["names"]) == (now["records"], now["names"]):
-            return None
+            is_alike = saved.get("labels", now["labels"]) == now["labels"]
+            return None if is_alike else f"in {self._files.root} {_OTHER_LABELS}"
         return (
             f"in {self._files.root} has other files than when the state was saved "
             f"({now['records']} now, {saved['records']} then)"
