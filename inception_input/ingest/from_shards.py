@@ -1,6 +1,7 @@
 """Plans a copy of existing shards with seek indexes added."""
 
 import functools
+import logging
 import posixpath
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -26,6 +27,15 @@ from inception_input.ingest.options import ShardOptions
 from inception_input.ingest.work import Encoded, Job, ShardPlan, fingerprint, in_pieces
 from inception_input.order.state import COMPRESSION_SUFFIX
 
+_NEED_CONVERSION = (
+    "validation_fraction",
+    "max_side",
+    "quality",
+    "exif",
+    "pixel_range",
+    "background_color",
+)
+
 
 class Shard(NamedTuple):
     """Journals hold a hash of this class's repr, so its name and fields are a stored format."""
@@ -38,6 +48,14 @@ class Shard(NamedTuple):
 
 def plan_from_shards(options: ShardOptions, output: Path) -> Job:
     """Plans one copy for each shard. Raises ConfigError if a copy would replace another file."""
+    if ignored := [
+        name for name in _NEED_CONVERSION if getattr(options, name) not in (None, 0, "auto")
+    ]:
+        logging.getLogger(__name__).warning(
+            "--index_shards copies the records as they are, so it ignores --%s. To have that, give "
+            "the shards with --train_directory instead.",
+            " and --".join(ignored),
+        )
     config = Config(data_dir=options.index_shards, file_pattern=options.file_pattern)
     dataset = find_shards(config, "train")
     subsets = dataset.manifest.subsets if dataset.manifest else {}

@@ -79,7 +79,7 @@ class _Labels(Settings):
 class _Conversion(Settings):
     SECTION = "conversion"
     exif: Literal["auto", "apply", "ignore"] = setting(
-        "auto", "Whether to turn photos upright; auto does, except for ImageNet."
+        "auto", "Whether to turn photos upright; auto does, except for ImageNet and containers."
     )
     max_side: int | None = setting(None, "Shrink images with a longer side.", at_least=1)
     quality: int | None = setting(
