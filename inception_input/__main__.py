@@ -24,6 +24,8 @@ def main() -> None:
 
 def _dispatch(argv: Sequence[str]) -> int | None:
     name = argv[0] if argv else "--help"
+    # Messages call a command by its module's name, so that serves too.
+    name = next((command for command, (module, _) in _COMMANDS.items() if module == name), name)
     if name == "--version":
         print(f"inception-input {__version__}")
     elif name in ("-h", "--help", "help"):

@@ -1,6 +1,8 @@
 """The errors that users see. Each message says where, what, and what to do."""
 
 import difflib
+import importlib.metadata
+import importlib.util
 import reprlib
 from collections.abc import Iterable
 
@@ -85,3 +87,22 @@ def some_of(items: Iterable[object], most: int = 5) -> str:
     names = [str(item) for item in items]
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def how_to_install(extra: str) -> str:
+    """The advice for a missing extra, which differs between the two distributions."""
+    is_light = any(importlib.metadata.distributions(name="inception-input-light"))
+    return f"in the project's folder, run pip install '{'./light' if is_light else '.'}[{extra}]'"
+
+
+def require_tensorflow(what: str) -> None:
+    """Raises ConfigError in the light install, which has neither TensorFlow nor Keras."""
+    try:
+        is_installed = all(map(importlib.util.find_spec, ("tensorflow", "keras")))
+    except ImportError:
+        is_installed = False
+    if not is_installed:
+        raise ConfigError(
+            f"{what} needs TensorFlow and Keras, which only the full install has. Run pip uninstall "
+            "inception-input-light, and then, in the project's folder, pip install ."
+        )

@@ -18,7 +18,7 @@ from pathlib import Path
 from inception_input.assembly import evaluation_subset, open_dataset
 from inception_input.config import Config
 from inception_input.containers.dataset import Dataset
-from inception_input.errors import ConfigError
+from inception_input.errors import ConfigError, require_tensorflow
 from inception_input.flags import config_flags, parse_flags, run_command
 from inception_input.training import inputs, saved_run, setup
 from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
@@ -29,7 +29,7 @@ from inception_input.training.description import name_outputs, read_description
 def main(argv: Sequence[str]) -> None:
     """Runs the command. Raises InputError and OSError."""
     given = parse_flags(argv, config_flags(), __doc__)
-    setup.require_tensorflow("evaluate")
+    require_tensorflow("evaluate")
     subset = given.pop("subset", None)
     config, path, folder = saved_run.find_run(given)
     subset = subset or evaluation_subset(config)

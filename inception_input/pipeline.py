@@ -13,7 +13,7 @@ from inception_input.config import Config
 from inception_input.engine.batch import Batch
 from inception_input.engine.cursor import Cursor, Loop
 from inception_input.engine.stats import Stats
-from inception_input.errors import ConfigError, brief
+from inception_input.errors import ConfigError, brief, require_tensorflow
 from inception_input.order.state import Progress, decode_state
 
 if TYPE_CHECKING:
@@ -148,6 +148,7 @@ class Pipeline:
                 float32. Several views come as a tuple, and the targets of Mixup or CutMix take the
                 place of the labels. Only the dataset's newest iterator can be used.
         """
+        require_tensorflow("as_tf_dataset()")
         from inception_input.adapters.tf_data import as_tf_dataset
 
         # Whatever has been looked at, an evaluation is whole.

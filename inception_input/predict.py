@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from inception_input.config import Config
-from inception_input.errors import ConfigError, InputError
+from inception_input.errors import ConfigError, InputError, require_tensorflow
 from inception_input.files.atomic import atomic_file
 from inception_input.flags import config_flags, parse_flags_and_paths, run_command
 from inception_input.labelling.names import has_image_suffix
@@ -47,7 +47,7 @@ def main(argv: Sequence[str]) -> int:
     flags = [*own.values(), *(flag for flag in config_flags() if flag.name not in own)]
     given, paths = parse_flags_and_paths(argv, flags, __doc__)
     options = _Options(**{name: given.pop(name) for name in own if name in given})
-    setup.require_tensorflow("predict")
+    require_tensorflow("predict")
     if not paths:
         raise ConfigError("there is nothing to classify. Name image files, folders or shards.")
     config, path, folder = saved_run.find_run(given)

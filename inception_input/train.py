@@ -16,7 +16,7 @@ from inception_input.assembly import make_parser, open_dataset
 from inception_input.config import Config, dump_config, load_config
 from inception_input.containers.dataset import Dataset
 from inception_input.containers.label_scan import all_labels
-from inception_input.errors import ConfigError, NoShardsError
+from inception_input.errors import ConfigError, NoShardsError, require_tensorflow
 from inception_input.files.atomic import remove_partial_files, write_atomically
 from inception_input.files.locking import locked
 from inception_input.flags import config_flags, parse_flags, run_command
@@ -32,7 +32,7 @@ _log = logging.getLogger("inception_input")
 def main(argv: Sequence[str]) -> int:
     """Runs the command, and returns its exit status. Raises InputError and OSError."""
     given = parse_flags(argv, config_flags(), __doc__)
-    setup.require_tensorflow("train")
+    require_tensorflow("train")
     config = inputs.for_keras(load_config(given.pop("config", None), **given))
     config = setup.with_cluster_rank(config)
     setup.check_model(config)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
 
-from inception_input.errors import ConfigError, PipelineError
+from inception_input.errors import ConfigError, PipelineError, how_to_install
 from inception_input.machine import usable_cores
 
 _MULTI_NODE = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # Despite its name, it holds on Linux too.
@@ -38,9 +38,7 @@ def connect(address: str, timeout_s: float) -> Any:
     try:
         import ray
     except ImportError:
-        raise ConfigError(
-            "ray_address needs the ray extra: in the project's folder, run pip install '.[ray]'"
-        ) from None
+        raise ConfigError(f"ray_address needs the ray extra: {how_to_install('ray')}") from None
     with _connecting:
         if not ray.is_initialized():
             _start(ray, address, timeout_s)

@@ -7,7 +7,7 @@ from inception_input import _native
 from inception_input._native import Record
 from inception_input.containers import sampling
 from inception_input.containers.shards import ReadOptions, Shards
-from inception_input.errors import ConfigError
+from inception_input.errors import ConfigError, how_to_install
 from inception_input.order.ids import record_id, split_id
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.storage.reads import Reads, Watcher
@@ -21,9 +21,7 @@ _SHARDS_FOR_EACH_REMOTE_SAMPLE = 16
 
 def missing_extra(what: str, extra: str) -> ConfigError:
     """The error that says how to install an extra. `what` is the thing that needs it."""
-    return ConfigError(
-        f"{what} needs the {extra} extra: in the project's folder, run pip install '.[{extra}]'"
-    )
+    return ConfigError(f"{what} needs the {extra} extra: {how_to_install(extra)}")
 
 
 def mark_unusable(record: Record, problem: str, filename: str = "") -> None:

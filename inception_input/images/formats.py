@@ -8,13 +8,14 @@ from typing import BinaryIO
 from PIL import ExifTags, Image, ImageFile
 
 from inception_input._native import BadImage
+from inception_input.errors import how_to_install
 
 # Only formats that Pillow decodes by itself. Some others would start an outside program.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF", "PPM", "JPEG2000")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs")
 _SHARED_BRANDS = (b"mif1", b"msf1")  # AVIF files may have these too.
 _SNIFFED_BYTES = 256
-NEEDS_HEIC_EXTRA = "it is a HEIC image, which needs an extra package: pip install '.[heic]'"
+NEEDS_HEIC_EXTRA = "it is a HEIC image, which needs an extra package"
 
 # What is often found in an image's place.
 _IMPOSTORS = {
@@ -103,7 +104,7 @@ def _heif_opener() -> type[ImageFile.ImageFile]:
     try:
         import pillow_heif
     except ImportError:
-        raise BadImage(NEEDS_HEIC_EXTRA) from None
+        raise BadImage(f"{NEEDS_HEIC_EXTRA}: {how_to_install('heic')}") from None
     opener: type[ImageFile.ImageFile] = pillow_heif.HeifImageFile
     return opener
 

@@ -10,7 +10,7 @@ import os
 import re
 import sys
 
-from inception_input.errors import ConfigError
+from inception_input.errors import ConfigError, how_to_install
 from inception_input.storage.fsspec_store import ARCHIVE_END, FsspecStore
 from inception_input.storage.gfile_store import GFileStore
 from inception_input.storage.store import Entry, OpenFiles, Store, as_os_errors
@@ -108,10 +108,7 @@ def _store_for(path: str) -> Store:
         except ImportError:
             pass
     if extra := _EXTRAS.get(scheme):
-        raise ConfigError(
-            f"{scheme}:// paths need the {extra} extra: in the project's folder, run pip install "
-            f"'.[{extra}]'"
-        )
+        raise ConfigError(f"{scheme}:// paths need the {extra} extra: {how_to_install(extra)}")
     if isinstance(problem, ImportError):
         raise ConfigError(
             f"{path}: the scheme {scheme}:// needs fsspec and its package for that scheme "
@@ -127,5 +124,6 @@ def _store_for(path: str) -> Store:
 def _warn_once_of_gfile_on_gcs() -> None:
     logging.getLogger(__name__).warning(
         "gcsfs is not installed, so gs:// is read through TensorFlow, which fetches many times the "
-        "bytes that are needed. In the project's folder, run pip install '.[gcs]'."
+        "bytes that are needed. To avoid that, %s.",
+        how_to_install("gcs"),
     )

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import importlib.util
 import os
 import sys
 import tempfile
@@ -17,19 +16,6 @@ from inception_input.training.inputs import describe_inputs
 CONFIG_NAME, MODEL_NAME = "config.yaml", "model.keras"  # In train_dir.
 OWN_MODELS = ("inception_v3", "small")
 _SMALLEST_INCEPTION_INPUT = 75
-
-
-def require_tensorflow(command: str) -> None:
-    """Raises ConfigError in the light install, which has neither TensorFlow nor Keras."""
-    try:
-        is_installed = all(map(importlib.util.find_spec, ("tensorflow", "keras")))
-    except ImportError:
-        is_installed = False
-    if not is_installed:
-        raise ConfigError(
-            f"{command} needs TensorFlow and Keras, which are not installed. Run pip install "
-            "inception-input, from the same source, in place of inception-input-light."
-        )
 
 
 def with_cluster_rank(config: Config) -> Config:

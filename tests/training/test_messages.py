@@ -17,7 +17,9 @@ from tests.support import flip_byte
 @pytest.mark.parametrize("name", ["train", "evaluate", "predict"])
 def test_the_light_install_says_what_to_install(name, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorflow", None)
-    with pytest.raises(ii.ConfigError, match=rf"{name} needs .*pip install inception-input, "):
+    with pytest.raises(
+        ii.ConfigError, match=rf"{name} needs .*pip uninstall inception-input-light"
+    ):
         importlib.import_module(f"inception_input.{name}").main([])
 
 
