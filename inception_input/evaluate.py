@@ -32,12 +32,21 @@ def main(argv: Sequence[str]) -> None:
     require_tensorflow("evaluate")
     subset = given.pop("subset", None)
     config, path, folder = saved_run.find_run(given)
+    if path.suffix == ".keras":
+        raise ConfigError(f"evaluate reads checkpoints, and not {path}. Name the run's train_dir.")
     subset = subset or evaluation_subset(config)
     config = dataclasses.replace(setup.with_cluster_rank(config), data_format="channels_last")
     inputs.require_evaluation(config)
     dataset = open_dataset(config, subset)
     checkpoints = _watch(config, path)
     checkpoint = next(checkpoints)
+    if "config" not in given and not (folder / setup.CONFIG_NAME).exists():
+        logging.getLogger("inception_input").warning(
+            "%s has no %s, so the image size and scaling are the defaults or the flags', and may "
+            "not be training's. Copy that file from the train_dir, or give the run's --config.",
+            folder,
+            setup.CONFIG_NAME,
+        )
     config = dataclasses.replace(config, model=checkpoint.model)
     setup.check_model(config)
     results = setup.local_folder("eval_dir", config.eval_dir or str(folder / "eval"))
@@ -108,7 +117,9 @@ def _watch(config: Config, path: Path) -> Iterator[Checkpoint]:
             continue
         try:
             checkpoint = load_checkpoint(newest)
-        except FileNotFoundError:  # Training has just replaced it.
+        except FileNotFoundError:
+            if newest_checkpoint(path) == newest:  # Otherwise training has just replaced it.
+                raise
             continue
         seen = newest
         yield checkpoint

@@ -47,10 +47,6 @@ def main(argv: Sequence[str]) -> int:
         pretrained = None if resumed else _find_pretrained(config)
         if config.rank == 0:
             remove_partial_files(folder)
-            write_atomically(
-                folder / setup.CONFIG_NAME, dump_config(dataclasses.replace(config, world_size=1))
-            )
-            write_description(folder, describe(config, dataset, config.num_classes or 0), config)
 
         with setup.quiet_start(config):
             from inception_input.training.devices import Devices
@@ -60,7 +56,16 @@ def main(argv: Sequence[str]) -> int:
         print(devices.description)
         devices.warn_if_no_gpu()
         with devices.explaining_failures():
-            return Trainer(config, devices, pipeline, folder, resumed, pretrained).train()
+            trainer = Trainer(config, devices, pipeline, folder, resumed, pretrained)
+            if config.rank == 0:  # Only now is it clear that these settings fit the checkpoint.
+                write_atomically(
+                    folder / setup.CONFIG_NAME,
+                    dump_config(dataclasses.replace(config, world_size=1)),
+                )
+                write_description(
+                    folder, describe(config, dataset, config.num_classes or 0), config
+                )
+            return trainer.train()
 
 
 def _fit_to_data(config: Config, dataset: Dataset) -> Config:

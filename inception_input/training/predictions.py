@@ -100,7 +100,7 @@ def predict(
                 elif not np.isfinite(logits := next(rows).astype(np.float64)).all():
                     yield DataError(
                         f"{found.where}: the model's outputs are not finite. If it computes in "
-                        "float16, pass --mixed_precision=none."
+                        "float16, name a checkpoint and pass --mixed_precision=none."
                     )
                 else:
                     weights = np.exp(logits - logits.max())
