@@ -1,13 +1,19 @@
 """Turns a Config into the engine's parts, each of which takes only the values that it needs."""
 
-from inception_input.assembly.datasets import class_names, find_shards, make_parser, open_dataset
+from inception_input.assembly.datasets import (
+    class_names,
+    find_shards,
+    make_parser,
+    make_watcher,
+    open_dataset,
+    open_listed_files,
+)
 from inception_input.assembly.jobs import (
     evaluation_subset,
     make_job,
     recipe_for,
     require_batch_memory,
 )
-from inception_input.assembly.listed_files import open_listed_files
 from inception_input.assembly.recipes import make_recipe, size_recipe
 
 __all__ = [
@@ -17,6 +23,7 @@ __all__ = [
     "make_job",
     "make_parser",
     "make_recipe",
+    "make_watcher",
     "open_dataset",
     "open_listed_files",
     "recipe_for",

@@ -1,6 +1,7 @@
 """From the data settings to a subset's records, their classes, and the parser for them."""
 
 import dataclasses
+import functools
 import itertools
 import logging
 
@@ -12,7 +13,8 @@ from inception_input.containers import label_scan
 from inception_input.containers.chosen import ChosenShards
 from inception_input.containers.dataset import Dataset, find_dataset, numbered
 from inception_input.containers.example import BYTES
-from inception_input.containers.folder_layout import LabelSettings
+from inception_input.containers.folder import FolderShards
+from inception_input.containers.folder_layout import LabelSettings, Layout
 from inception_input.containers.listing import Selection
 from inception_input.containers.parsing import Parser
 from inception_input.containers.shards import ReadOptions, Shards, two_class_maps
@@ -69,6 +71,20 @@ def find_shards(config: Config, subset: str) -> Dataset:
     return _find(config, subset, folders=False)
 
 
+def open_listed_files(config: Config, layout: Layout) -> Dataset:
+    """A data set of image files that someone else has listed and labelled."""
+    watcher = make_watcher(config)
+    shards = watcher.run(functools.partial(FolderShards, layout, watcher, _read_options(config)))
+    return Dataset(
+        "folder", shards, Parser(("image/encoded",), () if config.unlabelled else ("label",))
+    )
+
+
+def make_watcher(config: Config) -> Watcher:
+    """It retries reads, and ends those that stall, as the settings say."""
+    return Watcher(Patience(config.read_retries, config.stall_warning_s, config.stall_timeout_s))
+
+
 def make_parser(config: Config, dataset: Dataset) -> Parser:
     """Its `num_classes` is the setting or, failing that, what the data's class names imply."""
     num_classes = config.num_classes
@@ -118,16 +134,16 @@ def _groups(shards: Shards) -> NDArray[np.int64]:
     return np.arange(len(shards)).repeat(shards.counts()) if labels is None else labels
 
 
+def _read_options(config: Config, all_features: bool = False) -> ReadOptions:
+    given = {name: getattr(config, name) for name in ReadOptions._fields}
+    features = None if all_features else feature_names(config)
+    return ReadOptions(**given | {"max_buffer_bytes": buffer_bytes(config), "features": features})
+
+
 def _find(config: Config, subset: str, all_features: bool = False, folders: bool = True) -> Dataset:
     selection = Selection(*(getattr(config, name) for name in Selection._fields))
-    given = {name: getattr(config, name) for name in ReadOptions._fields}
-    given |= {
-        "max_buffer_bytes": buffer_bytes(config),
-        "features": None if all_features else feature_names(config),
-    }
-    watcher = Watcher(Patience(config.read_retries, config.stall_warning_s, config.stall_timeout_s))
     labels = LabelSettings(config.file_column, config.label_column, config.class_order)
-    options = ReadOptions(**given)
+    options, watcher = _read_options(config, all_features), make_watcher(config)
     dataset = find_dataset(selection, subset, options, watcher, labels if folders else None)
     parser = dataset.parser
     if dataset.kind != "folder":  # Its records have only our own features.

@@ -115,7 +115,11 @@ def _kind_of(file: StoredFile, reads: Reads) -> Kind | None:
         and not (file.local and file.size)
     ):
         return "tfrecord"  # Its name says enough, and a look would cost a request.
-    start = file.read(0, SNIFFED_BYTES, reads) if file.size else b""
+    return kind_by_start(file.read(0, SNIFFED_BYTES, reads) if file.size else b"")
+
+
+def kind_by_start(start: bytes) -> Kind | None:
+    """The container whose files begin with these bytes, if there is one."""
     if starts_as_shard(start):
         return "tfrecord"
     if starts_as_tar(start):

@@ -8,14 +8,14 @@ import zlib
 from pathlib import Path
 
 from inception_input.errors import DataError
+from inception_input.labelling.finding import COMPRESSED_SIGNATURES
 
 _ZIP = b"PK\x03\x04"
-_SIGNATURES = (_ZIP, b"\x1f\x8b", b"BZh", b"\xfd7zX")
 
 
 def is_compressed_archive(path: Path) -> bool:
     """Whether it is a file that starts as a zip, gzip, bzip2 or xz file does."""
-    return path.is_file() and _start(path).startswith(_SIGNATURES)
+    return path.is_file() and _start(path).startswith(COMPRESSED_SIGNATURES)
 
 
 def repack(path: Path, folder: Path) -> Path:

@@ -22,6 +22,8 @@ _log = logging.getLogger(__name__)
 _SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "test"}
 _LAYOUT = "Expected one folder for each class, as in {0}/cat/1.jpg and {0}/dog/2.jpg"
 
+COMPRESSED_SIGNATURES = (b"PK\x03\x04", b"\x1f\x8b", b"BZh", b"\xfd7zX")  # zip, gz, bz2, xz.
+
 
 @dataclass(frozen=True, slots=True)
 class FoundFile:
@@ -178,7 +180,7 @@ def _walk(root: str, leave_out: str | None) -> Iterator[FoundFile]:
 
 def _list_archive(path: str, prefix: str) -> Iterator[FoundFile]:
     with open(path, "rb") as file:
-        if file.read(4).startswith((b"\x1f\x8b", b"PK\x03\x04", b"BZh", b"\xfd7zX")):
+        if file.read(4).startswith(COMPRESSED_SIGNATURES):
             raise ConfigError(
                 f"{path} is compressed, so its images cannot be read in shuffled order. Unpack "
                 "it, or decompress it to a plain .tar."

@@ -11,26 +11,23 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from inception_input._native import Record
-from inception_input.assembly import find_shards, open_dataset
+from inception_input.assembly import find_shards, make_watcher, open_dataset
 from inception_input.config import Config
-from inception_input.containers import array_record, parquet
 from inception_input.containers.dataset import Dataset
+from inception_input.containers.detection import kind_by_start
 from inception_input.containers.example import text_feature
 from inception_input.containers.listing import NUMBERED, UNFINISHED_SUFFIX
 from inception_input.containers.parsing import BadRecord
-from inception_input.containers.tfrecord.framing import SNIFFED_BYTES, starts_as_shard
-from inception_input.containers.webdataset import starts_as_tar
+from inception_input.containers.tfrecord.framing import SNIFFED_BYTES
 from inception_input.errors import DataError, InputError
 from inception_input.images.formats import looks_like_image
 from inception_input.labelling.names import has_image_suffix
 from inception_input.labelling.tree import list_tree
 from inception_input.order.ids import split_id
 from inception_input.storage import backends
-from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
 
 _CONTAINER_SUFFIX = re.compile(r"\.(tfrec\w*|tar|parquet|array_record)\b")
-_PHONE_SUFFIXES = (".heic", ".heif")
 
 
 class FoundImage(NamedTuple):
@@ -51,7 +48,7 @@ class ImageFinder:
 
     def __init__(self, config: Config, image_key: str | None) -> None:
         self._config, self._image_key = config, image_key
-        self._reads = Reads(config.read_retries)
+        self._watched = make_watcher(config).run
         self._entries = functools.lru_cache(16)(self._list)
 
     def in_paths(self, paths: Sequence[str]) -> Iterator[FoundImage]:
@@ -81,7 +78,7 @@ class ImageFinder:
                 yield self._classify(given, path) or self._image_file(given, path)
                 return
             is_empty = True
-            for folder, listing in list_tree(path, self._reads).items():
+            for folder, listing in self._watched(functools.partial(list_tree, path)).items():
                 for name in listing.file_names():
                     inner = posixpath.join(folder, name)
                     found = self._classify(backends.join(given, inner), backends.join(path, inner))
@@ -95,29 +92,25 @@ class ImageFinder:
 
     def _classify(self, name: str, path: str) -> "FoundImage | _Shard | None":
         """None for a file that holds no images, such as a table of labels."""
-        if has_image_suffix(path) or path.lower().endswith(_PHONE_SUFFIXES):
+        if has_image_suffix(path):
             return self._image_file(name, path)
         try:
-            start = self._open(name, path).read(0, SNIFFED_BYTES, self._reads)
+            start = self._watched(functools.partial(self._open(name, path).read, 0, SNIFFED_BYTES))
         except InputError as error:
             return _failure(name, error)
         if looks_like_image(start):
             return self._image_file(name, path)
-        kinds = {
-            "tar": starts_as_tar(start),
-            "parquet": start.startswith(parquet.SIGNATURE),
-            "array_record": start.startswith(array_record.SIGNATURE),
-            "tfrecord": starts_as_shard(start) or NUMBERED.fullmatch(posixpath.basename(path)),
-            # It is opened alone, which will tell what is wrong with it.
-            path: _CONTAINER_SUFFIX.search(posixpath.basename(path)) and b"\0" in start,
-        }
-        return next((_Shard(path, kind) for kind, fits in kinds.items() if fits), None)
+        base = posixpath.basename(path)
+        if kind := kind_by_start(start) or (NUMBERED.fullmatch(base) and "tfrecord"):
+            return _Shard(path, kind)
+        # A damaged one is opened alone, which will tell what is wrong with it.
+        return _Shard(path, path) if _CONTAINER_SUFFIX.search(base) and b"\0" in start else None
 
     def _image_file(self, name: str, path: str) -> FoundImage:
         def read() -> bytes:
             if (file := self._open(name, path)).size > self._config.max_record_bytes:
                 raise DataError(f"{name}: the file is longer than max_record_bytes.")
-            return file.read(0, file.size, self._reads)
+            return self._watched(functools.partial(file.read, 0, file.size))
 
         return FoundImage(name, name, read)
 
@@ -157,7 +150,7 @@ class ImageFinder:
         return StoredFile(path, name, size)
 
     def _list(self, folder: str) -> dict[str, backends.Entry]:
-        return self._reads(folder, lambda: backends.list_folder(folder))
+        return self._watched(lambda reads: reads(folder, lambda: backends.list_folder(folder)))
 
 
 class _Shard(NamedTuple):

@@ -112,10 +112,6 @@ def padding(value: Any) -> tuple[int, ...]:
     return (sides * 4)[:4]
 
 
-def as_given(value: Any) -> Any:
-    return value
-
-
 def packed(levels: tuple[int, ...]) -> int:
     """A colour as the kernel takes it."""
     return levels[0] | levels[1] << 8 | levels[2] << 16
