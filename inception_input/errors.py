@@ -103,6 +103,6 @@ def require_tensorflow(what: str) -> None:
         is_installed = False
     if not is_installed:
         raise ConfigError(
-            f"{what} needs TensorFlow and Keras, which only the full install has. Run pip uninstall "
-            "inception-input-light, and then, in the project's folder, pip install ."
+            f"{what} needs TensorFlow and Keras, which only the full install has. Run pip "
+            "uninstall inception-input-light, and then, in the project's folder, pip install ."
         )

@@ -55,7 +55,7 @@ def main(argv: Sequence[str]) -> None:
         from inception_input.training.devices import Devices
         from inception_input.training.evaluator import Evaluator
         from inception_input.training.network import Network
-        from inception_input.training.reports import Records, describe_evaluation
+        from inception_input.training.reports import MetricsLog, describe_evaluation
 
         devices = Devices(config)
         with devices.strategy.scope():
@@ -65,7 +65,7 @@ def main(argv: Sequence[str]) -> None:
     evaluator = Evaluator(config, subset, devices, network, {})
     names = _name_classes(config, dataset, folder, checkpoint.num_classes)
     results.mkdir(parents=True, exist_ok=True)
-    records = Records(results if config.rank == 0 else None)
+    metrics = MetricsLog(results if config.rank == 0 else None)
     with devices.explaining_failures():
         while True:
             if len({steps[0] for steps in devices.gather([checkpoint.step])}) > 1:
@@ -76,7 +76,7 @@ def main(argv: Sequence[str]) -> None:
             network.load_averages(checkpoint, path)
             evaluation = evaluator.run(checkpoint.step)
             assert evaluation is not None  # Nothing asks it to stop.
-            records.add_evaluation(evaluation.metrics)
+            metrics.add_evaluation(evaluation.metrics)
             if config.rank == 0:
                 write_class_reports(results, evaluation.confusion, names, checkpoint.step)
             print(describe_evaluation(evaluation.metrics, subset))

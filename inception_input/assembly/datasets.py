@@ -137,7 +137,8 @@ def _groups(shards: Shards) -> NDArray[np.int64]:
 def _read_options(config: Config, all_features: bool = False) -> ReadOptions:
     given = {name: getattr(config, name) for name in ReadOptions._fields}
     features = None if all_features else feature_names(config)
-    return ReadOptions(**given | {"max_buffer_bytes": buffer_bytes(config), "features": features})
+    given |= {"max_buffer_bytes": buffer_bytes(config), "features": features}
+    return ReadOptions(**given)
 
 
 def _find(config: Config, subset: str, all_features: bool = False, folders: bool = True) -> Dataset:

@@ -44,13 +44,15 @@ class FolderShards(Shards):
         self, layout: Layout, watcher: Watcher, options: ReadOptions, reads: Reads
     ) -> None:
         numbers = {name: number for number, name in enumerate(layout.classes)}
-        labels = np.array([numbers.get(run.class_name or "", -1) for run in layout.runs], np.int64)
-        self._labels = labels.repeat([run.files.count("/") + 1 for run in layout.runs])
+        labels = np.array(
+            [numbers.get(group.class_name or "", -1) for group in layout.groups], np.int64
+        )
+        self._labels = labels.repeat([group.files.count("/") + 1 for group in layout.groups])
         # All names lie in one string, each with a zero after it.
         self._names = b"".join(
-            os.fsencode(prefix + run.files.replace("/", f"\0{prefix}") + "\0")
-            for run in layout.runs
-            for prefix in [run.folder and f"{run.folder}/"]
+            os.fsencode(prefix + group.files.replace("/", f"\0{prefix}") + "\0")
+            for group in layout.groups
+            for prefix in [group.folder and f"{group.folder}/"]
         )
         self._stops = np.flatnonzero(np.frombuffer(self._names, np.uint8) == 0)
         self._files = _Files(

@@ -41,7 +41,7 @@ _KAGGLE = ("ILSVRC", "Data", "CLS-LOC")
 _SHOWN_TO_GUARD = 20  # Files of each folder, which is enough to tell how the folders are nested.
 
 
-class Run(NamedTuple):
+class FileGroup(NamedTuple):
     """Files of one folder that have one class."""
 
     folder: str  # From the subset's root.
@@ -53,7 +53,7 @@ class Layout(NamedTuple):
     """The images of one subset, in the order of their ids."""
 
     root: str
-    runs: list[Run]
+    groups: list[FileGroup]
     classes: list[str]  # By label.
     report: str = ""  # For the user: how a label table was read.
 
@@ -114,18 +114,20 @@ class FolderReader:
         if training and training.root == layout.root:
             warn_of_overlap(_names(training) & _names(layout))
         if unlabelled:
-            return Layout(layout.root, [run._replace(class_name=None) for run in layout.runs], [])
+            return Layout(
+                layout.root, [group._replace(class_name=None) for group in layout.groups], []
+            )
         found = (training or layout).classes
         counts: Counter[str] = Counter()
-        for run in layout.runs:
-            counts[run.class_name or ""] += run.files.count("/") + 1
+        for group in layout.groups:
+            counts[group.class_name or ""] += group.files.count("/") + 1
         check_classes(layout.root, counts, is_training=not training)
         listed = self._path(self._selection.labels_file)
         if listed and listed not in self._tables_used:
             chosen = choose_classes({*found, *layout.classes}, listed, None)
             names = dict.fromkeys(known.name for known in chosen.values())
-            runs = [run for run in layout.runs if run.class_name in names]
-            return layout._replace(runs=runs, classes=list(names))
+            groups = [group for group in layout.groups if group.class_name in names]
+            return layout._replace(groups=groups, classes=list(names))
         if extra := sorted(counts.keys() - set(found)):
             raise ConfigError(
                 f"{layout.root} has classes that training lacks: {some_of(extra)}. Rename or "
@@ -166,7 +168,9 @@ class FolderReader:
                 "and file_pattern."
             )
         if unlabelled:
-            return Layout(root, [Run(folder, files, None) for folder, files in images.items()], [])
+            return Layout(
+                root, [FileGroup(folder, files, None) for folder, files in images.items()], []
+            )
         tops = {folder.partition("/")[0] for folder in images} - {""}
         if table := self._table_of(subset, root, images):
             self._tables_used.add(table)
@@ -186,14 +190,14 @@ class FolderReader:
         classes = tree[""].folder_names()
         if subset == "train":
             warn_of_empty_folders(root, set(classes) - tops, keep_labels=True)
-        runs = [
-            Run(folder, files, canonical(folder.partition("/")[0]))
+        groups = [
+            FileGroup(folder, files, canonical(folder.partition("/")[0]))
             for folder, files in images.items()
         ]
         names = list(map(canonical, classes))
         if subset == "train":
             self._training = Labelling({}, set(names))
-        return Layout(root, runs, names)
+        return Layout(root, groups, names)
 
     def _images(self, subset: str, root: str, folder: str, listing: Listing) -> str:
         names = list(filter(has_image_suffix, listing.file_names()))
@@ -226,12 +230,12 @@ class FolderReader:
             held_out = read_image_labels(other, files, rules, labelling).by_file
             left_out, table = [f for f in left_out if f not in held_out], f"{table} or {other}"
         warn_of_unlabelled(table, [file.name for file in left_out])
-        runs = [
-            Run(posixpath.dirname(f.name), f.filename, labelling.by_file[f])
+        groups = [
+            FileGroup(posixpath.dirname(f.name), f.filename, labelling.by_file[f])
             for f in files
             if f in labelling.by_file
         ]
-        return Layout(root, runs, sorted(labelling.classes), labelling.report)
+        return Layout(root, groups, sorted(labelling.classes), labelling.report)
 
     def _table_of(self, subset: str, root: str, images: dict[str, str]) -> str | None:
         """The file that labels each image: as set, or Kaggle's, or the one beside flat images."""
@@ -327,7 +331,9 @@ class FolderReader:
 
 def _names(layout: Layout) -> set[str]:
     return {
-        posixpath.join(run.folder, name) for run in layout.runs for name in run.files.split("/")
+        posixpath.join(group.folder, name)
+        for group in layout.groups
+        for name in group.files.split("/")
     }
 
 

@@ -17,7 +17,7 @@ from inception_input.containers.example import (
 from inception_input.ingest.box_formats.annotation import RawBox
 from inception_input.ingest.boxes import resolve_box
 from inception_input.ingest.conversion import Conversion, Converted
-from inception_input.ingest.work import UNREADABLE, Encoded, LostPictures, Rejection, Tally
+from inception_input.ingest.work import UNREADABLE, Encoded, ImageCounts, LostPictures, Rejection
 from inception_input.labelling.classes import ClassName
 from inception_input.labelling.finding import FoundFile
 
@@ -79,7 +79,7 @@ class ImageEncoder:
                 encoded.tally.rejections.append(Rejection(item.shown, str(error)))
         return encoded
 
-    def _encode(self, item: Item, data: bytes, tally: Tally) -> bytes:
+    def _encode(self, item: Item, data: bytes, tally: ImageCounts) -> bytes:
         image, notes = self.conversion.convert(data), tally.notes
         count_conversion(image, item.shown, tally)
         resolved = [
@@ -109,7 +109,7 @@ class ImageEncoder:
         return encode_example(features | image_features(image, self.seek_index))
 
 
-def count_conversion(image: Converted, name: str, tally: Tally) -> None:
+def count_conversion(image: Converted, name: str, tally: ImageCounts) -> None:
     """Notes in `tally` how the image was changed, and whether that lost its picture."""
     tally.notes[f"images {image.change}"] += bool(image.change)
     for loss in image.losses:

@@ -29,7 +29,14 @@ from inception_input.errors import ConfigError, NoShardsError, some_of
 from inception_input.ingest.conversion import Conversion
 from inception_input.ingest.encoding import count_conversion, image_features
 from inception_input.ingest.options import ShardOptions
-from inception_input.ingest.work import Encoded, Job, Rejection, ShardPlan, fingerprint, in_pieces
+from inception_input.ingest.work import (
+    Encoded,
+    Rejection,
+    ShardingJob,
+    ShardPlan,
+    fingerprint,
+    in_pieces,
+)
 from inception_input.labelling.classes import ClassName
 from inception_input.labelling.guards import check_classes
 from inception_input.labelling.names import has_image_suffix
@@ -74,7 +81,7 @@ def _has_labels(dataset: Dataset) -> bool:
     return any(map(dataset.parser.stored_label, itertools.islice(dataset.shards.records(0), 8)))
 
 
-def plan_from_containers(options: ShardOptions) -> Job:
+def plan_from_containers(options: ShardOptions) -> ShardingJob:
     """Each file becomes one shard. Labels are stored from 1, as in all of our shards."""
     if options.train_shards or options.validation_shards:
         logging.getLogger(__name__).warning(
@@ -101,7 +108,7 @@ def plan_from_containers(options: ShardOptions) -> Job:
                 _read_pieces, dataset, parser, number, labels, classes, shift
             )
             plans.append(ShardPlan(name, subset, source, None, pieces))
-    return Job(
+    return ShardingJob(
         plans,
         {label + shift: name for label, name in classes.items()},
         list,

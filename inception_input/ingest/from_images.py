@@ -12,7 +12,14 @@ from inception_input.ingest.conversion import Conversion
 from inception_input.ingest.encoding import IMAGES_WITHOUT_LABEL, ImageEncoder, Item, read_items
 from inception_input.ingest.image_sources import Source, find_sources, share_classes
 from inception_input.ingest.options import ShardOptions
-from inception_input.ingest.work import Job, Rejection, ShardPlan, Tally, fingerprint, in_pieces
+from inception_input.ingest.work import (
+    ImageCounts,
+    Rejection,
+    ShardingJob,
+    ShardPlan,
+    fingerprint,
+    in_pieces,
+)
 from inception_input.labelling.classes import ClassName
 from inception_input.labelling.finding import FoundFile
 from inception_input.labelling.guards import warn_of_lost_classes
@@ -26,7 +33,7 @@ _SHARD_BYTES = 150 << 20  # With counts that are powers of two, ImageNet gets th
 
 def plan_from_images(
     options: ShardOptions, output: Path, scratch: Callable[[], Path], say: Callable[[str], None]
-) -> Job:
+) -> ShardingJob:
     """Raises ConfigError if the images, labels or boxes cannot be made sense of.
 
     Args:
@@ -37,7 +44,7 @@ def plan_from_images(
     """
     sources = find_sources(options, output, scratch, say)
     classes = share_classes(options, sources)
-    left_out = Tally()
+    left_out = ImageCounts()
     boxes = {}
     if options.bounding_box_file:
         files = [file for source in sources.values() for file in source.labelling.by_file]
@@ -67,14 +74,14 @@ def plan_from_images(
         for subset, items in subsets.items()
         for shard in _deal(subset, _shuffled(items, options.seed, 0), counts[subset], encoder)
     ]
-    return Job(shards, classes, read_items, encoder, left_out, review)
+    return ShardingJob(shards, classes, read_items, encoder, left_out, review)
 
 
 def _make_items(
     source: Source,
     classes: dict[int, ClassName],
     boxes: dict[FoundFile, list[RawBox]],
-    left_out: Tally,
+    left_out: ImageCounts,
 ) -> list[Item]:
     labels = {class_name.name: label for label, class_name in classes.items()}
     items = []

@@ -24,7 +24,7 @@ from inception_input.errors import ConfigError
 from inception_input.images.decoding import jpeg_info
 from inception_input.ingest.conversion import LEFT_PROGRESSIVE, MADE_BASELINE
 from inception_input.ingest.options import ShardOptions
-from inception_input.ingest.work import Encoded, Job, ShardPlan, fingerprint, in_pieces
+from inception_input.ingest.work import Encoded, ShardingJob, ShardPlan, fingerprint, in_pieces
 from inception_input.order.state import COMPRESSION_SUFFIX
 
 _NEED_CONVERSION = (
@@ -46,7 +46,7 @@ class Shard(NamedTuple):
     stamp: str
 
 
-def plan_from_shards(options: ShardOptions, output: Path) -> Job:
+def plan_from_shards(options: ShardOptions, output: Path) -> ShardingJob:
     """Plans one copy for each shard. Raises ConfigError if a copy would replace another file."""
     if ignored := [
         name for name in _NEED_CONVERSION if getattr(options, name) not in (None, 0, "auto")
@@ -80,7 +80,7 @@ def plan_from_shards(options: ShardOptions, output: Path) -> Job:
     encode = functools.partial(
         add_indexes, baseline_jpeg=options.baseline_jpeg, max_pixels=options.max_image_pixels
     )
-    return Job(list(plans.values()), classes, list, encode)
+    return ShardingJob(list(plans.values()), classes, list, encode)
 
 
 def _read_pieces(dataset: Dataset, number: int) -> Iterable[list[bytes]]:

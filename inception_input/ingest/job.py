@@ -22,7 +22,7 @@ from inception_input.ingest.from_images import plan_from_images
 from inception_input.ingest.from_shards import plan_from_shards
 from inception_input.ingest.options import ShardOptions
 from inception_input.ingest.output import REJECTED_NAME, OutputFolder
-from inception_input.ingest.work import Encoded, Job, ShardPlan, Tally
+from inception_input.ingest.work import Encoded, ImageCounts, ShardingJob, ShardPlan
 from inception_input.labelling.names import has_image_suffix
 from inception_input.queues.prefetch import Prefetcher
 
@@ -40,8 +40,8 @@ class Summary:
 
     folder: Path
     classes: int
-    subsets: dict[str, Tally]
-    total: Tally
+    subsets: dict[str, ImageCounts]
+    total: ImageCounts
     reused_shards: int
     unusable: dict[str, int]  # Each subset's rejected images, without files of other kinds.
 
@@ -101,7 +101,7 @@ def make_shards(
         output = OutputFolder(path, job, options.overwrite)
         pending = output.pending()
         _write(job, pending, output, call, threads or options.num_threads)
-        total, subsets = Tally(), {shard.subset: Tally() for shard in job.shards}
+        total, subsets = ImageCounts(), {shard.subset: ImageCounts() for shard in job.shards}
         for shard in job.shards:
             subsets[shard.subset].add(output.tally(shard))
         for tally in (*subsets.values(), job.left_out):
@@ -126,7 +126,7 @@ def make_shards(
 
 def _plan(
     options: ShardOptions, output: Path, stack: contextlib.ExitStack, say: Callable[[str], None]
-) -> Job:
+) -> ShardingJob:
     def scratch() -> Path:
         """It is in the output folder, where there must be room for the images in any case."""
         output.mkdir(parents=True, exist_ok=True)
@@ -145,7 +145,7 @@ def _plan(
 
 
 def _write(
-    job: Job, shards: list[ShardPlan], output: OutputFolder, call: Caller, threads: int
+    job: ShardingJob, shards: list[ShardPlan], output: OutputFolder, call: Caller, threads: int
 ) -> None:
     """Threads encode pieces side by side, and this one writes them in order."""
 
@@ -166,7 +166,7 @@ def _write(
     )
     with progress, Prefetcher(pieces(), encode, threads, "encoder") as results:
         for shard in shards:
-            tally = Tally()
+            tally = ImageCounts()
             with atomic_file(output.path / shard.name) as file:
                 while (encoded := next(results)) is not None:
                     start_writeback(file, file.write(encoded.frames))

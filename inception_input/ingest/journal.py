@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from inception_input.files.atomic import naming, sync_folder, write_atomically
 from inception_input.files.text import parse_json
 from inception_input.images.levels import Loss
-from inception_input.ingest.work import LostPictures, Rejection, Tally
+from inception_input.ingest.work import ImageCounts, LostPictures, Rejection
 
 FILE_NAME = ".make_shards.json"
 LOG_NAME = ".make_shards.log"
@@ -21,7 +21,7 @@ class Entry(NamedTuple):
 
     fingerprint: str
     size: int
-    tally: Tally
+    tally: ImageCounts
     is_stale: bool = False  # Whether --overwrite has asked for it to be written anew.
 
     @property
@@ -88,7 +88,7 @@ def _decode(text: bytes) -> dict[str, Entry]:
 
 
 def _decode_entry(fields: dict[str, Any]) -> Entry:
-    tally = Tally(
+    tally = ImageCounts(
         int(fields["written"]),
         [Rejection(str(file), str(reason)) for file, reason in fields["rejections"]],
         Counter({note: int(count) for note, count in fields["notes"].items()}),

@@ -16,7 +16,7 @@ from inception_input.errors import ConfigError, some_of
 from inception_input.files.atomic import remove_partial_files, sync_folder, write_atomically
 from inception_input.files.delimited import as_text_cell
 from inception_input.ingest.journal import Entry, Journal
-from inception_input.ingest.work import Job, Rejection, ShardPlan, Tally
+from inception_input.ingest.work import ImageCounts, Rejection, ShardingJob, ShardPlan
 from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
 
@@ -34,7 +34,7 @@ class OutputFolder:
         ConfigError: if the folder holds foreign shards, and `overwrite` is not set.
     """
 
-    def __init__(self, path: Path, job: Job, overwrite: bool) -> None:
+    def __init__(self, path: Path, job: ShardingJob, overwrite: bool) -> None:
         self.path, self._job, self._journal = path, job, Journal(path)
         known = self._journal.entries
         own = {s.name: known[s.name] for s in job.shards if self._is_own(s, known.get(s.name))}
@@ -70,11 +70,11 @@ class OutputFolder:
         """The shards that are still to be written."""
         return [shard for shard in self._job.shards if shard.name not in self._done]
 
-    def tally(self, shard: ShardPlan) -> Tally:
+    def tally(self, shard: ShardPlan) -> ImageCounts:
         """What became of the images of a shard that has been written, now or by an earlier run."""
         return self._journal.entries[shard.name].tally
 
-    def announce(self, shard: ShardPlan, size: int, tally: Tally) -> None:
+    def announce(self, shard: ShardPlan, size: int, tally: ImageCounts) -> None:
         """Enters a shard of `size` bytes in the journal. Call it before the shard appears."""
         self._journal.append(shard.name, Entry(shard.fingerprint, size, tally))
         self._done.add(shard.name)

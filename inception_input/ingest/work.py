@@ -38,7 +38,7 @@ class LostPictures(NamedTuple):
 
 
 @dataclass
-class Tally:
+class ImageCounts:
     """What has become of some images."""
 
     written: int = 0
@@ -46,7 +46,7 @@ class Tally:
     notes: Counter[str] = field(default_factory=Counter)
     lost: dict[str, LostPictures] = field(default_factory=dict)  # By the kind of loss.
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "ImageCounts") -> None:
         self.written += other.written
         self.rejections += other.rejections
         self.notes.update(other.notes)
@@ -66,7 +66,7 @@ class Encoded:
     """The framed records that one piece of work has given."""
 
     frames: bytearray = field(default_factory=bytearray)
-    tally: Tally = field(default_factory=Tally)
+    tally: ImageCounts = field(default_factory=ImageCounts)
 
 
 @dataclass(frozen=True)
@@ -82,14 +82,14 @@ class ShardPlan:
 
 
 @dataclass(frozen=True)
-class Job:
+class ShardingJob:
     """All the shards of one run, and how to make their records."""
 
     shards: list[ShardPlan]
     classes: dict[int, ClassName]
     fetch: Callable[[Any], Any]  # Reads a piece's input, on this machine.
     encode: Callable[[Any], Encoded]  # Works on what was read, anywhere.
-    left_out: Tally = field(default_factory=Tally)  # What was settled before any shard.
+    left_out: ImageCounts = field(default_factory=ImageCounts)  # What was settled before any shard.
     review: Callable[[list[Rejection]], None] | None = None  # Warns of what the rejections cost.
     has_side_files: bool = True  # Whether a rejection may be of something that is no image.
 

@@ -181,7 +181,7 @@ class DataLoader:
     def __iter__(self) -> Iterator[Any]:
         """Yields one epoch's batches. Nothing happens until the first is asked for."""
         epochs = self._setup.epochs()
-        self._setup.warn_of_overlap()
+        self._setup.warn_of_shared_images()
         start = self._next_place(epochs)
         is_ready = self._ahead and self._ahead[:2] == (epochs, start)
         cursor = self._ahead.cursor if self._ahead and is_ready else epochs.open(start)

@@ -80,7 +80,7 @@ class Setup:
         if isinstance(self.owner, sources.StoredImages) and "transform" in settings:
             self.owner.transform = self._settings.pop("transform")
 
-    def warn_of_overlap(self) -> None:
+    def warn_of_shared_images(self) -> None:
         """Of ranks that read the same images, and of validation on images that were trained on."""
         made = self._make()
         config, problem = made.config, None

@@ -13,7 +13,7 @@ from torch.utils.data import Subset
 from inception_input.assembly import open_listed_files
 from inception_input.config import Config
 from inception_input.containers.dataset import Dataset, numbered
-from inception_input.containers.folder_layout import Layout, Run
+from inception_input.containers.folder_layout import FileGroup, Layout
 from inception_input.errors import ConfigError
 
 # An ImageFolder has already settled what these would.
@@ -101,12 +101,12 @@ def open_image_folder(config: Config, dataset: Any, folder: Any) -> Dataset:
         return "" if (path := os.path.relpath(directory or ".", root)) == "." else path
 
     split = ((*os.path.split(path), int(label)) for path, label in samples)
-    runs = [
-        Run(from_root(directory), "/".join(name for _, name, _ in files), str(label))
+    groups = [
+        FileGroup(from_root(directory), "/".join(name for _, name, _ in files), str(label))
         for (directory, label), files in itertools.groupby(split, lambda file: file[::2])
     ]
     count = 1 + max(int(label) for _, label in samples)
-    opened = open_listed_files(config, Layout(root, runs, list(map(str, range(count)))))
+    opened = open_listed_files(config, Layout(root, groups, list(map(str, range(count)))))
     names = list(map(str, folder.classes))
     # A program may have given the samples labels of its own.
     return opened if count > len(names) else dataclasses.replace(opened, classes=numbered(names))

@@ -29,7 +29,7 @@ from inception_input.training.learner import Learner, StepResult
 from inception_input.training.network import Network
 from inception_input.training.optimizers import learning_rate
 from inception_input.training.pretrained import load_pretrained
-from inception_input.training.reports import Records, Terminal, describe_evaluation
+from inception_input.training.reports import MetricsLog, Terminal, describe_evaluation
 from inception_input.training.setup import MODEL_NAME
 
 _log = logging.getLogger(__name__)
@@ -100,10 +100,10 @@ class Trainer:
         self._config, self._devices = config, devices
         self._pipeline, self._folder = pipeline, folder
         self._step = self._saved_step = resumed.step if resumed else 0
-        self._records_per_epoch = pipeline.num_records
+        self._metrics_log_per_epoch = pipeline.num_records
         self._last_step = config.max_steps
         if config.num_epochs:
-            batches = config.num_epochs * self._records_per_epoch / config.batch_size
+            batches = config.num_epochs * self._metrics_log_per_epoch / config.batch_size
             self._last_step = min(
                 self._last_step, (math.floor if config.drop_remainder else math.ceil)(batches)
             )
@@ -123,8 +123,8 @@ class Trainer:
         self._evaluator = Evaluator(
             config, "validation", devices, self._network, self._learner.averages
         )
-        self._records = Records(folder if devices.rank == 0 else None)
-        self._records.forget_after(self._step)
+        self._metrics_log = MetricsLog(folder if devices.rank == 0 else None)
+        self._metrics_log.forget_after(self._step)
         self._last_batch: Batch[Any] | None = None
         self._signal: int | None = None
         self._overflows = 0
@@ -166,7 +166,9 @@ class Trainer:
         """Returns whether a signal ended them."""
         config, first = self._config, self._step + 1
         # A stop may have cut short the evaluation of the step that this run resumes from.
-        is_owed = self._step and self._is_evaluated() and self._records.lacks_evaluation(self._step)
+        is_owed = (
+            self._step and self._is_evaluated() and self._metrics_log.lacks_evaluation(self._step)
+        )
         if self._devices.gather([int(is_owed)])[0][0] and not self._evaluate():
             return True
         while self._step < self._last_step:
@@ -174,7 +176,7 @@ class Trainer:
             if (batch := self._devices.next_batch(batches, self._should_stop)) is None:
                 return self._should_stop()
             waited = time.perf_counter() - started
-            rate = learning_rate(config, self._step, self._records_per_epoch, self._last_step)
+            rate = learning_rate(config, self._step, self._metrics_log_per_epoch, self._last_step)
             result = self._learner.step(batch, self._step, rate, self._should_stop())
             self._check_loss(result)
             self._step, self._last_batch = self._step + 1, batch.host
@@ -213,7 +215,7 @@ class Trainer:
     def _evaluate(self) -> bool:
         """Returns False if a signal cut the evaluation short."""
         if evaluation := self._evaluator.run(self._step, self._should_stop):
-            self._records.add_evaluation(evaluation.metrics)
+            self._metrics_log.add_evaluation(evaluation.metrics)
             self._terminal.say(describe_evaluation(evaluation.metrics, "validation"))
         return evaluation is not None
 
@@ -231,7 +233,7 @@ class Trainer:
         extra = {"learning_rate": rate, "queue_fill": stages["readers"].queue_fill or 0}
         if log:
             metrics = {"step": self._step, **self._since_log.metrics(), **extra}
-            self._records.add_metrics("training", metrics)
+            self._metrics_log.add_metrics("training", metrics)
             self._terminal.show(metrics)
             self._since_log = _Window()
         if summarise and self._devices.rank == 0:
@@ -241,7 +243,7 @@ class Trainer:
                 pictures["images/crops"] = draw_contact_sheet(
                     config, open_dataset(config, config.subset), True, 6
                 )
-            self._records.add_summary(
+            self._metrics_log.add_summary(
                 self._step, {**self._since_summary.metrics(), **extra, **pictures}
             )
             self._since_summary = _Window()

@@ -22,7 +22,7 @@ METRICS_NAME = "metrics.jsonl"
 METRICS_VERSION = 1
 
 
-class Records:
+class MetricsLog:
     """metrics.jsonl and the TensorBoard file in a folder.
 
     With no folder, as on all hosts but the first, it writes nothing. A write that fails raises an

@@ -11,7 +11,7 @@ from inception_input import _native
 from inception_input.assembly import open_dataset
 from inception_input.containers.parsing import Parser
 from inception_input.ingest.output import OutputFolder
-from inception_input.ingest.work import Job, ShardPlan
+from inception_input.ingest.work import ShardingJob, ShardPlan
 from inception_input.training.checkpoints import load_checkpoint
 from tests.support import ROOT
 
@@ -56,7 +56,7 @@ def test_a_stored_journal_is_read(tmp_path):
     plans = [
         ShardPlan(name, "train", entry["fingerprint"], 2, list) for name, entry in entries.items()
     ]
-    output = OutputFolder(tmp_path, Job(plans, {}, list, list), overwrite=False)
+    output = OutputFolder(tmp_path, ShardingJob(plans, {}, list, list), overwrite=False)
     assert (output.pending(), output.tally(plans[0]).written) == ([], 2)
 
 
