@@ -32,6 +32,7 @@ def main(argv: Sequence[str]) -> None:
     require_tensorflow("evaluate")
     subset = given.pop("subset", None)
     config, path, folder = saved_run.find_run(given)
+    has_config = "config" in given or (folder / setup.CONFIG_NAME).exists()
     if path.suffix == ".keras":
         raise ConfigError(f"evaluate reads checkpoints, and not {path}. Name the run's train_dir.")
     subset = subset or evaluation_subset(config)
@@ -40,9 +41,9 @@ def main(argv: Sequence[str]) -> None:
     dataset = open_dataset(config, subset)
     checkpoints = _watch(config, path)
     checkpoint = next(checkpoints)
-    if "config" not in given and not (folder / setup.CONFIG_NAME).exists():
+    if not has_config:
         logging.getLogger("inception_input").warning(
-            "%s has no %s, so the image size and scaling are the defaults or the flags', and may "
+            "%s had no %s, so the image size and scaling are the defaults or the flags', and may "
             "not be training's. Copy that file from the train_dir, or give the run's --config.",
             folder,
             setup.CONFIG_NAME,

@@ -47,6 +47,8 @@ def main(argv: Sequence[str]) -> int:
         pretrained = None if resumed else _find_pretrained(config)
         if config.rank == 0:
             remove_partial_files(folder)
+        if config.rank == 0 and not resumed:
+            _describe_run(config, dataset, folder)
 
         with setup.quiet_start(config):
             from inception_input.training.devices import Devices
@@ -57,15 +59,15 @@ def main(argv: Sequence[str]) -> int:
         devices.warn_if_no_gpu()
         with devices.explaining_failures():
             trainer = Trainer(config, devices, pipeline, folder, resumed, pretrained)
-            if config.rank == 0:  # Only now is it clear that these settings fit the checkpoint.
-                write_atomically(
-                    folder / setup.CONFIG_NAME,
-                    dump_config(dataclasses.replace(config, world_size=1)),
-                )
-                write_description(
-                    folder, describe(config, dataset, config.num_classes or 0), config
-                )
+            if config.rank == 0 and resumed:  # Only now is it clear that the settings fit.
+                _describe_run(config, dataset, folder)
             return trainer.train()
+
+
+def _describe_run(config: Config, dataset: Dataset, folder: Path) -> None:
+    stored = dump_config(dataclasses.replace(config, world_size=1))
+    write_atomically(folder / setup.CONFIG_NAME, stored)
+    write_description(folder, describe(config, dataset, config.num_classes or 0), config)
 
 
 def _fit_to_data(config: Config, dataset: Dataset) -> Config:
