@@ -180,6 +180,7 @@ class DataLoader:
 
     def __iter__(self) -> Iterator[Any]:
         """Yields one epoch's batches. Nothing happens until the first is asked for."""
+        self._setup.follow_samples()
         epochs = self._setup.epochs()
         self._setup.warn_of_shared_images()
         start = self._next_place(epochs)

@@ -32,6 +32,7 @@ class _Made:
     process: int
     given: object  # The settings and the transform that the config was made from.
     config: Config  # Of a single process.
+    samples: sources.Samples
     records: Dataset
     ranks: tuple[int, int] | None = None
     epochs: Epochs | None = None
@@ -62,6 +63,11 @@ class Setup:
         if made.epochs is None or made.ranks != ranks:
             made.epochs, made.ranks = self._make_epochs(made, *ranks), ranks
         return made.epochs
+
+    def follow_samples(self) -> None:
+        """Notices a change to an ImageFolder's samples or a Subset's indices. It looks at all."""
+        if self._made and self._made.samples != sources.list_samples(self.dataset):
+            self._made = None
 
     def change(self, settings: dict[str, Any]) -> None:
         if fixed := sorted(set(settings) - set(_CHANGEABLE)):
@@ -108,6 +114,8 @@ class Setup:
 
     def _make(self) -> _Made:
         made = self._made if self._made and self._made.process == os.getpid() else None
+        if made and made.samples and len(made.samples) != len(self.dataset):
+            made = None
         transform = self._settings.get("transform", self.owner.transform)
         given = (self._settings, transform, repr(transform))  # The repr shows a change in place.
         if made and made.given == given:
@@ -122,15 +130,16 @@ class Setup:
                 "a DataLoader applies transform even when it does not shuffle, so eval_transform "
                 "has no effect. Give the evaluation's steps as transform."
             )
+        samples = made.samples if made else sources.list_samples(self.dataset)
         if made:
             records = made.records
         elif isinstance(self.owner, sources.StoredImages):
             records = open_dataset(config, config.subset)
         else:
-            records = sources.open_image_folder(config, self.dataset, self.owner)
+            records = sources.open_image_folder(config, samples, self.owner)
         if "label_offset" not in self._settings:
             config = dataclasses.replace(config, label_offset=sources.offset_from_zero(records))
-        self._made = _Made(os.getpid(), given, config, records)
+        self._made = _Made(os.getpid(), given, config, samples, records)
         return self._made
 
     def _make_epochs(self, made: _Made, rank: int, world_size: int) -> Epochs:

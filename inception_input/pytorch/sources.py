@@ -16,6 +16,8 @@ from inception_input.containers.dataset import Dataset, numbered
 from inception_input.containers.folder_layout import FileGroup, Layout
 from inception_input.errors import ConfigError
 
+Samples = Sequence[tuple[str, int]]
+
 # An ImageFolder has already settled what these would.
 _SELECTING = (
     "data_dir",
@@ -91,8 +93,8 @@ def image_folder_of(dataset: Any, settings: Mapping[str, Any]) -> Any:
     return folder
 
 
-def open_image_folder(config: Config, dataset: Any, folder: Any) -> Dataset:
-    samples, root = _samples(dataset), os.path.abspath(folder.root)
+def open_image_folder(config: Config, samples: Samples, folder: Any) -> Dataset:
+    root = os.path.abspath(folder.root)
     if not samples:
         raise ConfigError(f"the data set from {folder.root} is empty. Give one that has images.")
 
@@ -116,10 +118,13 @@ def _reads_like(dataset: Any, kind: Any) -> bool:
     return isinstance(dataset, kind) and type(dataset).__getitem__ is kind.__getitem__
 
 
-def _samples(dataset: Any) -> Sequence[tuple[str, int]]:
+def list_samples(dataset: Any) -> Samples:
+    """A copy of the paths and labels as they are now. It is empty for a data_dir."""
+    if isinstance(dataset, StoredImages):
+        return []
     if not isinstance(dataset, Subset):
-        return dataset.samples[: len(dataset)]  # type: ignore[no-any-return]
-    samples = _samples(dataset.dataset)
+        return list(dataset.samples[: len(dataset)])
+    samples = list_samples(dataset.dataset)
     try:
         return [samples[index] for index in dataset.indices]
     except IndexError:

@@ -69,6 +69,19 @@ def test_it_takes_samples_and_labels_as_a_program_has_changed_them(photos, monke
     assert_same(DataLoader(folder, 5), data.DataLoader(folder, 5))
 
 
+def test_it_follows_a_subset_that_changes_between_passes(photos):
+    subset = data.Subset(ImageFolder(photos, fixed()), [0, 8, 16])
+    ours, theirs = DataLoader(subset, 2), data.DataLoader(subset, 2)
+    for change in (
+        subset.indices.sort,
+        subset.indices.reverse,
+        lambda: subset.indices.extend([1, 2]),
+    ):
+        change()
+        assert len(ours) == len(theirs)
+        assert_same(ours, theirs)
+
+
 @pytest.mark.parametrize("shuffle", [True, "global", False])
 def test_each_pass_is_a_new_whole_epoch(tmp_path, shuffle):
     write_shards(tmp_path, [9, 12])
