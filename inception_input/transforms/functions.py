@@ -1,5 +1,7 @@
 """Steps that run Python: a user's function, and what could not be translated."""
 
+import functools
+import logging
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -153,6 +155,11 @@ class PythonEnding:
     def _from_tensor(self, tensor: Any, torch: Any) -> NDArray[Any]:
         if tensor.dtype != torch.uint8:
             is_half = tensor.dtype == torch.float16 or self.dtype == "float16"
+            if tensor.dtype not in (torch.float16, torch.float32):
+                _warn_once(
+                    f"{self.step.name} gives {tensor.dtype}, which arrives as floats. Convert each "
+                    "batch in your loop instead."
+                )
             tensor = tensor.to(torch.float16 if is_half else torch.float32)
         values: NDArray[Any] = tensor.numpy(force=True)
         return values.transpose(1, 2, 0)
@@ -161,10 +168,22 @@ class PythonEnding:
         """An image that never became a tensor follows the setting dtype."""
         cure = "a transform must give one tensor of (channels, height, width), or one Pillow image"
         if isinstance(result, list | tuple):
-            cure += ". For several, use Views"
+            cure += ". For several, use inception_input.transforms.Views(first, second)"
+        elif isinstance(result, np.ndarray) and result.dtype != np.uint8:
+            cure += ". Make a tensor of an array with torch.from_numpy"
+        elif isinstance(result, np.ndarray) and self.dtype != "uint8":
+            _warn_once(
+                f"{self.step.name} gives a NumPy array, which is taken for an image and scaled to "
+                "floats from -1 to 1. To keep its values, end with a tensor or set dtype to uint8."
+            )
         pixels = _as_rgb(self.step, result, cure)[
             ..., : 1 if getattr(result, "mode", "") == "L" else 3
         ]
         return (
             pixels if self.dtype == "uint8" else (pixels / np.float32(127.5) - 1).astype(self.dtype)
         )
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning("%s", message)
