@@ -99,7 +99,7 @@ class FolderShards(Shards):
             return None if is_alike else f"in {self._files.root} {_OTHER_LABELS}"
         return (
             f"in {self._files.root} has other files than when the state was saved "
-            f"({now['records']} now, {saved['records']} then)"
+            f"({now['records']} now, {saved['records']} then; a random Subset needs a seed)"
         )
 
     def locate(self, id: int, offset: int, filename: str | None = None) -> str:

@@ -230,6 +230,8 @@ class Lister:
                 "data_dir."
             )
         guesses.sort(key=lambda guess: subset not in guess)
+        if subset in ("val", "valid") and "validation-*" in guesses:
+            return f"{problem} That subset is called 'validation' here."
         name = "validation_file_pattern" if subset == "validation" else "file_pattern"
         if subset == "validation":
             guesses = [guess for guess in guesses if "train" not in guess]

@@ -164,6 +164,8 @@ def format_report(subset: str, report: dict[str, Any]) -> str:
             for side in ("width", "height")
         ]
         verdict = "poorly mixed; use shuffle: global" if mixing["poor"] else "well mixed"
+        if not mixing["poor"] and mixing["observed"] > 2 * mixing["chance"] + 0.1:
+            verdict = "stored by class, which needs a full shuffle, as a folder always gets"
         lines += [
             f"  classes  {len(by_size):,}, labels {report['classes'][0]['label']} to "
             f"{report['classes'][-1]['label']}; from {smallest} to {largest} records each",
