@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch.utils import data
 
 from inception_input.adapters.pytorch import process_group
@@ -73,6 +74,11 @@ def choose_shuffle(shuffle: bool | str | None, sampler: Any, size: int | None) -
         shuffles, sampled = True, len(sampler)
     else:
         shuffles = sampled = None
+    if is_distributed(sampler) and size not in (None, sampled):
+        raise ConfigError(
+            f"the sampler was made for {sampled} examples, but the data set has {size}. Make it "
+            "from the data set that the loader gets."
+        )
     if sampled is None or size not in (None, sampled):
         raise ConfigError(
             f"this sampler ({name}) cannot be honoured, because the loader orders the whole data "
@@ -123,15 +129,21 @@ def choose_rank(settings: Mapping[str, Any], sampler: Any) -> tuple[int, int]:
     return rank if given[0] is None else given[0], world_size if given[1] is None else given[1]
 
 
-def choose_seed(settings: Mapping[str, Any], sampler: Any, generator: Any, world_size: int) -> int:
+def draw_seed(generator: Any) -> int | None:
+    """It advances the generator, so that the next loader made with it has another order."""
+    return None if generator is None else int(torch.randint(2**32, (), generator=generator))
+
+
+def choose_seed(
+    settings: Mapping[str, Any], sampler: Any, drawn: int | None, world_size: int
+) -> int:
     if "seed" in settings:
         return settings["seed"]  # type: ignore[no-any-return]
     if is_distributed(sampler):
         return int(sampler.seed) % 2**32
-    generator = getattr(sampler, "generator", None) or generator
-    if generator is not None and world_size > 1:
+    if drawn is not None and world_size > 1:
         _log.warning(
             "generator is not used with several ranks, which must agree on one order. Give them "
             "all the same seed instead."
         )
-    return int(generator.initial_seed()) % 2**32 if generator and world_size == 1 else 0
+    return drawn if drawn is not None and world_size == 1 else 0

@@ -125,6 +125,7 @@ class DataLoader:
         self.batch_sampler = types.SimpleNamespace(sampler=self.sampler)
         self._to_resume: Mapping[str, Any] | None = None
         self._unfinished: tuple[Epochs, Place] | None = None  # The latest pass, until it ends.
+        self._latest_pass: Place | None = None  # Its start, which tells it from any other.
         self._ahead: _Ahead | None = None
 
     @property
@@ -180,22 +181,25 @@ class DataLoader:
 
     def __iter__(self) -> Iterator[Any]:
         """Yields one epoch's batches. Nothing happens until the first is asked for."""
-        self._setup.follow_samples()
-        epochs = self._setup.epochs()
+        epochs = self._setup.refresh()
         self._setup.warn_of_shared_images()
         start = self._next_place(epochs)
         is_ready = self._ahead and self._ahead[:2] == (epochs, start)
         cursor = self._ahead.cursor if self._ahead and is_ready else epochs.open(start)
         following, steps = Place(start.epoch + 1), epochs.steps
         self._ahead = latest = None
+        may_read_ahead = not self._setup.runs_foreign_code
         try:
             for item, place in to_device(epochs.batches(cursor, start), self.device):
-                if not self._ahead and steps - place.step <= epochs.job.prefetch_batches + 1:
+                is_near_end = steps - place.step <= epochs.job.prefetch_batches + 1
+                if is_near_end and may_read_ahead and not self._ahead:
                     self._ahead = _Ahead(epochs, following, epochs.open(following))
                     self._ahead.cursor.read_ahead()
-                if latest is None:  # A pass that fails before its first batch counts for nothing.
+                # The first batch uses the epoch up. A look at another pass meanwhile uses up none.
+                if latest is None or self._latest_pass is not start:
                     self.sampler.epoch, self._to_resume = following.epoch, None
                 self._unfinished = latest = epochs, place
+                self._latest_pass = start
                 yield item
         finally:
             cursor.pause()

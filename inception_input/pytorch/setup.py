@@ -16,6 +16,8 @@ from inception_input.engine.batch import RecyclingAllocator
 from inception_input.errors import ConfigError
 from inception_input.pytorch import arguments, sources
 from inception_input.pytorch.epochs import Epochs
+from inception_input.transforms.composition import walk
+from inception_input.transforms.functions import InPython
 
 _log = logging.getLogger(__name__)
 
@@ -52,7 +54,8 @@ class Setup:
                 dataset.classes = self.owner.classes
         shuffle = arguments.choose_shuffle(settings["shuffle"], sampler, size)
         self.dataset, self._settings = dataset, settings | {"shuffle": shuffle}
-        self._sampler, self._generator, self._pins = sampler, generator, pins
+        self._sampler, self._pins = sampler, pins
+        self._drawn_seed = arguments.draw_seed(getattr(sampler, "generator", None) or generator)
         self._made: _Made | None = None
         self._has_warned = False
 
@@ -64,10 +67,22 @@ class Setup:
             made.epochs, made.ranks = self._make_epochs(made, *ranks), ranks
         return made.epochs
 
-    def follow_samples(self) -> None:
-        """Notices a change to an ImageFolder's samples or a Subset's indices. It looks at all."""
+    def refresh(self) -> Epochs:
+        """As `epochs`, after the longer look for changes that each pass begins with."""
         if self._made and self._made.samples != sources.list_samples(self.dataset):
             self._made = None
+        epochs, made = self.epochs(), self._make()
+        if self.runs_foreign_code and made.ranks:  # It may give another size now.
+            fresh = self._make_epochs(made, *made.ranks)
+            if fresh.job.processor.recipe.views != epochs.job.processor.recipe.views:
+                made.epochs = epochs = fresh
+        return epochs
+
+    @property
+    def runs_foreign_code(self) -> bool:
+        """Whether the transform has Python steps, whose state a program may change unseen."""
+        transform = self._make().config.transform
+        return transform is not None and any(isinstance(s, InPython) for s in walk([transform]))
 
     def change(self, settings: dict[str, Any]) -> None:
         if fixed := sorted(set(settings) - set(_CHANGEABLE)):
@@ -148,7 +163,7 @@ class Setup:
             batch_size=made.config.batch_size * world_size,
             rank=rank,
             world_size=world_size,
-            seed=arguments.choose_seed(self._settings, self._sampler, self._generator, world_size),
+            seed=arguments.choose_seed(self._settings, self._sampler, self._drawn_seed, world_size),
         )
         training = config.shuffle != "none" or config.transform is not None
         job = make_job(config, made.records, training, choose_backend(config))

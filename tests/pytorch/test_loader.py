@@ -3,6 +3,7 @@ import gc
 import json
 import pickle
 
+import numpy as np
 import pytest
 
 import inception_input as ii
@@ -273,10 +274,39 @@ def test_a_copy_for_another_process_gives_the_same(photos):
         assert_same(other, loader)
 
 
-def test_a_generator_gives_the_seed(tmp_path):
+def test_each_loader_draws_its_seed_from_a_generator(tmp_path):
     write_shards(tmp_path, [20])
-    seeded = numbered(tmp_path, generator=torch.Generator().manual_seed(5))
-    assert labels(seeded) == labels(numbered(tmp_path, seed=5)) != labels(numbered(tmp_path))
+    one, other = (torch.Generator().manual_seed(5) for _ in range(2))
+    first, second, again = (labels(numbered(tmp_path, generator=g)) for g in (one, one, other))
+    assert again == first != second
+
+
+def test_a_look_at_another_pass_does_not_move_the_state(tmp_path):
+    write_shards(tmp_path, [20])
+    loader = numbered(tmp_path)
+    for step, _ in enumerate(loader, 1):
+        assert (loader.state_dict()["epoch"], loader.state_dict()["step"]) == (0, step)
+        next(iter(loader))
+
+
+def test_python_steps_may_change_between_passes(photos):
+    def step(image):
+        return torch.full((3, size, size), float(size))
+
+    size = 4
+    loader = DataLoader(ImageFolder(photos, step), 8)
+    for size in (4, 6, 5):
+        assert all(x.shape[-1] == size and (x == size).all() for x, _ in loader)
+        wait_until(lambda: not our_threads())
+
+
+@pytest.mark.parametrize(
+    ("step", "warning"),
+    [(np.array, "NumPy array"), (lambda _: torch.ones(3, 2, 2).long(), "int64")],
+)
+def test_a_result_that_arrives_in_another_form_is_warned_of(photos, caplog, step, warning):
+    next(iter(DataLoader(ImageFolder(photos, step))))
+    assert sum(warning in message for message in caplog.messages) == 1
 
 
 def test_overlaps_are_warned_of(photos, caplog, monkeypatch):
