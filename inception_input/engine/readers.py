@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-from inception_input._native import Record
+from inception_input._native import Hold, Record
 from inception_input.containers.shards import Shards, Stream
 from inception_input.engine.memory import Budget, Sizes
 from inception_input.errors import DataError, some_of
@@ -39,6 +39,7 @@ class Readers:
     def __init__(self, shards: Shards, reads: Reads, budget: Budget, sizes: Sizes) -> None:
         self._shards, self._reads, self._budget, self._sizes = shards, reads, budget, sizes
         self._loader = shards.loader(range(len(shards)))
+        self._holds: list[Hold] = []
         self._ahead = ReadAhead(reads, sizes.requests, sizes.piece_bytes, sizes.window_bytes)
 
     def tasks(self, schedule: Iterable[Work], load_picks: bool) -> Iterator[Task]:
@@ -49,6 +50,8 @@ class Readers:
         """
         step, may_be_empty = self._sizes.task_records, True
         for work, lanes in self._open_ahead(schedule):
+            if type(work) is Picks and not self._holds:  # Any shard may be needed at any time.
+                self._holds = [file.local.hold() for file in self._shards.files if file.local]
             if isinstance(work, Group):
                 yield from _take_turns(lanes, step)
                 may_be_empty = (

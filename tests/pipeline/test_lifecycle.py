@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -181,3 +182,16 @@ def test_a_pipeline_without_a_rank_warns_under_torchrun(tmp_path, caplog, monkey
     assert not caplog.messages
     next(ii.Pipeline(config_for(tmp_path)))
     assert "all of them get the same records" in caplog.text
+
+
+def test_a_global_shuffle_keeps_its_shards_open_until_it_stops(tmp_path):
+    paths = {str(path) for path in write_shards(tmp_path, [8] * 5)}
+
+    def open_shards():
+        return paths & {os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()}
+
+    with ii.Pipeline(config_for(tmp_path, shuffle="global", num_epochs=None)) as pipeline:
+        for _ in range(10):
+            next(pipeline)
+        assert open_shards() == paths
+    wait_until(lambda: not open_shards())

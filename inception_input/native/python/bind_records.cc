@@ -238,6 +238,7 @@ void bind_records(nb::module_& module) {
       .def_ro("status", &Record::status)
       .def_prop_ro("payload", [](const Record& record) { return to_python(record.payload); });
 
+  nb::class_<Hold>(module, "Hold");
   nb::class_<LocalFile>(module, "LocalFile")
       .def(
           "__init__",
@@ -245,6 +246,7 @@ void bind_records(nb::module_& module) {
             new (self) LocalFile(path.c_str(), size);
           },
           "path"_a, "size"_a)
+      .def("hold", [](LocalFile& self) { return self.hold(true); })
       .def("read", read_local, "offset"_a, "size"_a);
 
   module.attr("MAX_STEP_BACK") = Source::kMaxStepBack;

@@ -1,6 +1,7 @@
 #include "records/local_file.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,22 +12,57 @@
 
 namespace ii {
 
-FileSource::FileSource(LocalFile& file)
-    : file_(file), descriptor_(open(file.path.c_str(), O_RDONLY | O_CLOEXEC)) {
-  if (descriptor_ < 0) throw FileError{errno, file.path};
-  try {
-    check_unchanged();
-  } catch (const FileError&) {
-    close(descriptor_);
-    throw;
+class Descriptor {
+ public:
+  explicit Descriptor(const std::string& path) : number(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (number < 0 || fstat(number, &status)) {
+      const int error = errno;
+      if (number >= 0) close(number);
+      throw FileError{error, path};
+    }
+    ++count_;
   }
+  Descriptor(const Descriptor&) = delete;
+  ~Descriptor() {
+    close(number);
+    --count_;
+  }
+
+  static bool are_plentiful() {
+    rlimit limit;
+    return !getrlimit(RLIMIT_NOFILE, &limit) && count_ <= limit.rlim_cur / 2;
+  }
+
+  const int number;
+  struct stat status;  // When it was opened.
+
+ private:
+  static inline std::atomic<rlim_t> count_{0};
+};
+
+std::shared_ptr<Hold> LocalFile::hold(bool make) {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Hold> found = hold_.lock();
+  if (!found && make) hold_ = found = std::make_shared<Hold>();
+  return found;
 }
 
-FileSource::~FileSource() { close(descriptor_); }
-
-void FileSource::check_unchanged() {
+FileSource::FileSource(LocalFile& file) : file_(file) {
+  const std::shared_ptr<Hold> hold = file.hold(false);
+  if (hold) {
+    const std::lock_guard lock(hold->mutex);
+    descriptor_ = hold->descriptor;
+  }
   struct stat status;
-  if (fstat(descriptor_, &status)) throw FileError{errno, file_.path};
+  if (!descriptor_ || stat(file.path.c_str(), &status) ||
+      status.st_ino != descriptor_->status.st_ino || status.st_dev != descriptor_->status.st_dev) {
+    descriptor_ = std::make_shared<Descriptor>(file.path);
+    status = descriptor_->status;
+    if (hold) {
+      const std::lock_guard lock(hold->mutex);
+      hold->descriptor = Descriptor::are_plentiful() ? descriptor_ : nullptr;
+    }
+  }
   if (static_cast<uint64_t>(status.st_size) != file_.size) throw FileError{0, file_.path};
 #ifdef __APPLE__
   const timespec time = status.st_ctimespec;
@@ -50,9 +86,15 @@ void FileSource::check_unchanged() {
 size_t FileSource::read(uint64_t offset, uint8_t* out, size_t size) {
   size = std::min<uint64_t>(size, file_.size - std::min(offset, file_.size));
   for (size_t done = 0; done < size;) {
-    const ssize_t got = pread(descriptor_, out + done, size - done, offset + done);
+    const ssize_t got = pread(descriptor_->number, out + done, size - done, offset + done);
     if (got == 0) throw FileError{0, file_.path};  // It has been cut since it was opened.
-    if (got < 0 && errno != EINTR) throw FileError{errno, file_.path};
+    if (const int error = errno; got < 0 && error != EINTR) {
+      if (const auto hold = file_.hold(false)) {  // A retry gets a new descriptor.
+        const std::lock_guard lock(hold->mutex);
+        hold->descriptor = nullptr;
+      }
+      throw FileError{error, file_.path};
+    }
     if (got > 0) done += got;
   }
   return size;

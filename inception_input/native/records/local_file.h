@@ -2,6 +2,8 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
+#include <mutex>
 #include <string>
 
 #include "records/source.h"
@@ -13,7 +15,16 @@ struct FileError {
   std::string path;
 };
 
-// A file as it was listed. It holds no descriptor, and any thread may open it.
+class Descriptor;
+
+// While one of these exists, its file stays open from one FileSource to the next, unless that would
+// take over half of the descriptors that the process may have.
+struct Hold {
+  std::mutex mutex;
+  std::shared_ptr<Descriptor> descriptor;
+};
+
+// A file as it was listed. Any thread may open it.
 struct LocalFile {
   LocalFile(std::string listed_path, uint64_t listed_size)
       : path(std::move(listed_path)), size(listed_size) {}
@@ -23,22 +34,25 @@ struct LocalFile {
   // Noted at the first opening. A file whose time has changed may only have been touched, or
   // copied again, so the checksum of its two ends decides.
   std::atomic<int64_t> modified{-1}, checksum{-1};
+
+  std::shared_ptr<Hold> hold(bool make);  // Null if there is none, and none is to be made.
+
+ private:
+  std::mutex mutex_;
+  std::weak_ptr<Hold> hold_;
 };
 
-// It is open for one call from Python only, so no descriptor can be left. Throws FileError.
+// It lasts for one call from Python. Throws FileError.
 class FileSource : public Source {
  public:
   explicit FileSource(LocalFile& file);
   FileSource(const FileSource&) = delete;
-  ~FileSource() override;
 
   size_t read(uint64_t offset, uint8_t* out, size_t size) override;
 
  private:
-  void check_unchanged();
-
   LocalFile& file_;
-  const int descriptor_;
+  std::shared_ptr<Descriptor> descriptor_;
 };
 
 }  // namespace ii
