@@ -24,9 +24,12 @@ from inception_input.engine.processor import Processor
 from inception_input.errors import ConfigError
 from inception_input.machine import require_memory, usable_memory
 from inception_input.order.plan import Order
+from inception_input.schema import Implied
+from inception_input.storage.backends import is_local
 from inception_input.transforms.recipe import Recipe
 
 _log = logging.getLogger(__name__)
+_REMOTE_READERS = 16
 
 
 def evaluation_subset(config: Config) -> str:
@@ -97,12 +100,19 @@ def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend)
         order,
         processor,
         backend,
-        config.num_readers,
+        _count_readers(config, dataset),
         min(config.prefetch_batches, max(1, quarter // batch_bytes)),
         buffer_bytes(config),
         config.max_bad_records,
         functools.partial(all_labels, dataset.shards, parser, config.cache_dir),
     )
+
+
+def _count_readers(config: Config, dataset: Dataset) -> int:
+    """Remote readers mostly wait, so their default does not follow the cores."""
+    is_default = isinstance(config.num_readers, Implied)
+    is_remote = not is_local(dataset.shards.files[0].path)
+    return _REMOTE_READERS if is_default and is_remote else int(config.num_readers)
 
 
 def require_batch_memory(size: int) -> None:

@@ -17,7 +17,7 @@ DEFAULT_MAX_RECORD_BYTES = 2**28
 
 
 def _default_readers() -> int:
-    return min(16, max(2, usable_cores() // 4))
+    return Implied(min(16, max(2, usable_cores() // 4)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class _Data(Settings):
     SECTION = "data"
     data_dir: str | None = setting(
         None,
-        "The folder of shards or images: local, s3:// or any tf.io.gfile path. Never a pattern.",
+        "The folder of shards or images: local, or a URL such as s3:// or gs://. Never a pattern.",
     )
     subset: str = setting("train", "The subset to train on.")
     file_pattern: str | tuple[str, ...] = setting(
@@ -206,7 +206,7 @@ class _Workers(Settings):
         "Reader threads.",
         at_least=1,
         at_most=MOST_THREADS,
-        unset="a quarter of the cores, 2 to 16",
+        unset="a quarter of the cores, 2 to 16; 16 for remote data",
     )
     num_preprocess_threads: int = setting(
         usable_cores,
