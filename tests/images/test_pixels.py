@@ -142,7 +142,8 @@ def test_the_slower_instruction_sets_pass_too(ceiling):
     if _native.SIMD in (ceiling, "portable"):
         pytest.skip("the other tests run on this path, or the processor lacks it")
     tests = [
-        "tests/images",
+        "tests/images/test_decoding.py",
+        "tests/images/test_pixels.py",
         "tests/transforms/test_pixels.py",
         "tests/transforms/test_in_pipeline.py::test_targets_tell_what_each_good_row_holds",
         "tests/containers/test_formats.py",

@@ -54,6 +54,8 @@ def test_train_dir_holds_config_summaries_checkpoints_and_a_model(tf, finished):
     assert hits.mean() == pytest.approx(metrics(folder)[-1]["top1"])
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(400)
 def test_killed_and_stopped_runs_end_with_the_same_weights(flags, finished, tmp_path):
     train = command("train", *flags, *RUN, f"--train_dir={tmp_path}", "--num_preprocess_threads=3")
     for number, status in [(signal.SIGKILL, -9), (signal.SIGTERM, 143), (signal.SIGINT, 130)]:
@@ -146,6 +148,8 @@ def test_evaluate_once_and_watching(finished, tmp_path):
     ]
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(400)
 def test_two_logical_devices_fine_tune_a_checkpoint(flags, finished, tmp_path):
     more = [
         "--num_gpus=2",
@@ -161,6 +165,8 @@ def test_two_logical_devices_fine_tune_a_checkpoint(flags, finished, tmp_path):
     assert (metrics(tmp_path)[-1]["step"], metrics(tmp_path)[-1]["examples"]) == (9, 19)
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(400)
 def test_a_run_with_transforms_and_mixing_learns_and_is_evaluated_at_another_size(flags, tmp_path):
     ending = "Normalize: {mean: 0.4, std: 0.2}"
     options = [

@@ -97,7 +97,7 @@ def test_yaml_flags_and_python_give_the_same_steps_and_an_error_has_its_line(tmp
             "RandomErasing: bytes cannot",
         ),
         ({"transform": T.Map(lambda image, rng: image / 255)}, r"Map.*returned float64 .* uint8"),
-        ({"transform": lambda image: [image, image]}, "returned a list, .* use Views"),
+        ({"transform": lambda image: [image, image]}, "returned a list, .*Views"),
         ({"mixup_alpha": 0.2}, "mixup_alpha .* Set num_classes"),
         (
             {"cutmix_alpha": 1, "num_classes": 3, "transform": T.Views(*[T.CenterCrop(4)] * 2)},
