@@ -14,7 +14,15 @@ import inception_input as ii
 from inception_input.engine.memory import Budget
 from inception_input.engine.processor import Processor
 from tests.conftest import our_threads
-from tests.support import ROOT, assert_same_batches, config_for, python, run, write_shards
+from tests.support import (
+    ROOT,
+    assert_same_batches,
+    config_for,
+    python,
+    run,
+    wait_until,
+    write_shards,
+)
 
 STAGES = {"reader": (Budget, "load"), "preprocessing": (Processor, "process")}
 START = (
