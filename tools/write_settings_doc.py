@@ -19,7 +19,7 @@ INTRODUCTION = """\
 A setting has one name, which is its YAML key, its `load_config` keyword and its flag. A flag or
 keyword outranks the YAML file, which outranks the default. In YAML a setting may stand under any of
 the sections below, or outside them all. `--config` and `load_config` take a path, or a bundled
-name: `imagenet`, `small` or `demo`. Flags are written `--name=value`, `--name` or `--noname`; a
+name such as `imagenet` or `deit`. Flags are written `--name=value`, `--name` or `--noname`; a
 range is written `--area_range=0.3,1`.
 
 """

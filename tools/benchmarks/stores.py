@@ -17,7 +17,7 @@ from tools.benchmarks.workspace import Workspace, write_plain_shards
 
 _DELAY_S = 0.05
 _RECORDS, _SHARDS = 12_800, 16
-_READERS = (16, 2)
+_READERS = (16,)
 
 
 def _one_pass(data_dir: str, training: bool, **settings: Any) -> float:
