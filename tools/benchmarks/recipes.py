@@ -63,9 +63,11 @@ def our_loader(work: str, data_dir: str, **settings: Any) -> Iterator[int]:
 
 def pytorchs_loader(work: str, folder: str, on_tensors: bool) -> Iterator[int]:
     """ImageFolder with a worker for each core: on Pillow, or on torchvision's own decoder."""
+    import torch
     from torch.utils.data import DataLoader
     from torchvision import datasets, io
 
+    torch.set_num_threads(1)  # The workers need the cores.
     each = make_transforms(work)
     dataset = datasets.ImageFolder(folder, lambda image: [view(image) for view in each])
     if on_tensors:

@@ -19,6 +19,7 @@ from typing import Any
 Rival = Callable[[], Iterable[int]]
 
 _TURN_S = 1.5
+_FEWEST_ITEMS = 256  # A slow loader's workers finish in bursts, so its turn must hold several.
 _WARM_UP_S = 2.0
 _PATIENCE_S = 180.0
 
@@ -67,6 +68,8 @@ class _Process:
         own, children = self._cpu_seconds()
         time.sleep(_TURN_S)
         last, ended = self._await_progress()
+        while last - first < _FEWEST_ITEMS:
+            last, ended = self._await_progress()
         self.send(signal.SIGSTOP)
         own_after, children_after = self._cpu_seconds()
         result.speeds.append((last - first) / (ended - started))
