@@ -142,9 +142,9 @@ def _draw_chart(charts: dict[str, dict[str, Result]], path: Path) -> None:
         raise ii.ConfigError("--chart needs Matplotlib: run pip install '.[benchmark]'")
     from matplotlib.figure import Figure
 
-    across = min(2, len(charts))
+    across = len(charts) if len(charts) < 4 else 2
     down = -(-len(charts) // across)
-    figure = Figure((4.6 * across, 2.0 * down), layout="constrained")
+    figure = Figure((4.4 * across, 2.2 * down), layout="constrained")
     for number, (work, results) in enumerate(charts.items(), 1):
         panel = figure.add_subplot(down, across, number)
         ratios = dict(reversed(_ratios(results).items()))
