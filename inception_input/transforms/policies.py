@@ -91,7 +91,10 @@ class _Table(NamedTuple):
             ]
             node = Node("shear", (0, *sampling, name == "ShearY"))
         else:
-            amounts = [sign * limits.shift * share for share in shares for sign in (1, -1)]
+            # A shift in pixels is cut to a whole number, so its last bit shows.
+            amounts = signed(limits.shift)
+            if limits.shift < 1:
+                amounts = [sign * limits.shift * share for share in shares for sign in (1, -1)]
             node = Node("shift", (0, *sampling, name == "TranslateY", limits.shift < 1, True))
         return Node("listed", tuple(amounts), (node,))
 
