@@ -75,6 +75,8 @@ class FolderReader:
         self._selection, self._cache_dir, self._reads = selection, cache_dir, reads
         self._labels = labels
         self._tables_used: set[str] = set()
+        self._listed: dict[str, Listing] = {}
+        self._trees: dict[str, dict[str, Listing]] = {}
         self._training: Labelling | None = None
         self._root = backends.normalise(selection.data_dir or "")
         for name in _KAGGLE:
@@ -86,7 +88,10 @@ class FolderReader:
 
     def tree(self, root: str) -> dict[str, Listing]:
         """Every folder below `root`, from the cache where that is still right."""
-        return list_tree(root, self._reads, cache_path(self._cache_dir, [root], ".listing"))
+        cache = cache_path(self._cache_dir, [root], ".listing")
+        if root not in self._trees:
+            self._trees[root] = list_tree(root, self._reads, cache)
+        return self._trees[root]
 
     def subset_root(self, subset: str) -> str | None:
         """The folder with a subset's images. A list of its own can pick them from training's."""
@@ -298,7 +303,9 @@ class FolderReader:
         )
 
     def _top(self, folder: str) -> Listing:
-        return self._reads(folder, lambda: list_one(folder))
+        if folder not in self._listed:
+            self._listed[folder] = self._reads(folder, lambda: list_one(folder))
+        return self._listed[folder]
 
     def _has_class_named_as_split(self, folders: list[str]) -> bool:
         """A folder train may lie between bus and tram, and a folder valid beside invalid."""
