@@ -13,6 +13,7 @@ from tests.support import ROOT, class_folders, execute
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]
 
+ABOUT_THE_CHECKOUT = ("api_doc", "command", "docs", "layers")
 LOADER = """
 import sys
 from inception_input.pytorch import DataLoader
@@ -63,7 +64,9 @@ class Environment:
             shutil.copytree(ROOT / name, self.folder / name)
         for name in ("pyproject.toml", "README.md"):
             shutil.copy(ROOT / name, self.folder)
-        assert " passed" in self.run("-m", "pytest", "-q", "-m", "not slow", *arguments)
+        # These read the checkout's sources, which are not here.
+        ignored = [f"--ignore=tests/release/test_{name}.py" for name in ABOUT_THE_CHECKOUT]
+        assert " passed" in self.run("-m", "pytest", "-q", "-m", "not slow", *ignored, *arguments)
 
 
 @pytest.fixture
@@ -138,7 +141,7 @@ def test_an_install_from_git_without_libjpeg_warns_once_and_works(environment):
     assert str(plain.folder) in plain.run(
         "-c", "import inception_input._native as n; print(n.__file__)", cwd=ROOT
     )
-    plain.run_tests("--ignore=tests/training", "--deselect=tests/release/test_docs.py")
+    plain.run_tests("--ignore=tests/training")
 
 
 def test_with_libjpeg_turbo_3(environment, tmp_path):
