@@ -162,8 +162,8 @@ def _check_jpeg(data: bytes, info: JpegInfo, max_pixels: int) -> None:
     if _native.build_seek_index(trimmed) is not None:
         return
     if _native.build_seek_index(data) is not None and _native.build_seek_index(data[:-1]) is None:
-        corner = np.zeros((1, (info.width - 1) % 8 + 1, 3), np.uint8)  # Of the very last block.
-        _native.decode_jpeg(data + END_MARKER, corner, info.height - 1, info.width - len(corner[0]))
+        whole = np.asarray(_load(open_image(data + END_MARKER)).image)
+        corner = whole[-1:, -((info.width - 1) % 8 + 1) :]  # Of the very last block.
         if (corner == corner[0, 0]).all():
             return
     raise BadImage(f"the JPEG {_ENDS_IN_ZEROS}")
