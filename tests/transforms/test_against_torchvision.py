@@ -1,6 +1,7 @@
 """Translated transforms against the originals, with their parameters fixed."""
 
 import io
+import sys
 
 import numpy as np
 import pytest
@@ -104,7 +105,7 @@ def test_a_random_crop_pads_the_same_sides(tv):
     assert_array_equal(apply(step, file), step(opened(file)))
 
 
-def assert_same_outcomes(step, draws):
+def assert_same_outcomes(step, draws, oracle=None):
     """For a policy with few outcomes, both give the very same set of images."""
     pixels = photo(37, 45) // 2 + 50
     # At the multiples of 17, the solarizing thresholds of torchvision's two versions differ by one.
@@ -113,7 +114,7 @@ def assert_same_outcomes(step, draws):
     recipe = recipe.sized_by((0, 0, 0), file)
     assert not recipe.functions
     ours = {render(recipe, file, number).tobytes() for number in range(3 * draws)}
-    theirs = {step(image).tobytes() for _ in range(draws)}
+    theirs = {(oracle or step)(image).tobytes() for _ in range(draws)}
     assert len(theirs) > 0.97 * len(ours)
     assert len(theirs - ours) == 0
 
@@ -126,7 +127,9 @@ def test_torchvisions_policies_give_the_same_images(tv, torch, mode):
         assert_same_outcomes(tv.RandAugment(1, magnitude, **options), 600)
     assert_same_outcomes(tv.TrivialAugmentWide(**options), 9000)
     for policy in tv.AutoAugmentPolicy:
-        assert_same_outcomes(tv.AutoAugment(policy, **options), 9000)
+        # An earlier operation can make a multiple of 17, and there we follow version 1.
+        first_version = sys.modules["torchvision"].transforms.AutoAugment(policy, **options)
+        assert_same_outcomes(tv.AutoAugment(policy, **options), 9000, first_version)
 
 
 @pytest.mark.parametrize(
