@@ -50,8 +50,8 @@ class DataLoader:
         drop_last: Whether an epoch's last batch is left out if it is short.
         timeout: The setting `stall_timeout_s`, unless it is 0.
         worker_init_fn, multiprocessing_context: These are refused, since the workers are threads.
-        generator: A `torch.Generator` whose initial seed becomes the loader's. It is not used with
-            several ranks, with a DistributedSampler, or if `seed` is set.
+        generator: A `torch.Generator` from which the loader draws its seed. That seed is not used
+            with several ranks, with a DistributedSampler, or if `seed` is set.
         prefetch_factor: The number of finished batches that may wait, for each worker.
         persistent_workers, pin_memory_device, in_order: These are accepted, and have no effect.
         device: The device on which batches arrive. A GPU gets them on a side stream, one batch
