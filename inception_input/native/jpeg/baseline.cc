@@ -7,18 +7,6 @@
 namespace ii {
 namespace {
 
-// Where low frequencies lack bits, libjpeg-turbo smooths the blocks, but only in a progressive
-// file.
-bool has_every_bit(const jpeg_decompress_struct& info) {
-  for (int n = 0; n < info.num_components; ++n) {
-    if (!info.comp_info[n].quant_table) return false;
-    for (int step = 0; info.progressive_mode && step < DCTSIZE2; ++step) {
-      if (info.coef_bits[n][step] != 0) return false;
-    }
-  }
-  return true;
-}
-
 // libjpeg-turbo writes these two itself, to fit the colour space.
 bool is_written_anew(const jpeg_marker_struct& marker, const jpeg_compress_struct& info) {
   const auto is = [&](int code, const char* name) {
@@ -35,6 +23,7 @@ std::optional<std::vector<uint8_t>> to_single_scan(Bytes file) {
   jvirt_barray_ptr* coefficients = nullptr;
   const bool is_whole = source.run([&] {
     coefficients = jpeg_read_coefficients(&source.info);
+    // Where bits are missing, libjpeg-turbo smooths the blocks, but only in a progressive file.
     return has_every_bit(source.info);
   });
   if (!is_whole || source.has_warned) return std::nullopt;

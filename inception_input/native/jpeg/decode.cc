@@ -27,14 +27,7 @@ void convert_cmyk(uint8_t* pixels, size_t count, bool inverted, bool as_pillow) 
 // Nor is the benefit of the doubt given to a progressive file that breaks off inside a marker.
 bool saw_every_scan(const jpeg_decompress_struct& info, Bytes file) {
   if (info.arith_code || (info.progressive_mode && file.back() == 0xFF)) return false;
-  for (int n = 0; n < info.num_components; ++n) {
-    if (!info.comp_info[n].quant_table) return false;
-    if (!info.progressive_mode) continue;
-    for (const int missing_bits : info.coef_bits[n]) {
-      if (missing_bits != 0) return false;
-    }
-  }
-  return true;
+  return has_every_bit(info);
 }
 
 // The ordinary path, all of it libjpeg-turbo's.

@@ -84,4 +84,15 @@ class LibjpegSession {
   bool input_ended_ = false;
 };
 
+// Whether the scans that were read held every bit of every component.
+inline bool has_every_bit(const jpeg_decompress_struct& info) {
+  for (int n = 0; n < info.num_components; ++n) {
+    if (!info.comp_info[n].quant_table) return false;
+    for (int step = 0; info.progressive_mode && step < DCTSIZE2; ++step) {
+      if (info.coef_bits[n][step] != 0) return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace ii
