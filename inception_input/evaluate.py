@@ -17,7 +17,7 @@ from pathlib import Path
 
 from inception_input.assembly import evaluation_subset, open_dataset
 from inception_input.config import Config
-from inception_input.containers.dataset import Dataset
+from inception_input.discovery.dataset import Dataset
 from inception_input.errors import ConfigError, require_tensorflow
 from inception_input.flags import config_flags, parse_flags, run_command
 from inception_input.training import inputs, saved_run, setup

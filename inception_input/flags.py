@@ -98,7 +98,11 @@ def run_command(main: Callable[[Sequence[str]], int | None]) -> NoReturn:
         message = record.getMessage()
         known = message in seen
         if record.name.startswith(
-            ("inception_input.containers", "inception_input.assembly", "inception_input.labelling")
+            (
+                "inception_input.containers",
+                "inception_input.assembly",
+                "inception_input.discovery.labels",
+            )
         ):
             seen.add(message)
         return not known

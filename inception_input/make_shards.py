@@ -11,10 +11,10 @@ from collections.abc import Sequence
 
 from inception_input.errors import DataError
 from inception_input.flags import parse_flags, run_command
-from inception_input.ingest.encoding import IMAGES_WITHOUT_LABEL
-from inception_input.ingest.job import make_shards
-from inception_input.ingest.options import ShardOptions
 from inception_input.schema import settings_of
+from inception_input.sharding.encoding import IMAGES_WITHOUT_LABEL
+from inception_input.sharding.job import make_shards
+from inception_input.sharding.options import ShardOptions
 
 
 def main(argv: Sequence[str]) -> None:
@@ -22,7 +22,7 @@ def main(argv: Sequence[str]) -> None:
     options = ShardOptions(**parse_flags(argv, settings_of(ShardOptions).values(), __doc__))
     warnings.filterwarnings("ignore", module="PIL")  # Mostly of EXIF, and naming no file.
     if options.ray_address:
-        from inception_input.adapters.ray_cluster import Cluster
+        from inception_input.engine.ray.cluster import Cluster
 
         cluster = Cluster(options.ray_address, options.ray_timeout_s)
         summary = make_shards(

@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from inception_input.config import Config
+from inception_input.discovery.labels.names import has_image_suffix
 from inception_input.errors import ConfigError, InputError, require_tensorflow
 from inception_input.files.atomic import atomic_file
 from inception_input.flags import config_flags, parse_flags_and_paths, run_command
-from inception_input.labelling.names import has_image_suffix
 from inception_input.schema import Settings, setting, settings_of
 from inception_input.training import inputs, saved_run, setup
 from inception_input.training.checkpoints import load_checkpoint, newest_checkpoint

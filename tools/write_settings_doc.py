@@ -7,8 +7,8 @@ from pathlib import Path
 
 from inception_input.config.loading import SETTINGS
 from inception_input.files.atomic import write_atomically
-from inception_input.ingest.options import ShardOptions
 from inception_input.schema import Setting, settings_of
+from inception_input.sharding.options import ShardOptions
 
 PATH = Path(__file__).resolve().parent.parent / "docs" / "settings.md"
 INTRODUCTION = """\

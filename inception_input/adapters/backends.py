@@ -1,8 +1,8 @@
 """Where preprocessing runs."""
 
-from inception_input.adapters.ray_workers import RayBackend
 from inception_input.config import Config
 from inception_input.engine.backend import Backend, ThreadBackend
+from inception_input.engine.ray.workers import RayBackend
 
 
 def choose_backend(config: Config) -> Backend:

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from inception_input import _native
 from inception_input._native import BadImage, Record
-from inception_input.containers.folder_layout import Layout
 from inception_input.containers.indexed import mark_unusable
 from inception_input.containers.shards import NO_LIMIT, Loader, ReadOptions, Shards
+from inception_input.discovery.folder_layout import Layout
 from inception_input.images.formats import exif_orientation, open_image
 from inception_input.storage import backends
 from inception_input.storage.reads import Reads, Watcher

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from inception_input import _native
 from inception_input._native import Record
-from inception_input.containers import sampling
+from inception_input.containers import fingerprints
 from inception_input.containers.shards import ReadOptions, Shards
 from inception_input.errors import ConfigError, how_to_install
 from inception_input.order.ids import record_id, split_id
@@ -63,7 +63,7 @@ class IndexedShards(Shards):
     ) -> None:
         super().__init__(files, watcher)
         self.options, self._counts = options, list(counts)
-        self._samples: dict[int, sampling.Sample] | None = None
+        self._samples: dict[int, fingerprints.Sample] | None = None
 
     def counts(self) -> list[int]:
         return self._counts
@@ -88,25 +88,25 @@ class IndexedShards(Shards):
                 "state was saved"
             )
         sample = self._sampled().get(number)
-        is_other = sample and sampling.contradict(saved.get("first", ""), sample.fingerprints)
-        return sampling.OTHER_RECORDS if is_other else None
+        is_other = sample and fingerprints.contradict(saved.get("first", ""), sample.fingerprints)
+        return fingerprints.OTHER_RECORDS if is_other else None
 
     def locate(self, id: int, offset: int, filename: str | None = None) -> str:
         shard, number = split_id(id)
         return f"{self.files[shard].path}, record {number}" + (f" ({filename})" if filename else "")
 
-    def _sampled(self) -> dict[int, sampling.Sample]:
-        def take_all(reads: Reads) -> dict[int, sampling.Sample]:
+    def _sampled(self) -> dict[int, fingerprints.Sample]:
+        def take_all(reads: Reads) -> dict[int, fingerprints.Sample]:
             # A first record can cost a whole page or row group, so few shards are looked into.
-            numbers, count = sampling.choose_sample(len(self), remote=True)
+            numbers, count = fingerprints.choose_sample(len(self), remote=True)
             if not self.files[0].local:  # Here those bytes would be fetched twice.
                 numbers = numbers[: 1 + len(self) // _SHARDS_FOR_EACH_REMOTE_SAMPLE]
 
-            def take(number: int) -> sampling.Sample:
+            def take(number: int) -> fingerprints.Sample:
                 first = record_id(number, 0)
                 records = self.refer(range(first, first + min(count, self._counts[number])), 0)
                 self.loader([number]).load(records, reads)
-                return sampling.Sample(" ".join(map(sampling.fingerprint, records)), [])
+                return fingerprints.Sample(" ".join(map(fingerprints.fingerprint, records)), [])
 
             threads = min(self.options.num_readers, len(numbers))
             with Prefetcher(numbers, take, threads, "scanner") as samples:

@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from inception_input.discovery.labels.classes import ClassName
 from inception_input.errors import ConfigError
 from inception_input.files.text import parse_json
-from inception_input.labelling.classes import ClassName
 
 FILE_NAME = "manifest.json"
 FORMAT_VERSION = 1

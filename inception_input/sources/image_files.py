@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inception_input.config import Config
+from inception_input.discovery.labels import guards
+from inception_input.discovery.labels.classes import choose_classes
+from inception_input.discovery.labels.finding import NamedImage, class_folders, find_files
+from inception_input.discovery.labels.image_labels import TableRules, read_image_labels
+from inception_input.discovery.labels.names import canonical, has_image_suffix
+from inception_input.discovery.labels.tree import list_one
 from inception_input.errors import ConfigError, DataError, some_of
-from inception_input.labelling import guards
-from inception_input.labelling.classes import choose_classes
-from inception_input.labelling.finding import NamedImage, class_folders, find_files
-from inception_input.labelling.image_labels import TableRules, read_image_labels
-from inception_input.labelling.names import canonical, has_image_suffix
-from inception_input.labelling.tree import list_one
 
 Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from inception_input.discovery.labels.names import canonical
 from inception_input.errors import DataError, some_of
-from inception_input.labelling.names import canonical
 from inception_input.sources.label_maps import SUFFIXES, LabelMap, fit_label_map
 
 _MAP_WORDS = r"masks?|labels?|seg|segmentation|gt|gtfine|gtcoarse|labelids|labeltrainids|annos?"

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from inception_input.config import Config
-from inception_input.containers.dataset import Dataset
+from inception_input.discovery.dataset import Dataset
+from inception_input.discovery.labels.classes import ClassName
+from inception_input.discovery.labels.names import is_synset
 from inception_input.errors import ConfigError, DataError
 from inception_input.files.atomic import write_atomically
 from inception_input.files.text import parse_json
-from inception_input.labelling.classes import ClassName
-from inception_input.labelling.names import is_synset
 from inception_input.training.inputs import describe_inputs
 from inception_input.transforms.recipe import LEVELS
 from inception_input.transforms.yaml_form import to_plain

@@ -13,16 +13,16 @@ from typing import NamedTuple
 from inception_input._native import Record
 from inception_input.assembly import find_shards, make_watcher, open_dataset
 from inception_input.config import Config
-from inception_input.containers.dataset import Dataset
-from inception_input.containers.detection import kind_by_start
 from inception_input.containers.example import text_feature
-from inception_input.containers.listing import NUMBERED, UNFINISHED_SUFFIX
 from inception_input.containers.parsing import BadRecord
 from inception_input.containers.tfrecord.framing import SNIFFED_BYTES
+from inception_input.discovery.dataset import Dataset
+from inception_input.discovery.detection import kind_by_start
+from inception_input.discovery.labels.names import has_image_suffix
+from inception_input.discovery.labels.tree import list_tree
+from inception_input.discovery.listing import NUMBERED, UNFINISHED_SUFFIX
 from inception_input.errors import DataError, InputError
 from inception_input.images.formats import looks_like_image
-from inception_input.labelling.names import has_image_suffix
-from inception_input.labelling.tree import list_tree
 from inception_input.order.ids import split_id
 from inception_input.storage import backends
 from inception_input.storage.stored_file import StoredFile

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from inception_input._native import BadImage, Misfit
 from inception_input.assembly import make_recipe
 from inception_input.config import Config
+from inception_input.discovery.labels.classes import ClassName
 from inception_input.errors import DataError, InputError
 from inception_input.files.delimited import as_text_cell
-from inception_input.labelling.classes import ClassName
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.training.description import Classes
 from inception_input.training.found_images import FoundImage

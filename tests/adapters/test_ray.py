@@ -36,7 +36,7 @@ def test_workers_read_again_after_a_failed_read(tmp_path, monkeypatch, failures,
                     return None
             return function(processor, records, *rest)
 
-    monkeypatch.setattr("inception_input.adapters.ray_workers.Cluster", OneWorker)
+    monkeypatch.setattr("inception_input.engine.ray.workers.Cluster", OneWorker)
     write_shards(tmp_path, [400])
     batches = run(tmp_path, shuffle="global", ray_address="local", ray_max_in_flight=1)
     assert_same_batches(batches, run(tmp_path, shuffle="global"))

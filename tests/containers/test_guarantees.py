@@ -12,8 +12,8 @@ import pytest
 import inception_input as ii
 from inception_input import check_shards, preview
 from inception_input import transforms as T
-from inception_input.ingest.job import make_shards
-from inception_input.ingest.options import ShardOptions
+from inception_input.sharding.job import make_shards
+from inception_input.sharding.options import ShardOptions
 from tests.containers.writers import CLASSES, WRITERS, make_items, write_container
 from tests.support import assert_same_batches, config_for, flip_byte, labels_of, run
 from tests.transforms.support import apply

@@ -16,10 +16,10 @@ from inception_input.assembly import make_recipe, open_dataset
 from inception_input.config.loading import dump_config
 from inception_input.images.decoding import decode_rgb, decode_with_pillow, verify_image
 from inception_input.images.levels import Levels, Loss
-from inception_input.ingest.conversion import Conversion
-from inception_input.ingest.job import make_shards
-from inception_input.ingest.options import ShardOptions
 from inception_input.inspection.checking import check_subset
+from inception_input.sharding.conversion import Conversion
+from inception_input.sharding.job import make_shards
+from inception_input.sharding.options import ShardOptions
 from tests.support import config_for, encode, photo, pillow_rgb, run
 
 LIMIT = 2**28

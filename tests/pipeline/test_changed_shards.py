@@ -8,8 +8,8 @@ import shutil
 import pytest
 
 import inception_input as ii
-from inception_input.ingest.job import make_shards
-from inception_input.ingest.options import ShardOptions
+from inception_input.sharding.job import make_shards
+from inception_input.sharding.options import ShardOptions
 from tests.support import (
     assert_same_batches,
     class_folders,

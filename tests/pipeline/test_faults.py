@@ -9,8 +9,8 @@ import inception_input as ii
 from inception_input import _native
 from inception_input.assembly import open_dataset
 from inception_input.containers.example import BYTES, INTS, Feature, encode_example
-from inception_input.ingest.job import make_shards
-from inception_input.ingest.options import ShardOptions
+from inception_input.sharding.job import make_shards
+from inception_input.sharding.options import ShardOptions
 from tests.support import (
     assert_same_batches,
     class_folders,

@@ -7,7 +7,7 @@ import pytest
 
 import inception_input as ii
 from inception_input import _native
-from inception_input.containers import sampling
+from inception_input.containers import fingerprints
 from tests.support import assert_same_batches, config_for, example, run, write_shard
 
 RECORD_BYTES = 500_000
@@ -50,7 +50,9 @@ def most_held(monkeypatch):
     monkeypatch.setattr(_native, "stream_records", lambda *a: note(stream(*a)))
     monkeypatch.setattr(_native, "load_records", lambda *a: (load(*a), note(a[1])))
     # The sample's records are dropped without being unloaded, so this count would keep them.
-    monkeypatch.setattr(sampling, "take_sample", lambda *_: sampling.Sample("", [RECORD_BYTES]))
+    monkeypatch.setattr(
+        fingerprints, "take_sample", lambda *_: fingerprints.Sample("", [RECORD_BYTES])
+    )
     return measure
 
 

@@ -8,8 +8,8 @@ import pytest
 
 import inception_input as ii
 from inception_input import transforms as T
-from inception_input.ingest.job import make_shards
-from inception_input.ingest.options import ShardOptions
+from inception_input.sharding.job import make_shards
+from inception_input.sharding.options import ShardOptions
 from tests.conftest import our_threads
 from tests.support import ROOT, example, wait_until, write_shard, write_shards
 

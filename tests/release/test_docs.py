@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from inception_input.config.loading import SETTINGS
-from inception_input.ingest.job import make_shards
-from inception_input.ingest.options import ShardOptions
 from inception_input.schema import settings_of
+from inception_input.sharding.job import make_shards
+from inception_input.sharding.options import ShardOptions
 from tests.sources.test_image_sequence import write_scenes
 from tests.support import ROOT, class_folders, execute
 from tools import write_settings_doc

@@ -10,8 +10,8 @@ import inception_input as ii
 from inception_input import _native
 from inception_input.assembly import open_dataset
 from inception_input.containers.parsing import Parser
-from inception_input.ingest.output import OutputFolder
-from inception_input.ingest.work import ShardingJob, ShardPlan
+from inception_input.sharding.output import OutputFolder
+from inception_input.sharding.work import ShardingJob, ShardPlan
 from inception_input.training.checkpoints import load_checkpoint
 from tests.support import ROOT
 

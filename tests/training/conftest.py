@@ -1,7 +1,7 @@
 import pytest
 
-from inception_input.ingest.job import make_shards
-from inception_input.ingest.options import ShardOptions
+from inception_input.sharding.job import make_shards
+from inception_input.sharding.options import ShardOptions
 from tests.support import class_folders, command, execute
 
 RUN = [

@@ -6,8 +6,8 @@ from typing import Any
 
 from PIL import Image
 
-from inception_input.ingest.job import make_shards
-from inception_input.ingest.options import ShardOptions
+from inception_input.sharding.job import make_shards
+from inception_input.sharding.options import ShardOptions
 from tools.benchmarks.turns import compare
 from tools.benchmarks.workspace import SHARDS, Workspace, our_batches, write_plain_shards
 

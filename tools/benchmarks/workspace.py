@@ -22,8 +22,8 @@ from inception_input.containers.example import (
     frame_record,
 )
 from inception_input.images.formats import looks_like_image
-from inception_input.ingest.job import make_shards
-from inception_input.ingest.options import ShardOptions
+from inception_input.sharding.job import make_shards
+from inception_input.sharding.options import ShardOptions
 
 EXAMPLES, SHARDS, CLASSES = 3200, 8, 10
 _DISTINCT_PHOTOS = 200

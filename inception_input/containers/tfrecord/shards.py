@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from inception_input._native import Framing, Record
-from inception_input.containers import sampling
+from inception_input.containers import fingerprints
 from inception_input.containers.shards import Loader, ReadOptions, Shards, Stream
 from inception_input.containers.tfrecord import tables
 from inception_input.containers.tfrecord.framing import OpenShard
@@ -46,7 +46,7 @@ class TFRecordShards(Shards):
         # Each of these is read when it is first needed.
         self._stored: tables.Layouts | None = None
         self._layouts: list[ShardLayout] = []
-        self._samples: dict[int, sampling.Sample] | None = None
+        self._samples: dict[int, fingerprints.Sample] | None = None
 
     def layouts(self) -> list[ShardLayout]:
         """Where each shard's records lie. The first call may have to scan the shards."""
@@ -72,7 +72,7 @@ class TFRecordShards(Shards):
                 1, sum(self.counts())
             )
         sizes = [size for sample in self._sampled().values() for size in sample.sizes]
-        return sum(sizes) / len(sizes) if sizes else sampling.SAMPLED_BYTES
+        return sum(sizes) / len(sizes) if sizes else fingerprints.SAMPLED_BYTES
 
     def why_not_seekable(self) -> str | None:
         names = [
@@ -144,9 +144,9 @@ class TFRecordShards(Shards):
         )
         sample = self._sampled().get(number)
         if is_rearranged or (
-            sample and sampling.contradict(saved.get("first", ""), sample.fingerprints)
+            sample and fingerprints.contradict(saved.get("first", ""), sample.fingerprints)
         ):
-            return sampling.OTHER_RECORDS
+            return fingerprints.OTHER_RECORDS
         return None
 
     def _headers_mislead(self, file: StoredFile) -> bool:
@@ -161,15 +161,15 @@ class TFRecordShards(Shards):
             self._stored = self.watcher.run(read) if self._record_tables else {}
         return self._stored
 
-    def _sampled(self) -> dict[int, sampling.Sample]:
-        def take_all(reads: Reads) -> dict[int, sampling.Sample]:
-            numbers, count = sampling.choose_sample(len(self), not self.files[0].local)
+    def _sampled(self) -> dict[int, fingerprints.Sample]:
+        def take_all(reads: Reads) -> dict[int, fingerprints.Sample]:
+            numbers, count = fingerprints.choose_sample(len(self), not self.files[0].local)
 
-            def take(number: int) -> sampling.Sample:
+            def take(number: int) -> fingerprints.Sample:
                 if not (file := self.files[number]).local:
                     file.keep_start(FIRST_PIECE_BYTES, reads)
                 stream = self.open_stream(number, None, 0, reads, FIRST_PIECE_BYTES)
-                return sampling.take_sample(stream, count)
+                return fingerprints.take_sample(stream, count)
 
             threads = min(self._options.num_readers, len(numbers))
             threads = threads if self.files[0].local else len(numbers)
@@ -179,7 +179,7 @@ class TFRecordShards(Shards):
         if self._samples is None:
             self._stored_layouts()
             samples = self.watcher.run(take_all)
-            sampling.warn_of_two_class_maps({self.files[n].path: s for n, s in samples.items()})
+            fingerprints.warn_of_two_class_maps({self.files[n].path: s for n, s in samples.items()})
             self._samples = samples
         return self._samples
 
