@@ -3,14 +3,14 @@
 import importlib
 from collections.abc import Sequence
 
+from inception_input.commands.flags import run_command
 from inception_input.errors import ConfigError, did_you_mean
-from inception_input.flags import run_command
 from inception_input.version import __version__
 
 # Each one's module, and what it does.
 _COMMANDS = {
     "make-shards": ("make_shards", "Write TFRecord shards from images or other shards."),
-    "check": ("check_shards", "Read and decode every record, and list the bad ones."),
+    "check": ("check", "Read and decode every record, and list the bad ones."),
     "preview": ("preview", "Draw a sheet of what the model gets."),
     "train": ("train", "Train a Keras model."),
     "evaluate": ("evaluate", "Measure a checkpoint's accuracy."),
@@ -24,8 +24,8 @@ def main() -> None:
 
 def _dispatch(argv: Sequence[str]) -> int | None:
     name = argv[0] if argv else "--help"
-    # Messages call a command by its module's name, so that serves too.
-    name = next((command for command, (module, _) in _COMMANDS.items() if module == name), name)
+    # Messages call these two by the names of their scripts, so those serve too.
+    name = {"make_shards": "make-shards", "check_shards": "check"}.get(name, name)
     if name == "--version":
         print(f"inception-input {__version__}")
     elif name in ("-h", "--help", "help"):
@@ -34,7 +34,7 @@ def _dispatch(argv: Sequence[str]) -> int | None:
             print(f"  {command:13}{about}")
         print("\ninception-input COMMAND --help lists a command's flags.")
     elif name in _COMMANDS:
-        module = importlib.import_module(f"inception_input.{_COMMANDS[name][0]}")
+        module = importlib.import_module(f"inception_input.commands.{_COMMANDS[name][0]}")
         status: int | None = module.main(argv[1:])
         return status
     else:

@@ -1,70 +1,7 @@
-"""Verifies every checksum, image, label and box, and describes the data.
+"""`python -m inception_input.check_shards`, which is the same as `inception-input check`."""
 
-  python -m inception_input.check_shards --data_dir=shards [--json]
-
-It checks the subsets train and validation or, where there are none, every shard in the folder.
-The exit status is 1 if anything is damaged.
-"""
-
-import dataclasses
-import json
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-from inception_input.assembly import open_dataset
-from inception_input.config import Config, load_config
-from inception_input.discovery.dataset import Dataset
-from inception_input.errors import NoShardsError
-from inception_input.flags import config_flags, parse_flags, run_command
-from inception_input.inspection.checking import check_subset, format_report
-from inception_input.schema import Settings, setting, settings_of
-
-REPORT_VERSION = 1
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Options(Settings):
-    json: bool = setting(False, "Print the report as JSON.")
-
-
-def main(argv: Sequence[str]) -> int:
-    """Runs the command, and returns its exit status."""
-    flags = [*settings_of(_Options).values(), *config_flags(["data", "workers", "faults"])]
-    given = parse_flags(argv, flags, __doc__)
-    as_json = given.pop("json", False)
-    config = load_config(given.pop("config", None), **given)
-    datasets = _find_subsets(config, only_one="subset" in given)
-    reports = {subset: check_subset(config, dataset) for subset, dataset in datasets.items()}
-    damaged = sum(len(report["damage"]) for report in reports.values())
-    if as_json:
-        print(
-            json.dumps({"version": REPORT_VERSION, "ok": not damaged, "subsets": reports}, indent=1)
-        )
-    else:
-        for subset, report in reports.items():
-            if datasets[subset].report:
-                print(datasets[subset].report)
-            print(format_report(subset, report))
-        cure = "Write those shards again, or skip the records with max_bad_records."
-        print(f"Found {damaged:,} cases of damage. {cure}" if damaged else "No damage found.")
-    return 1 if damaged else 0
-
-
-def _find_subsets(config: Config, only_one: bool) -> dict[str, Dataset]:
-    has_validation = config.validation_file_pattern or "{subset}" in str(config.file_pattern)
-    subsets = [config.subset] if only_one or not has_validation else [config.subset, "validation"]
-    found, failures = {}, []
-    for subset in subsets:
-        try:
-            found[subset] = open_dataset(config, subset)
-        except NoShardsError as error:
-            failures.append(error)
-    if found:
-        return found
-    if only_one or config.file_pattern != Config.file_pattern:
-        raise failures[0]
-    return {"all": open_dataset(dataclasses.replace(config, file_pattern="*"), "train")}
-
+from inception_input.commands.check import main
+from inception_input.commands.flags import run_command
 
 if __name__ == "__main__":
     run_command(main)

@@ -1,48 +1,7 @@
-"""Writes TFRecord shards from images, labels and boxes, or adds seek indexes to existing ones.
+"""`python -m inception_input.make_shards`, which is the same as `inception-input make-shards`."""
 
-  python -m inception_input.make_shards --train_directory=photos --validation_fraction=0.1 \\
-      --output_directory=shards
-
-If it is interrupted, the same command finishes the job.
-"""
-
-import warnings
-from collections.abc import Sequence
-
-from inception_input.errors import DataError
-from inception_input.flags import parse_flags, run_command
-from inception_input.schema import settings_of
-from inception_input.sharding.encoding import IMAGES_WITHOUT_LABEL
-from inception_input.sharding.job import make_shards
-from inception_input.sharding.options import ShardOptions
-
-
-def main(argv: Sequence[str]) -> None:
-    """Runs the command. Raises DataError if most images are unusable or have no label."""
-    options = ShardOptions(**parse_flags(argv, settings_of(ShardOptions).values(), __doc__))
-    warnings.filterwarnings("ignore", module="PIL")  # Mostly of EXIF, and naming no file.
-    if options.ray_address:
-        from inception_input.engine.ray.cluster import Cluster
-
-        cluster = Cluster(options.ray_address, options.ray_timeout_s)
-        summary = make_shards(
-            options, cluster.call, max(options.num_threads, 2 * cluster.cpus()), print
-        )
-    else:
-        summary = make_shards(options, say=print)
-    print(summary)
-    if summary.total.notes[IMAGES_WITHOUT_LABEL] > summary.total.written:
-        raise DataError(
-            "most images have no label. Complete the labels, then run again with --overwrite. If "
-            "the table is meant to choose only some of the images, the shards are ready to use."
-        )
-    for subset, tally in summary.subsets.items():
-        if summary.unusable[subset] > tally.written or not tally.written:
-            raise DataError(
-                f"most images of the subset {subset} are unusable. The reasons are above; mend "
-                "the files, then run again with --overwrite."
-            )
-
+from inception_input.commands.flags import run_command
+from inception_input.commands.make_shards import main
 
 if __name__ == "__main__":
     run_command(main)

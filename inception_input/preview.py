@@ -1,45 +1,7 @@
-"""Draws a contact sheet: photos with their boxes and crops, and what the model gets.
+"""`python -m inception_input.preview`, which is the same as `inception-input preview`."""
 
-  python -m inception_input.preview --config=imagenet --data_dir=shards --output=sheet.png
-
-With --subset=validation it shows the evaluation crop. Another --seed shows other records.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-
-from inception_input.assembly import open_dataset
-from inception_input.config import load_config
-from inception_input.errors import ConfigError
-from inception_input.files.atomic import atomic_path
-from inception_input.flags import PIPELINE_SECTIONS, config_flags, parse_flags, run_command
-from inception_input.inspection.contact_sheet import draw_contact_sheet
-from inception_input.schema import Settings, setting, settings_of
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Options(Settings):
-    output: str = setting("sheet.png", "The PNG or JPEG file to write.")
-    count: int = setting(12, "How many photos to show.", at_least=1, at_most=300)
-
-
-def main(argv: Sequence[str]) -> None:
-    """Runs the command, which writes the sheet to --output."""
-    own = settings_of(_Options)
-    given = parse_flags(argv, [*own.values(), *config_flags(PIPELINE_SECTIONS)], __doc__)
-    options = _Options(**{name: given.pop(name) for name in own if name in given})
-    config = load_config(given.pop("config", None), **given)
-    output = Path(options.output).expanduser()
-    if output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
-        raise ConfigError(f"--output is {options.output!r}, but must end in .png or .jpg")
-    dataset = open_dataset(config, config.subset)
-    sheet = draw_contact_sheet(config, dataset, config.subset != "validation", options.count)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_path(output) as partial:
-        sheet.save(partial)
-    print(f"Wrote {output}")
-
+from inception_input.commands.flags import run_command
+from inception_input.commands.preview import main
 
 if __name__ == "__main__":
     run_command(main)

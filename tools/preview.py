@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """The same as `python -m inception_input.preview`."""
 
-from inception_input.flags import run_command
-from inception_input.preview import main
+from inception_input.commands.flags import run_command
+from inception_input.commands.preview import main
 
 if __name__ == "__main__":
     run_command(main)

@@ -3,9 +3,9 @@ import dataclasses
 import pytest
 
 import inception_input as ii
+from inception_input.commands.flags import config_flags, parse_flags
 from inception_input.config import dump_config
 from inception_input.config.loading import bundled_configs
-from inception_input.flags import config_flags, parse_flags
 from inception_input.machine import cgroup_memory_limits, cgroup_quotas
 from tests.support import command, execute, python, write_shards
 

@@ -6,7 +6,8 @@ import tarfile
 import pytest
 
 import inception_input as ii
-from inception_input import make_shards, queues, sources
+from inception_input import queues, sources
+from inception_input.commands import make_shards
 from tests.support import class_folders, python, write_shards
 
 DEEP = "[" * 100_000 + "]" * 100_000

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 import inception_input as ii
-from inception_input import check_shards, preview
 from inception_input import transforms as T
+from inception_input.commands import check as check_shards
+from inception_input.commands import preview
 from inception_input.sharding.job import make_shards
 from inception_input.sharding.options import ShardOptions
 from tests.containers.writers import CLASSES, WRITERS, make_items, write_container

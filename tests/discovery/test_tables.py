@@ -6,7 +6,8 @@ import random
 import pytest
 
 import inception_input as ii
-from inception_input import check_shards, make_shards
+from inception_input.commands import check as check_shards
+from inception_input.commands import make_shards
 from inception_input.discovery.labels.finding import NamedImage
 from inception_input.discovery.labels.image_labels import TableRules, read_image_labels
 from inception_input.discovery.labels.matching import NameIndex

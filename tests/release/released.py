@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import inception_input as ii
-from inception_input import make_shards
+from inception_input.commands import make_shards
 from tests.support import ROOT, encode, example, write_shard, write_shards
 
 V1 = ROOT / "tests" / "fixtures" / "v1"

@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 
-from inception_input import make_shards
+from inception_input.commands import make_shards
 from tests.release import released
 from tests.release.released import V1
 

@@ -16,7 +16,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 # Trains as the command does, then saves this process's own copy of every variable.
 WORKER = """
 import os, sys, numpy as np
-from inception_input import flags, train
+from inception_input.commands import flags
+from inception_input.commands import train
 from inception_input.training import setup
 quiet_start = setup.quiet_start
 def start(config):

@@ -7,7 +7,7 @@ import pytest
 
 import inception_input as ii
 from inception_input import transforms as T
-from inception_input.flags import config_flags, parse_flags
+from inception_input.commands.flags import config_flags, parse_flags
 from inception_input.transforms.step import STEPS
 from inception_input.transforms.yaml_form import to_plain
 from tests.support import config_for, encode, example, photo, run, write_shard

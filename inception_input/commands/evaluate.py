@@ -1,0 +1,126 @@
+"""Evaluates checkpoints with their averaged weights, counting each example once.
+
+  python -m inception_input.evaluate --config=imagenet --data_dir=shards --checkpoint_dir=run \\
+      --run_once
+
+Without --run_once it watches for new checkpoints. Without --config it takes the one that training
+left in checkpoint_dir. The subset is validation unless --subset names another. The accuracy of each
+class and a picture of the confusion matrix are written to eval_dir.
+"""
+
+import dataclasses
+import json
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from inception_input.assembly import evaluation_subset, open_dataset
+from inception_input.commands.flags import config_flags, parse_flags
+from inception_input.config import Config
+from inception_input.discovery.dataset import Dataset
+from inception_input.errors import ConfigError, require_tensorflow
+from inception_input.training import inputs, saved_run, setup
+from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
+from inception_input.training.confusion import write_class_reports
+from inception_input.training.description import name_outputs, read_description
+
+
+def main(argv: Sequence[str]) -> None:
+    """Runs the command. Raises InputError and OSError."""
+    given = parse_flags(argv, config_flags(), __doc__)
+    require_tensorflow("evaluate")
+    subset = given.pop("subset", None)
+    config, path, folder = saved_run.find_run(given)
+    has_config = "config" in given or (folder / setup.CONFIG_NAME).exists()
+    if path.suffix == ".keras":
+        raise ConfigError(f"evaluate reads checkpoints, and not {path}. Name the run's train_dir.")
+    subset = subset or evaluation_subset(config)
+    config = dataclasses.replace(setup.with_cluster_rank(config), data_format="channels_last")
+    inputs.require_evaluation(config)
+    dataset = open_dataset(config, subset)
+    checkpoints = _watch(config, path)
+    checkpoint = next(checkpoints)
+    if not has_config:
+        logging.getLogger("inception_input").warning(
+            "%s had no %s, so the image size and scaling are the defaults or the flags', and may "
+            "not be training's. Copy that file from the train_dir, or give the run's --config.",
+            folder,
+            setup.CONFIG_NAME,
+        )
+    config = dataclasses.replace(config, model=checkpoint.model)
+    setup.check_model(config)
+    results = setup.local_folder("eval_dir", config.eval_dir or str(folder / "eval"))
+
+    with setup.quiet_start(config):
+        from inception_input.training.devices import Devices
+        from inception_input.training.evaluator import Evaluator
+        from inception_input.training.network import Network
+        from inception_input.training.reports import MetricsLog, describe_evaluation
+
+        devices = Devices(config)
+        with devices.strategy.scope():
+            network = Network(config, checkpoint.num_classes)
+    print(devices.description)
+    devices.warn_if_no_gpu()
+    evaluator = Evaluator(config, subset, devices, network, {})
+    names = _name_classes(config, dataset, folder, checkpoint.num_classes)
+    results.mkdir(parents=True, exist_ok=True)
+    metrics = MetricsLog(results if config.rank == 0 else None)
+    with devices.explaining_failures():
+        while True:
+            if len({steps[0] for steps in devices.gather([checkpoint.step])}) > 1:
+                raise ConfigError(
+                    f"the hosts found different checkpoints in {path}. Name one file in "
+                    "checkpoint_dir."
+                )
+            network.load_averages(checkpoint, path)
+            evaluation = evaluator.run(checkpoint.step)
+            assert evaluation is not None  # Nothing asks it to stop.
+            metrics.add_evaluation(evaluation.metrics)
+            if config.rank == 0:
+                write_class_reports(results, evaluation.confusion, names, checkpoint.step)
+            print(describe_evaluation(evaluation.metrics, subset))
+            print(json.dumps(evaluation.metrics))
+            if config.run_once:
+                return
+            checkpoint = next(checkpoints)
+
+
+def _name_classes(config: Config, dataset: Dataset, folder: Path, num_classes: int) -> list[str]:
+    """The data's name for each output. It warns if the model has learned other classes."""
+    classes = name_outputs(config, dataset, num_classes)
+    trained = description.classes if (description := read_description(folder)) else []
+    for label, (ours, theirs) in enumerate(zip(classes, trained, strict=False)):
+        if ours and theirs and len({ours.name, theirs.name} - {str(label)}) == 2:
+            logging.getLogger("inception_input").warning(
+                "the label %d is %r in this data, but the model has learned it as %r, so the "
+                "accuracy means little. Write both data sets with one --labels_file.",
+                label,
+                ours.name,
+                theirs.name,
+            )
+            break
+    return [known.name if known else str(label) for label, known in enumerate(classes)]
+
+
+def _watch(config: Config, path: Path) -> Iterator[Checkpoint]:
+    """Yields the newest checkpoint, and then each time there is a newer one."""
+    if newest_checkpoint(path) is None:
+        if config.run_once:
+            raise saved_run.no_checkpoint_error(path)
+        print(f"Waiting for a checkpoint in {path}")
+    seen = None
+    while True:
+        newest = newest_checkpoint(path)
+        if newest is None or newest == seen:
+            time.sleep(config.eval_interval_secs)
+            continue
+        try:
+            checkpoint = load_checkpoint(newest)
+        except FileNotFoundError:
+            if newest_checkpoint(path) == newest:  # Otherwise training has just replaced it.
+                raise
+            continue
+        seen = newest
+        yield checkpoint

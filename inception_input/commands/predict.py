@@ -1,0 +1,140 @@
+"""Names the classes of images, with a run's own evaluation steps and averaged weights.
+
+  python -m inception_input.predict --checkpoint_dir=run PATH...
+
+A path is an image file, a folder, or a shard of any container, and may be remote. A folder is
+searched with all that lies below it. A bad file is named and the others go on; the exit status is
+then 1.
+"""
+
+import contextlib
+import dataclasses
+import itertools
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from inception_input.commands.flags import config_flags, parse_flags_and_paths
+from inception_input.config import Config
+from inception_input.discovery.labels.names import has_image_suffix
+from inception_input.errors import ConfigError, InputError, require_tensorflow
+from inception_input.files.atomic import atomic_file
+from inception_input.schema import Settings, setting, settings_of
+from inception_input.training import inputs, saved_run, setup
+from inception_input.training.checkpoints import load_checkpoint, newest_checkpoint
+from inception_input.training.found_images import ImageFinder
+from inception_input.training.predictions import Model, Prediction, csv_header, predict, printable
+
+_MOST_ROWS = 32  # A run's own batch_size is shared among all its devices.
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Options(Settings):
+    SECTION = "prediction"
+    top_k: int = setting(5, "How many classes to give for each image.", at_least=1)
+    json: bool = setting(False, "Print a line of JSON for each image.")
+    output: str | None = setting(None, "Also write the results to this CSV file.")
+    subset: str | None = setting(
+        None, "Take each path as a data_dir, and read only this subset.", unset="all images"
+    )
+
+
+def main(argv: Sequence[str]) -> int:
+    """Runs the command, and returns its exit status. Raises InputError and OSError."""
+    own = settings_of(_Options)
+    flags = [*own.values(), *(flag for flag in config_flags() if flag.name not in own)]
+    given, paths = parse_flags_and_paths(argv, flags, __doc__)
+    options = _Options(**{name: given.pop(name) for name in own if name in given})
+    require_tensorflow("predict")
+    if not paths:
+        raise ConfigError("there is nothing to classify. Name image files, folders or shards.")
+    config, path, folder = saved_run.find_run(given)
+    source = _find_weights(path, folder, "config" in given)
+    config = dataclasses.replace(
+        config,
+        data_format="channels_last",
+        num_gpus=min(1, config.num_gpus),
+        batch_size=given.get("batch_size", min(config.batch_size, _MOST_ROWS)),
+        rank=0,
+        world_size=1,
+    )
+    inputs.require_evaluation(config)
+    with contextlib.ExitStack() as stack:
+        # It is opened first, so that a wrong path costs no work.
+        table = stack.enter_context(atomic_file(_check(options.output))) if options.output else None
+        model, num_classes = _load_model(config, source)
+        description = saved_run.find_description(config, folder, num_classes)
+        finder = ImageFinder(config, given.get("image_key"))
+        images = (
+            itertools.chain.from_iterable(finder.in_subset(p, options.subset) for p in paths)
+            if options.subset
+            else finder.in_paths(paths)
+        )
+        config = dataclasses.replace(config, exif=given.get("exif", description.exif))
+        count = min(options.top_k, sum(map(bool, description.classes)))
+        if table:
+            table.write(csv_header(count))
+        results = predict(images, config, model, description.classes, count)
+        return _report(results, options.json, table)
+
+
+def _find_weights(path: Path, folder: Path, has_config: bool) -> Path:
+    exported = folder / setup.MODEL_NAME
+    source = newest_checkpoint(path) or (exported if exported.exists() else None)
+    if source is None:
+        raise saved_run.no_checkpoint_error(path)
+    if not has_config and not (folder / setup.CONFIG_NAME).exists():
+        raise ConfigError(
+            f"{folder} has no {setup.CONFIG_NAME}, so the steps that prepare an image are not "
+            "known. Copy it from the train_dir, or give the run's --config."
+        )
+    return source
+
+
+def _check(output: str) -> Path:
+    path = setup.local_folder("output", output)
+    if path.is_dir() or (path.exists() and has_image_suffix(path.name)):
+        raise ConfigError(f"output is {output}, but must name a CSV file to write")
+    return path
+
+
+def _load_model(config: Config, source: Path) -> tuple[Model, int]:
+    """The model with its averaged weights, and its number of outputs."""
+    checkpoint = None if source.suffix == ".keras" else load_checkpoint(source)
+    config = dataclasses.replace(config, model=checkpoint.model if checkpoint else config.model)
+    setup.check_model(config)
+    with setup.quiet_start(config):
+        import tensorflow as tf
+
+        from inception_input.training.devices import Devices
+        from inception_input.training.network import Network
+        from inception_input.training.pretrained import load_exported
+
+        devices = Devices(config)
+        if checkpoint:
+            network = Network(config, checkpoint.num_classes)
+            network.load_averages(checkpoint, source)
+        model: Any = network.model if checkpoint else load_exported(source, config)
+        logits = tf.function(lambda images: model(images, training=False))
+    devices.warn_if_no_gpu()
+    return lambda images: logits(images).numpy(), model.output_shape[-1]
+
+
+def _report(
+    results: Iterable[Prediction | InputError], as_json: bool, table: BinaryIO | None
+) -> int:
+    good = bad = 0
+    for result in results:
+        if isinstance(result, InputError):
+            bad += 1
+            print(f"skipped {printable(str(result))}", file=sys.stderr)
+            continue
+        good += 1
+        print(result.as_json() if as_json else result.as_text())
+        if table:
+            table.write(result.as_csv())
+    if bad or not good:
+        print(f"Classified {good:,} images, and skipped {bad:,}.", file=sys.stderr)
+    return int(bad > 0 or not good)

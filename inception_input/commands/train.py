@@ -1,0 +1,137 @@
+"""Trains an image classifier from shards or class folders.
+
+  python -m inception_input.train --config=imagenet --data_dir=shards --train_dir=run
+
+If train_dir holds a checkpoint, the run goes on from there. To watch a run, install TensorBoard
+with pip install tensorboard, and run tensorboard --logdir=run.
+"""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from inception_input.assembly import make_parser, open_dataset
+from inception_input.commands.flags import config_flags, parse_flags
+from inception_input.config import Config, dump_config, load_config
+from inception_input.discovery.dataset import Dataset
+from inception_input.discovery.label_scan import all_labels
+from inception_input.errors import ConfigError, NoShardsError, require_tensorflow
+from inception_input.files.atomic import remove_partial_files, write_atomically
+from inception_input.files.locking import locked
+from inception_input.machine import require_memory
+from inception_input.pipeline import Pipeline
+from inception_input.training import inputs, setup
+from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
+from inception_input.training.description import describe, write_description
+
+_log = logging.getLogger("inception_input")
+
+
+def main(argv: Sequence[str]) -> int:
+    """Runs the command, and returns its exit status. Raises InputError and OSError."""
+    given = parse_flags(argv, config_flags(), __doc__)
+    require_tensorflow("train")
+    config = inputs.for_keras(load_config(given.pop("config", None), **given))
+    config = setup.with_cluster_rank(config)
+    setup.check_model(config)
+    folder = setup.local_folder("train_dir", config.train_dir)
+    dataset = open_dataset(config, config.subset)
+    config = _fit_to_data(config, dataset)
+    with locked(folder) if config.rank == 0 else contextlib.nullcontext():
+        newest = newest_checkpoint(folder)
+        resumed = load_checkpoint(newest) if newest else None
+        pipeline = _resume_input(config, resumed, folder) if resumed else Pipeline(config)
+        print(f"{pipeline.num_records:,} training examples in {config.data_dir}")
+        pretrained = None if resumed else _find_pretrained(config)
+        if config.rank == 0:
+            remove_partial_files(folder)
+        if config.rank == 0 and not resumed:
+            _describe_run(config, dataset, folder)
+
+        with setup.quiet_start(config):
+            from inception_input.training.devices import Devices
+            from inception_input.training.loop import Trainer
+
+            devices = Devices(config)
+        print(devices.description)
+        devices.warn_if_no_gpu()
+        with devices.explaining_failures():
+            trainer = Trainer(config, devices, pipeline, folder, resumed, pretrained)
+            if config.rank == 0 and resumed:  # Only now is it clear that the settings fit.
+                _describe_run(config, dataset, folder)
+            return trainer.train()
+
+
+def _describe_run(config: Config, dataset: Dataset, folder: Path) -> None:
+    stored = dump_config(dataclasses.replace(config, world_size=1))
+    write_atomically(folder / setup.CONFIG_NAME, stored)
+    write_description(folder, describe(config, dataset, config.num_classes or 0), config)
+
+
+def _fit_to_data(config: Config, dataset: Dataset) -> Config:
+    _warn_of_other_class_count(config, dataset)
+    parser = make_parser(config, dataset)
+    num_classes = parser.num_classes
+    if not num_classes and dataset.kind != "tfrecord" and not config.unlabelled:
+        highest = int(all_labels(dataset.shards, parser, config.cache_dir).max(initial=-1))
+        num_classes = max(0, highest + 1 - config.label_offset)
+    if not num_classes:
+        raise ConfigError(
+            "the shards have no manifest to tell the number of classes. Set --num_classes to the "
+            "highest label plus one; check_shards shows the labels."
+        )
+    # Weights, gradients, averages and the optimizer each hold a last layer of 128 features or more.
+    size = 4 * num_classes * (4 * 128 + config.batch_size // config.world_size)
+    require_memory(size, f"a last layer for {num_classes:,} classes", "Check num_classes.")
+    config = dataclasses.replace(config, num_classes=num_classes)
+    if config.eval_every_steps:
+        try:
+            open_dataset(config, "validation")
+            inputs.require_evaluation(config)
+        except NoShardsError as error:
+            _log.warning("training without evaluation: %s", error)
+            config = dataclasses.replace(config, eval_every_steps=None)
+    return config
+
+
+def _warn_of_other_class_count(config: Config, dataset: Dataset) -> None:
+    needed = make_parser(dataclasses.replace(config, num_classes=None), dataset).num_classes
+    if needed and config.num_classes not in (None, needed):
+        _log.warning(
+            "num_classes is %d, but the %s has %d classes, which need %d outputs. Unless that is "
+            "meant, pass --num_classes=%d.",
+            config.num_classes,
+            "manifest" if dataset.manifest else "data",
+            len(dataset.classes),
+            needed,
+            needed,
+        )
+
+
+def _resume_input(config: Config, checkpoint: Checkpoint, folder: Path) -> Pipeline:
+    try:
+        for name in ("model", "num_classes", "optimizer"):
+            if (then := getattr(checkpoint, name)) != getattr(config, name):
+                raise ConfigError(
+                    f"{name} is {getattr(config, name)!r}, but was {then!r}. Set it back."
+                )
+        return Pipeline(config, state=checkpoint.input_state(config.rank))
+    except ConfigError as error:
+        raise ConfigError(
+            f"{folder} holds a run with other data or settings: {error} For a new run, give "
+            "another --train_dir; --pretrained_model_checkpoint_path can take the weights along."
+        ) from None
+
+
+def _find_pretrained(config: Config) -> Path | None:
+    if not config.pretrained_model_checkpoint_path:
+        return None
+    path = newest_checkpoint(Path(config.pretrained_model_checkpoint_path).expanduser())
+    if path is None or path.suffix not in (".npz", ".keras", ".h5"):
+        raise ConfigError(
+            f"pretrained_model_checkpoint_path is {config.pretrained_model_checkpoint_path}, but "
+            "must be a train_dir with a checkpoint, a checkpoint's .npz, or a .keras or .h5 file"
+        )
+    return path
