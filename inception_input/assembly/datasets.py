@@ -24,7 +24,7 @@ from inception_input.errors import ConfigError, NoShardsError, some_of
 from inception_input.machine import usable_memory
 from inception_input.order import sampling
 from inception_input.storage.reads import Watcher
-from inception_input.storage.stalls import Patience
+from inception_input.storage.stalls import RetryPolicy
 
 _MOST_BUFFER_BYTES = 4 * 10**9
 
@@ -82,7 +82,7 @@ def open_listed_files(config: Config, layout: Layout) -> Dataset:
 
 def make_watcher(config: Config) -> Watcher:
     """It retries reads, and ends those that stall, as the settings say."""
-    return Watcher(Patience(config.read_retries, config.stall_warning_s, config.stall_timeout_s))
+    return Watcher(RetryPolicy(config.read_retries, config.stall_warning_s, config.stall_timeout_s))
 
 
 def make_parser(config: Config, dataset: Dataset) -> Parser:
@@ -130,7 +130,7 @@ def _split(dataset: Dataset, fraction: float, seed: int, held_out: bool) -> Data
 
 def _groups(shards: Shards) -> NDArray[np.int64]:
     """A share is taken from each class of a folder, and otherwise from each shard."""
-    labels = shards.stored_labels() if shards.is_loose else None
+    labels = shards.stored_labels() if shards.needs_global_shuffle else None
     return np.arange(len(shards)).repeat(shards.counts()) if labels is None else labels
 
 

@@ -52,7 +52,7 @@ def make_order(config: Config, dataset: Dataset, training: bool) -> Order:
     shuffle = config.shuffle if training else "none"
     # The queue could not mix a folder's classes, and resampled records do not lie together.
     if shuffle == "queue" and (
-        dataset.shards.is_loose or config.class_balance or config.repeats > 1
+        dataset.shards.needs_global_shuffle or config.class_balance or config.repeats > 1
     ):
         shuffle = "global"
     return Order(

@@ -23,7 +23,11 @@ class ChosenShards(Shards):
 
     def __init__(self, whole: Shards, choose: Callable[[Shards], NDArray[np.bool_]]) -> None:
         super().__init__(whole.files, whole.watcher)
-        self.whole, self._choose, self.is_loose = whole, choose, whole.is_loose
+        self.whole, self._choose, self.needs_global_shuffle = (
+            whole,
+            choose,
+            whole.needs_global_shuffle,
+        )
         self._flags: NDArray[np.bool_] | None = None
         self._numbers: list[NDArray[np.int64]] = []
 
@@ -40,9 +44,11 @@ class ChosenShards(Shards):
         self.flags()
         return list(map(len, self._numbers))
 
-    def refer(self, ids: Iterable[int], epoch: int) -> list[Record]:
+    def unread_records(self, ids: Iterable[int], epoch: int) -> list[Record]:
         places = map(split_id, ids)
-        return self.whole.refer([record_id(s, self._numbers[s].item(n)) for s, n in places], epoch)
+        return self.whole.unread_records(
+            [record_id(s, self._numbers[s].item(n)) for s, n in places], epoch
+        )
 
     def loader(self, numbers: Iterable[int]) -> Loader:
         return self.whole.loader(numbers)

@@ -38,7 +38,7 @@ class FolderShards(Shards):
         reads: for the few files that are read at once, to estimate the mean size.
     """
 
-    is_loose = True
+    needs_global_shuffle = True
 
     def __init__(
         self, layout: Layout, watcher: Watcher, options: ReadOptions, reads: Reads
@@ -60,7 +60,7 @@ class FolderShards(Shards):
         )
         self._mean_bytes = 0
         count = len(self._labels)
-        some = self.refer(range(0, count, -(-count // _MEASURED_FILES)), 0)
+        some = self.unread_records(range(0, count, -(-count // _MEASURED_FILES)), 0)
         self.loader([0]).load(some, reads)
         self._mean_bytes = _native.count_loaded_bytes(some) // len(some)
         super().__init__([StoredFile(layout.root, "images", count * self._mean_bytes)], watcher)
@@ -68,7 +68,7 @@ class FolderShards(Shards):
     def counts(self) -> list[int]:
         return [len(self._labels)]
 
-    def refer(self, ids: Iterable[int], epoch: int) -> list[Record]:
+    def unread_records(self, ids: Iterable[int], epoch: int) -> list[Record]:
         return [Record(id, epoch, 0, self._mean_bytes) for id in ids]
 
     def loader(self, numbers: Iterable[int]) -> Loader:

@@ -68,7 +68,7 @@ class IndexedShards(Shards):
     def counts(self) -> list[int]:
         return self._counts
 
-    def refer(self, ids: Iterable[int], epoch: int) -> list[Record]:
+    def unread_records(self, ids: Iterable[int], epoch: int) -> list[Record]:
         return [
             Record(id, epoch, 0, self.files[id >> 32].size // self._counts[id >> 32]) for id in ids
         ]
@@ -104,7 +104,9 @@ class IndexedShards(Shards):
 
             def take(number: int) -> fingerprints.Sample:
                 first = record_id(number, 0)
-                records = self.refer(range(first, first + min(count, self._counts[number])), 0)
+                records = self.unread_records(
+                    range(first, first + min(count, self._counts[number])), 0
+                )
                 self.loader([number]).load(records, reads)
                 return fingerprints.Sample(" ".join(map(fingerprints.fingerprint, records)), [])
 

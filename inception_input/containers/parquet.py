@@ -127,7 +127,7 @@ class _Stream:
 
     def read(self, count: int, allowance: int = NO_LIMIT) -> list[Record]:
         ids, self._ids = self._ids[:count], self._ids[count:]
-        records = self._shards.refer(ids, self._epoch)
+        records = self._shards.unread_records(ids, self._epoch)
         for record, row in zip(records, self._rows, strict=False):
             if (size := row_bytes(row, self._shards.columns)) <= allowance:
                 allowance -= size

@@ -72,7 +72,7 @@ class Shards(abc.ABC):
     """The sorted `files` of one subset. `watcher` makes the reads that are not part of a run."""
 
     # Whether it is stored in no useful order, so that `shuffle: queue` should permute all records.
-    is_loose = False
+    needs_global_shuffle = False
 
     def __init__(self, files: Sequence[StoredFile], watcher: Watcher) -> None:
         self.files, self.watcher = files, watcher
@@ -85,7 +85,7 @@ class Shards(abc.ABC):
         """Each shard's number of records. The first call may have to scan the shards."""
 
     @abc.abstractmethod
-    def refer(self, ids: Iterable[int], epoch: int) -> list[Record]:
+    def unread_records(self, ids: Iterable[int], epoch: int) -> list[Record]:
         """Unread records, whose `stop - start` is about their size. It needs `counts` first."""
 
     @abc.abstractmethod
@@ -140,7 +140,7 @@ class Shards(abc.ABC):
         count, loader = self.counts()[number], self.loader([number])
         for first in range(0, count, _READ_AT_ONCE):
             numbers = range(first, min(count, first + _READ_AT_ONCE))
-            records = self.refer([record_id(number, n) for n in numbers], 0)
+            records = self.unread_records([record_id(number, n) for n in numbers], 0)
             self.watcher.run(functools.partial(loader.load, records))
             yield from records
 

@@ -50,7 +50,7 @@ def choose_sizes(plan: Plan, shards: Shards, limit: int, readers: int) -> Sizes:
     """Sizes a run from its mean record. `limit` is max_buffer_bytes and `readers` num_readers."""
     record_bytes = max(1, shards.record_bytes())
     data_bytes, remote = sum(file.size for file in shards.files), not shards.files[0].local
-    is_scattered = plan.order.picks_records or shards.is_loose
+    is_scattered = plan.order.picks_records or shards.needs_global_shuffle
     wanted = max(
         _BATCHES_AHEAD * plan.order.rows * record_bytes,
         _USUAL_AHEAD_BYTES,
@@ -67,7 +67,7 @@ def choose_sizes(plan: Plan, shards: Shards, limit: int, readers: int) -> Sizes:
     else:
         tasks_in_turn = -(-TURN // max(1, in_tasks // tasks))
         task_records = -(-TURN // tasks_in_turn)
-    streams = min(plan.num_shards, plan.order.interleave_width if plan.floor else 1)
+    streams = min(plan.num_shards, plan.order.interleave_width if plan.shuffle_window else 1)
     window = min(max(_LEAST_WINDOW_BYTES, readers * _WINDOW_BYTES_PER_READER), limit // 8)
     # A rank that reads less than the window must still have a piece for each request.
     share = min(window, max(1, data_bytes // plan.order.world_size))
@@ -127,11 +127,11 @@ class RecordQueue(RandomShuffleQueue[Record]):
 
     def __init__(self, plan: Plan, spare: int) -> None:
         super().__init__(
-            plan.floor + 1 + spare,
-            plan.floor,
+            plan.shuffle_window + 1 + spare,
+            plan.shuffle_window,
             seed=plan.queue_seed,
             first_epoch=plan.first_epoch,
-            first_draw=plan.draws_made if plan.floor else 0,
+            first_draw=plan.draws_made if plan.shuffle_window else 0,
         )
         self._spare = spare
         self._this_epoch = self._longest_epoch = 0

@@ -62,7 +62,7 @@ class Readers:
                         raise no_records_error(self._shards)
                     yield lambda: [END_OF_EPOCH]
             elif isinstance(work, Refill):
-                yield from self._refill(self._shards.refer(work.ids.tolist(), work.epoch))
+                yield from self._refill(self._shards.unread_records(work.ids.tolist(), work.epoch))
             else:
                 for start in range(0, len(work.ids), step):
                     yield partial(self._pick, work, slice(start, start + step), load_picks)
@@ -89,7 +89,7 @@ class Readers:
         return lanes
 
     def _pick(self, picks: Picks, some: slice, load: bool) -> list[Record]:
-        records = self._shards.refer(picks.ids[some].tolist(), picks.epoch)
+        records = self._shards.unread_records(picks.ids[some].tolist(), picks.epoch)
         for record, copy in zip(
             records, () if picks.copies is None else picks.copies[some].tolist(), strict=False
         ):
@@ -97,7 +97,7 @@ class Readers:
         return self._load(records) if load else records
 
     def _fetch(self, ids: Sequence[int], epoch: int) -> list[Record]:
-        return self._load(self._shards.refer(ids, epoch))
+        return self._load(self._shards.unread_records(ids, epoch))
 
     def _load(self, records: list[Record]) -> list[Record]:
         def read(allowance: int) -> list[Record]:

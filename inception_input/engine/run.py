@@ -68,7 +68,7 @@ class Run:
         self._follows, delivery = None, None
         if self._delivered:
             self._consumer.switch("starved")
-        clock = StallClock(self._job.shards.watcher.patience)
+        clock = StallClock(self._job.shards.watcher.policy)
         while delivery is None and not self._is_stopped:
             try:
                 delivery = self._handoff.get(POLL_S)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 _WATCHED_EXAMPLES = 300_000
 
 
-class Mixing:
+class ShuffleQuality:
     """Compares batches with what a perfect shuffle of the same labels would give."""
 
     def __init__(self) -> None:
@@ -48,7 +48,7 @@ class MixingMonitor:
     """Warns once, early in a run."""
 
     def __init__(self, enabled: bool) -> None:
-        self._mixing = Mixing() if enabled else None
+        self._mixing = ShuffleQuality() if enabled else None
 
     def observe(self, labels: NDArray[np.int32]) -> None:
         if not (mixing := self._mixing):

@@ -15,7 +15,7 @@ from inception_input.config import Config
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.discovery.dataset import Dataset
-from inception_input.engine.variety import Mixing
+from inception_input.engine.variety import ShuffleQuality
 from inception_input.images.decoding import verify_image
 from inception_input.images.levels import Levels, Loss
 from inception_input.queues.prefetch import Prefetcher
@@ -38,7 +38,7 @@ def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
     check = functools.partial(_check_shard, config, dataset, parser)
     numbers = range(len(dataset.shards))
     results = Prefetcher(numbers, check, config.num_preprocess_threads, "checker")
-    total, mixing = _Findings(damage=_missing_shards(dataset)), Mixing()
+    total, mixing = _Findings(damage=_missing_shards(dataset)), ShuffleQuality()
     classes: Counter[int] = Counter()
     for found in tqdm(
         results, total=len(numbers), unit=" shards", leave=False, disable=not sys.stderr.isatty()
@@ -68,7 +68,7 @@ def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
         "mixing": {
             "observed": mixing.observed,
             "chance": mixing.chance,
-            "poor": mixing.poor and not dataset.shards.is_loose,
+            "poor": mixing.poor and not dataset.shards.needs_global_shuffle,
         },
         "damage": total.damage,
         "notes": total.notes,

@@ -46,9 +46,11 @@ def draw_contact_sheet(config: Config, dataset: Dataset, training: bool, count: 
 def _sample(dataset: Dataset, seed: int, count: int) -> list[Record]:
     """Records from the start of a few shards, so that no more has to be read."""
     generator = random.Random(seed)
-    if dataset.shards.is_loose:  # Its first records are all of one class.
+    if dataset.shards.needs_global_shuffle:  # Its first records are all of one class.
         (total,) = dataset.shards.counts()
-        records = dataset.shards.refer(generator.sample(range(total), min(total, 2 * count)), 0)
+        records = dataset.shards.unread_records(
+            generator.sample(range(total), min(total, 2 * count)), 0
+        )
         dataset.shards.watcher.run(functools.partial(dataset.shards.loader([0]).load, records))
         return records
     numbers = generator.sample(range(len(dataset.shards)), len(dataset.shards))

@@ -34,7 +34,7 @@ class Order:
     validation_fraction: float = 0.0
     # Whether each epoch is dealt out to the ranks in turn, starting anew from rank 0. A run of
     # one epoch then gives them shares that differ by at most one record, whatever the shuffle.
-    deals_each_epoch: bool = False
+    restarts_ranks_each_epoch: bool = False
 
     @property
     def is_resampled(self) -> bool:
@@ -64,7 +64,7 @@ class Order:
         `start` is that of an epoch. Dealing usually goes on across epochs, so that no rank is
         ever more than one record ahead.
         """
-        first = rank if self.deals_each_epoch else (rank - start) % self.world_size
+        first = rank if self.restarts_ranks_each_epoch else (rank - start) % self.world_size
         return len(range(start + first, stop, self.world_size))
 
 
@@ -85,7 +85,7 @@ class Plan:
         return self.start // self.epoch_size if self.start else 0
 
     @property
-    def floor(self) -> int:
+    def shuffle_window(self) -> int:
         """How many records the shuffle queue holds back."""
         return self.order.min_after_dequeue if self.order.shuffle == "queue" else 0
 

@@ -105,7 +105,7 @@ def _resume(plan: Plan, groups: list[list[Span]]) -> tuple[NDArray[np.int64], li
     owners, offsets, lengths = _list_turns([len(part) for part in parts], list(map(len, groups)))
     starts = np.cumsum(lengths) - lengths  # Of each turn, in the order of arrival.
     window, arrived = replay_window(
-        plan.queue_seed, plan.first_epoch, plan.floor, int(lengths.sum()), plan.draws_made
+        plan.queue_seed, plan.first_epoch, plan.shuffle_window, int(lengths.sum()), plan.draws_made
     )
     turns = np.searchsorted(starts, window, "right") - 1
     first_ids = np.array([record_id(s.shard, p.start) for s, p in zip(spans, parts, strict=True)])
@@ -143,7 +143,7 @@ def _permute(plan: Plan, epoch: int) -> Iterator[Picks]:
         places = np.arange(start, min(size, start + _PICKED_AT_ONCE))
         rows = (places - passed) % order.batch_size
         # Repeats are dealt out in turn, so that the copies of a record go to different ranks.
-        in_turn = order.repeats > 1 or order.deals_each_epoch
+        in_turn = order.repeats > 1 or order.restarts_ranks_each_epoch
         places = places[(rows % order.world_size if in_turn else rows // order.rows) == order.rank]
         picked = permutation[places]
         shards = np.searchsorted(firsts, picked, "right") - 1

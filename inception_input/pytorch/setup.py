@@ -171,7 +171,7 @@ class Setup:
             self.owner.count = job.count_records()
             self.owner.classes = class_names(config, made.records)
         order = dataclasses.replace(
-            job.order, drop_remainder=config.drop_remainder, deals_each_epoch=True
+            job.order, drop_remainder=config.drop_remainder, restarts_ranks_each_epoch=True
         )
         # One allocator serves all passes, so that none begins with fresh pages.
         recycling = RecyclingAllocator(4 * len(job.processor.recipe.views))

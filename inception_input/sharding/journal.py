@@ -27,7 +27,7 @@ class Entry(NamedTuple):
     @property
     def is_done(self) -> bool:
         """Whether writing the shard again from the same files could give nothing better."""
-        return not self.is_stale and not any(r.may_pass for r in self.tally.rejections)
+        return not self.is_stale and not any(r.is_retryable for r in self.tally.rejections)
 
 
 class Journal:

@@ -24,7 +24,7 @@ class Rejection(NamedTuple):
     reason: str
 
     @property
-    def may_pass(self) -> bool:
+    def is_retryable(self) -> bool:
         """Whether the cause lies outside the file, so that another try could succeed."""
         return self.reason.startswith((UNREADABLE, NEEDS_HEIC_EXTRA))
 

@@ -15,7 +15,7 @@ from typing import Protocol, TypeVar
 from inception_input._native import FileChanged
 from inception_input.errors import DataError, PipelineError
 from inception_input.machine import start_thread
-from inception_input.storage.stalls import POLL_S, Patience, StallClock, name_stalled_reads
+from inception_input.storage.stalls import POLL_S, RetryPolicy, StallClock, name_stalled_reads
 
 T = TypeVar("T")
 
@@ -108,8 +108,8 @@ def _explain(error: OSError) -> tuple[str, str]:
 class Watcher:
     """Does reading work in a helper thread, and gives up on it when its reads stall."""
 
-    def __init__(self, patience: Patience) -> None:
-        self.patience = patience
+    def __init__(self, policy: RetryPolicy) -> None:
+        self.policy = policy
         self._interruptions = 0
 
     def interrupt(self) -> None:
@@ -118,7 +118,7 @@ class Watcher:
 
     def new_reads(self) -> Reads:
         """The reads for one more piece of work, with this watcher's number of retries."""
-        return Reads(self.patience.retries)
+        return Reads(self.policy.retries)
 
     def run(self, work: Callable[[Reads], T], reads: Reads | None = None) -> T:
         """Returns `work(reads)`, or raises what that raised."""
@@ -146,7 +146,7 @@ class Watcher:
         return results.pop()
 
     def _wait(self, outcome: "SimpleQueue[T]", reads: Reads) -> T:
-        clock, finished, interruptions = StallClock(self.patience), 0, self._interruptions
+        clock, finished, interruptions = StallClock(self.policy), 0, self._interruptions
         while interruptions == self._interruptions:
             try:
                 return outcome.get(timeout=POLL_S)

@@ -10,7 +10,7 @@ from inception_input.errors import PipelineError, some_of
 POLL_S = 0.05  # How often a thread that waits looks at the clock.
 
 
-class Patience(NamedTuple):
+class RetryPolicy(NamedTuple):
     """The settings read_retries, stall_warning_s and stall_timeout_s."""
 
     retries: int = 0
@@ -21,8 +21,8 @@ class Patience(NamedTuple):
 class StallClock:
     """Times one wait, from when it was made or restarted."""
 
-    def __init__(self, patience: Patience) -> None:
-        self._patience = patience
+    def __init__(self, policy: RetryPolicy) -> None:
+        self._policy = policy
         self.restart()
 
     def restart(self) -> None:
@@ -30,9 +30,9 @@ class StallClock:
 
     def check(self, awaited: str, name_cause: Callable[[], str]) -> None:
         """Warns at each interval, and raises PipelineError once the time is up."""
-        now, patience = time.monotonic(), self._patience
-        is_over = now - self._since >= (patience.timeout_s or float("inf"))
-        if not is_over and now - self._warned < patience.warning_s:
+        now, policy = time.monotonic(), self._policy
+        is_over = now - self._since >= (policy.timeout_s or float("inf"))
+        if not is_over and now - self._warned < policy.warning_s:
             return
         self._warned = now
         stall = f"no {awaited} for {now - self._since:.1f} s: {name_cause()}"

@@ -100,10 +100,10 @@ class Trainer:
         self._config, self._devices = config, devices
         self._pipeline, self._folder = pipeline, folder
         self._step = self._saved_step = resumed.step if resumed else 0
-        self._metrics_log_per_epoch = pipeline.num_records
+        self._records_per_epoch = pipeline.num_records
         self._last_step = config.max_steps
         if config.num_epochs:
-            batches = config.num_epochs * self._metrics_log_per_epoch / config.batch_size
+            batches = config.num_epochs * self._records_per_epoch / config.batch_size
             self._last_step = min(
                 self._last_step, (math.floor if config.drop_remainder else math.ceil)(batches)
             )
@@ -176,7 +176,7 @@ class Trainer:
             if (batch := self._devices.next_batch(batches, self._should_stop)) is None:
                 return self._should_stop()
             waited = time.perf_counter() - started
-            rate = learning_rate(config, self._step, self._metrics_log_per_epoch, self._last_step)
+            rate = learning_rate(config, self._step, self._records_per_epoch, self._last_step)
             result = self._learner.step(batch, self._step, rate, self._should_stop())
             self._check_loss(result)
             self._step, self._last_batch = self._step + 1, batch.host

@@ -9,7 +9,7 @@ from inception_input.transforms.composition import Compose, Views, walk
 from inception_input.transforms.functions import InPython, Map, PythonEnding
 from inception_input.transforms.inception import InceptionCrop
 from inception_input.transforms.recipe import LEVELS, Function, Node, Recipe, Scaling, Size, View
-from inception_input.transforms.stage import Stage
+from inception_input.transforms.stage import ImageState
 from inception_input.transforms.step import Register, Step
 from inception_input.transforms.values import RandomErasing
 
@@ -83,7 +83,7 @@ class _ViewBuilder:
             sizer,
         )
 
-    def _output(self, last: Stage, is_for_python: bool) -> tuple[str, Scaling]:
+    def _output(self, last: ImageState, is_for_python: bool) -> tuple[str, Scaling]:
         """The type and the scaling of what the native steps give."""
         if last.scaling is None:
             dtype = last.dtype or ("uint8" if is_for_python else self._dtype)
@@ -103,7 +103,7 @@ class _ViewBuilder:
         return "float16" if is_half else "float32", last.scaling
 
     def _erasing(
-        self, step: RandomErasing, stage: Stage, last: Stage, dtype: str, scaling: Scaling
+        self, step: RandomErasing, stage: ImageState, last: ImageState, dtype: str, scaling: Scaling
     ) -> Node:
         if step.is_noise and dtype == "uint8":
             raise step.refusal(
@@ -117,9 +117,9 @@ class _ViewBuilder:
         )
 
 
-def _follow_stages(steps: Sequence[Step]) -> list[Stage]:
+def _follow_stages(steps: Sequence[Step]) -> list[ImageState]:
     """The stage before each step, and after the last."""
-    stages, has_moved = [Stage()], False
+    stages, has_moved = [ImageState()], False
     for step in steps:
         if objection := stages[-1].objection(step):
             raise step.refusal(objection)

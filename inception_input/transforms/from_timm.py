@@ -9,11 +9,11 @@ import numpy as np
 
 from inception_input.errors import ConfigError
 from inception_input.transforms import arguments, geometry, timm_policies, values
-from inception_input.transforms.stage import Stage
+from inception_input.transforms.stage import ImageState
 from inception_input.transforms.step import Step
 
 
-def translate_step(foreign: Any, stage: Stage) -> list[Step] | None:
+def translate_step(foreign: Any, stage: ImageState) -> list[Step] | None:
     """None for a class that we do not know. Raises ConfigError for an argument that we lack."""
     if not type(foreign).__module__.startswith("timm.data."):
         return None

@@ -12,7 +12,7 @@ from inception_input.transforms import (
     policies,
     values,
 )
-from inception_input.transforms.stage import Stage
+from inception_input.transforms.stage import ImageState
 from inception_input.transforms.step import Step
 
 # These keep their arguments in attributes of the same names.
@@ -69,7 +69,7 @@ def parts_of(foreign: Any) -> list[Any] | None:
     return None
 
 
-def translate_step(foreign: Any, stage: Stage) -> list[Step] | None:
+def translate_step(foreign: Any, stage: ImageState) -> list[Step] | None:
     """None for a class that we do not know. Raises ConfigError for an argument that we lack."""
     name = class_name(foreign)
     if name is None or _has_own_behaviour(foreign):
@@ -102,7 +102,7 @@ def translate_step(foreign: Any, stage: Stage) -> list[Step] | None:
     return None
 
 
-def _translate_alike(name: str, foreign: Any, stage: Stage) -> Step:
+def _translate_alike(name: str, foreign: Any, stage: ImageState) -> Step:
     kind = _ALIKE[name]
     given = {
         f.name: getattr(foreign, f.name)
@@ -131,7 +131,7 @@ def _translate_alike(name: str, foreign: Any, stage: Stage) -> Step:
 
 
 def _require_pillows_resize(
-    step: geometry.Resize | geometry.RandomResizedCrop, stage: Stage
+    step: geometry.Resize | geometry.RandomResizedCrop, stage: ImageState
 ) -> None:
     if stage.dtype and (not step.antialias or step.interpolation == "nearest"):
         raise ConfigError(

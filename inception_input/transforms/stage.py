@@ -19,13 +19,13 @@ from inception_input.transforms.values import (
 _UNIT = LEVELS._replace(divisor=255.0)
 
 
-class Stage(NamedTuple):
+class ImageState(NamedTuple):
     dtype: str | None = None  # None until a step has made a tensor of it.
     scaling: Scaling | None = None  # None while it is bytes.
     is_normalised: bool = False
     is_erased: bool = False
     channels: int = 3
-    closer: str = ""  # The latest step that has worked on its values.
+    last_value_step: str = ""  # The latest step that has worked on its values.
 
     def objection(self, step: Step) -> str | None:
         """Why the kernel cannot run this step here, if it cannot."""
@@ -37,31 +37,31 @@ class Stage(NamedTuple):
         changes = [each for each in inner if isinstance(each, Grayscale) and each is not step]
         if any(each.num_output_channels != self.channels for each in changes):
             return "it would give some images one channel, and others three"
-        if not self.closer or all(each.KIND == "mirrors" for each in inner):
+        if not self.last_value_step or all(each.KIND == "mirrors" for each in inner):
             return None
         if not (self.is_normalised or self.is_erased) and all(each.only_copies for each in inner):
             return None
-        return f"it works on bytes, so it must come before {self.closer}"
+        return f"it works on bytes, so it must come before {self.last_value_step}"
 
-    def after(self, step: Step) -> "Stage":
+    def after(self, step: Step) -> "ImageState":
         if isinstance(step, Grayscale):
             return self._replace(channels=step.num_output_channels)
         if isinstance(step, RandomErasing):
-            return self._replace(is_erased=True, closer=step.name)
+            return self._replace(is_erased=True, last_value_step=step.name)
         if isinstance(step, Normalize):
             return self._replace(
                 scaling=_normalise(self.scaling or _UNIT, step),
                 is_normalised=True,
-                closer=step.name,
+                last_value_step=step.name,
             )
         if isinstance(step, ToTensor):
-            return self._replace(dtype="float32", scaling=_UNIT, closer=step.name)
+            return self._replace(dtype="float32", scaling=_UNIT, last_value_step=step.name)
         if isinstance(step, ToDtype) and step.dtype != "uint8":
             # torchvision's ToDtype multiplies where its ToTensor divides, which rounds otherwise.
             scaling = self.scaling or (
                 LEVELS._replace(multiplier=1 / 255) if step.scale else LEVELS
             )
-            return self._replace(dtype=step.dtype, scaling=scaling, closer=step.name)
+            return self._replace(dtype=step.dtype, scaling=scaling, last_value_step=step.name)
         return self._replace(dtype="uint8") if isinstance(step, PILToTensor | ToDtype) else self
 
     def _objection_to_values(self, step: Step) -> str | None:
@@ -69,7 +69,7 @@ class Stage(NamedTuple):
             isinstance(step, ToDtype) and step.dtype == "uint8"
         )
         if wants_bytes and self.scaling:
-            return f"it takes bytes, so it must come before {self.closer}"
+            return f"it takes bytes, so it must come before {self.last_value_step}"
         if (
             isinstance(step, Normalize)
             and self.channels == 1

@@ -10,7 +10,7 @@ from inception_input.transforms import from_timm, from_torchvision
 from inception_input.transforms.compiling import compile_transform
 from inception_input.transforms.composition import MOST_NESTING, MOST_STEPS, Compose, Views, walk
 from inception_input.transforms.functions import InPython, name_of
-from inception_input.transforms.stage import Stage
+from inception_input.transforms.stage import ImageState
 from inception_input.transforms.step import Step
 from inception_input.transforms.yaml_form import read_yaml, step_from_plain
 
@@ -38,7 +38,7 @@ def translate(transform: Any) -> Compose:
     translator = _Translator()
     translated = Compose(
         translator.translate(
-            read_yaml(transform) if isinstance(transform, str) else transform, Stage()
+            read_yaml(transform) if isinstance(transform, str) else transform, ImageState()
         )
     )
     compile_transform(translated)
@@ -57,7 +57,7 @@ class _Translator:
         self._count = 0
 
     def translate(
-        self, transform: Any, stage: Stage, depth: int = 0, in_foreign: bool = False
+        self, transform: Any, stage: ImageState, depth: int = 0, in_foreign: bool = False
     ) -> list[Step]:
         """Within another library's container, an untranslatable step takes all of that along."""
         steps: list[Step] = []
@@ -103,7 +103,9 @@ class _Translator:
         for part in parts:
             yield from self._flatten(part, depth + 1)
 
-    def _with_inner_steps(self, step: Step, stage: Stage, depth: int, in_foreign: bool) -> Step:
+    def _with_inner_steps(
+        self, step: Step, stage: ImageState, depth: int, in_foreign: bool
+    ) -> Step:
         if not isinstance(step, Compose):
             return step
         inner = [self.translate(each, stage, depth + 1, in_foreign) for each in step.transforms]
@@ -113,7 +115,7 @@ class _Translator:
             step, transforms=[each[0] if len(each) == 1 else Compose(each) for each in inner]
         )
 
-    def _translate_foreign(self, foreign: Any, stage: Stage, depth: int) -> list[Step]:
+    def _translate_foreign(self, foreign: Any, stage: ImageState, depth: int) -> list[Step]:
         try:
             found = from_torchvision.translate_step(foreign, stage)
             found = from_timm.translate_step(foreign, stage) if found is None else found

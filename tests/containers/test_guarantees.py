@@ -11,8 +11,7 @@ import pytest
 
 import inception_input as ii
 from inception_input import transforms as T
-from inception_input.commands import check as check_shards
-from inception_input.commands import preview
+from inception_input.commands import check, preview
 from inception_input.sharding.job import make_shards
 from inception_input.sharding.options import ShardOptions
 from tests.containers.writers import CLASSES, WRITERS, make_items, write_container
@@ -113,7 +112,7 @@ def test_a_bad_image_is_named_or_masked(kind, tmp_path):
     assert set(NAMES) - set(names_of(run(data, max_bad_records=1, features="filename"))) == {
         "0007.jpg"
     }
-    assert check_shards.main([f"--data_dir={data}"]) == 1
+    assert check.main([f"--data_dir={data}"]) == 1
 
 
 @pytest.mark.parametrize("harm", ["cut", "zeroed"])
@@ -201,7 +200,7 @@ def test_remote_files_give_the_local_batches(tf, kind, data):
 
 
 def test_the_tools_read_it_and_make_shards_converts_it(kind, data, tmp_path, capsys):
-    assert check_shards.main([f"--data_dir={data}", "--json"]) == 0
+    assert check.main([f"--data_dir={data}", "--json"]) == 0
     report = json.loads(capsys.readouterr().out)["subsets"]["train"]
     assert [entry["records"] for entry in report["classes"]] == [20, 9, 4]
     preview.main([f"--data_dir={data}", f"--output={tmp_path / 'sheet.png'}", "--count=2"])

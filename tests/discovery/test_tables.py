@@ -6,8 +6,7 @@ import random
 import pytest
 
 import inception_input as ii
-from inception_input.commands import check as check_shards
-from inception_input.commands import make_shards
+from inception_input.commands import check, make_shards
 from inception_input.discovery.labels.finding import NamedImage
 from inception_input.discovery.labels.image_labels import TableRules, read_image_labels
 from inception_input.discovery.labels.matching import NameIndex
@@ -98,7 +97,7 @@ def test_a_list_of_names_takes_the_classes_from_the_folders(tmp_path, table):
 def test_the_commands_say_how_the_table_was_read(flat, table, capsys):
     flag = f"--train_labels_file={table(text_of('traffic signs'))}"
     make_shards.main([f"--train_directory={flat}", f"--output_directory={flat}.out", flag])
-    check_shards.main([f"--data_dir={flat}", flag])
+    check.main([f"--data_dir={flat}", flag])
     said = capsys.readouterr().out
     for part in (
         "file names from the column 'Filename', labels from the column 'ClassId'",

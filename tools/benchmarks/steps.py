@@ -36,7 +36,9 @@ def print_steps(workspace: Workspace, size: int, training: bool, color: bool) ->
 
     def read(first: int) -> None:
         if first % 50 == 0:
-            loader.load(shards.refer(range(first, min(first + 50, len(photos))), 0), Reads())
+            loader.load(
+                shards.unread_records(range(first, min(first + 50, len(photos))), 0), Reads()
+            )
 
     steps: dict[str, Callable[[int], object]] = {
         "read and verify": read,

@@ -82,7 +82,7 @@ class TFRecordShards(Shards):
         ]
         return f"these are compressed: {some_of(names, 3)}" if names else None
 
-    def refer(self, ids: Iterable[int], epoch: int) -> list[Record]:
+    def unread_records(self, ids: Iterable[int], epoch: int) -> list[Record]:
         records = []
         for id in ids:
             offset, number = self._layouts[id >> 32].offsets.item, id & 0xFFFFFFFF

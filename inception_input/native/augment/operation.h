@@ -85,9 +85,9 @@ struct Operation {
   std::array<double, 12> args{};
 
   const OpInfo& info() const { return kOps[static_cast<int>(op)]; }
-  int whole(int n) const { return static_cast<int>(args[n]); }
+  int int_arg(int n) const { return static_cast<int>(args[n]); }
   bool is_inceptions() const { return op >= Op::kInceptionResize; }
-  Window window() const { return {whole(0), whole(1), whole(2), whole(3)}; }
+  Window window() const { return {int_arg(0), int_arg(1), int_arg(2), int_arg(3)}; }
 };
 
 using Operations = std::vector<Operation>;

@@ -54,7 +54,7 @@ class PythonHost : public Host {
       const uint64_t seed =
           static_cast<uint64_t>(call.args[4]) << 32 | static_cast<uint64_t>(call.args[5]);
       result_ = nb::cast<ReadOnlyArray>(
-          call_python(renderer_.call, call.whole(0), bytes, image.height, image.width, seed));
+          call_python(renderer_.call, call.int_arg(0), bytes, image.height, image.width, seed));
       const bool is_output = call.args[1];
       const Output result = first_row(result_, 1, is_output && renderer_.channels_first);
       if (!is_output &&

@@ -23,7 +23,7 @@ namespace {
 
 constexpr int64_t kMostMadePixels = int64_t{1} << 29;  // The padding of their rows included.
 
-Window whole(Size size) { return {0, 0, size.height, size.width}; }
+Window int_arg(Size size) { return {0, 0, size.height, size.width}; }
 
 // Whether any pixel of the result may depend on every pixel of the input.
 bool needs_whole_image(const Operation& operation) {
@@ -34,7 +34,7 @@ bool needs_whole_image(const Operation& operation) {
 
 // The operation as a mere copying of pixels, if it is one.
 std::optional<Remapping> as_remapping(const Operation& operation, Size size, Window wanted) {
-  const auto arg = [&](int n) { return operation.whole(n); };
+  const auto arg = [&](int n) { return operation.int_arg(n); };
   if (operation.op == Op::kPad) {
     const auto padding = static_cast<Padding>(arg(4));
     return Remapping{padded_places(size.height, arg(0), arg(1), padding, wanted.y, wanted.height),
@@ -54,17 +54,19 @@ std::optional<Remapping> as_remapping(const Operation& operation, Size size, Win
 }
 
 Resizing as_resizing(const Operation& operation, Size size) {
-  return {size, {operation.whole(0), operation.whole(1)}, static_cast<Filter>(operation.whole(2))};
+  return {size,
+          {operation.int_arg(0), operation.int_arg(1)},
+          static_cast<Filter>(operation.int_arg(2))};
 }
 
 Window source_of(const Operation& operation, Size size, Window wanted) {
-  if (needs_whole_image(operation)) return whole(size);
+  if (needs_whole_image(operation)) return int_arg(size);
   if (const auto remapping = as_remapping(operation, size, wanted)) return remapping->source();
   if (operation.op == Op::kResize) return as_resizing(operation, size).source_of(wanted);
   if (operation.op == Op::kFlipAcross) wanted.x = size.width - wanted.x - wanted.width;
   if (operation.op == Op::kCrop) {
-    wanted.y += operation.whole(0);
-    wanted.x += operation.whole(1);
+    wanted.y += operation.int_arg(0);
+    wanted.x += operation.int_arg(1);
   }
   return wanted;
 }
@@ -78,9 +80,9 @@ void warp(const Operation& operation, Pixels in, Canvas out) {
     throw Misfit("an affine step is too extreme for an image of " +
                  describe({in.height, in.width}) + " pixels");
   }
-  const auto filter = static_cast<Filter>(operation.whole(2));
-  if (filter == Filter::kNearest) return warp_nearest(in, m, operation.whole(3), out);
-  II_BEST(warp)(in, m, filter, operation.whole(3), out);
+  const auto filter = static_cast<Filter>(operation.int_arg(2));
+  if (filter == Filter::kNearest) return warp_nearest(in, m, operation.int_arg(3), out);
+  II_BEST(warp)(in, m, filter, operation.int_arg(3), out);
 }
 
 int mean_grey(Pixels in) {
@@ -103,13 +105,13 @@ void apply(const Operation& operation, Size size, Pixels in, Window wanted, Canv
     case Op::kHue: return II_BEST(shift_hue)(in, static_cast<int>(amount * 255), out);
     case Op::kInvert: return apply_levels(in, solarize_levels(0), out);
     case Op::kSolarize: return apply_levels(in, solarize_levels(amount), out);
-    case Op::kSolarizeAdd: return apply_levels(in, solarize_add_levels(operation.whole(0)), out);
-    case Op::kPosterize: return apply_levels(in, posterize_levels(operation.whole(0)), out);
+    case Op::kSolarizeAdd: return apply_levels(in, solarize_add_levels(operation.int_arg(0)), out);
+    case Op::kPosterize: return apply_levels(in, posterize_levels(operation.int_arg(0)), out);
     case Op::kAutocontrast: return apply_levels(in, autocontrast_levels(in), out);
     case Op::kEqualize: return apply_levels(in, equalize_levels(in), out);
     case Op::kSharpness: return II_BEST(sharpen)(in, factor, out);
     case Op::kGaussianBlur:
-      return gaussian_blur(in, amount, operation.whole(1), operation.whole(2), out);
+      return gaussian_blur(in, amount, operation.int_arg(1), operation.int_arg(2), out);
     case Op::kBoxBlur: return box_blur(in, factor, out);
     default: throw std::logic_error("a chain cannot run " + std::string(operation.info().name));
   }
@@ -128,9 +130,9 @@ Chain::Chain(std::span<const Operation> operations, Size size)
     : operations_(operations), sizes_{size}, needed_(operations.size() + 1) {
   for (const Operation& operation : operations)
     sizes_.push_back(size_after(operation, sizes_.back()));
-  needed_.back() = whole(sizes_.back());
+  needed_.back() = int_arg(sizes_.back());
   for (size_t n = operations.size(); n-- > 0;) {
-    const Window made = needs_whole_image(operations[n]) ? whole(sizes_[n + 1]) : needed_[n + 1];
+    const Window made = needs_whole_image(operations[n]) ? int_arg(sizes_[n + 1]) : needed_[n + 1];
     if (operations[n].op != Op::kCrop &&
         (int64_t{made.width} + 32) * made.height > kMostMadePixels) {
       throw BadImage("the steps would make an image of " + describe({made.height, made.width}) +
@@ -152,7 +154,7 @@ Pixels Chain::run_first(size_t count, Pixels image) const {
     const size_t next =
         n + std::max<size_t>(1, inception_pass_length(operations_.subspan(n, count - n)));
     const Window wanted = needed_[next],
-                 made = needs_whole_image(operation) ? whole(sizes_[next]) : wanted;
+                 made = needs_whole_image(operation) ? int_arg(sizes_[next]) : wanted;
     const Canvas out = buffers[turn ^= 1].reserve({made.height, made.width});
     if (operation.is_inceptions()) {
       render_inception(image, operations_.subspan(n, next - n), out);
@@ -180,7 +182,7 @@ void Chain::render(Pixels input, const Scaling& scaling, Output output) const {
   store_pixels(run_first(operations_.size(), input), scaling, output);
   for (const Operation& operation : operations_) {
     if (operation.op != Op::kErase) continue;
-    const bool is_one_color = static_cast<Erasure>(operation.whole(4)) == Erasure::kOneColor;
+    const bool is_one_color = static_cast<Erasure>(operation.int_arg(4)) == Erasure::kOneColor;
     erase(output, operation.window(),
           {&operation.args[6], &operation.args[9], static_cast<uint64_t>(operation.args[5]),
            is_one_color});

@@ -37,8 +37,9 @@ void run_pass(Pixels input, std::span<const Operation> operations, Output output
   job.first_color = colors.data();
   job.end_color = colors.data() + colors.size();
 
-  const auto method = resizes ? static_cast<Resize>(operations.front().whole(2)) : Resize::kNearest;
-  const bool centers = resizes && operations.front().whole(3);
+  const auto method =
+      resizes ? static_cast<Resize>(operations.front().int_arg(2)) : Resize::kNearest;
+  const bool centers = resizes && operations.front().int_arg(3);
   job.across = across.build(method, centers, input.width, output.width, job.padded, flip);
   job.down = down.build(method, centers, input.height, output.height, job.padded_height, false);
   job.line = scratch.reserve((2 + job.down.count) * row);

@@ -82,7 +82,8 @@ class ViewJob {
     thread_local Scratch<uint8_t> scratch;
     const Operation& call = operations().back();
     const auto [height, width] = chain_.result_size();
-    Output image{nullptr, static_cast<DType>(call.whole(2)), height, width, 3, call.whole(3) != 0};
+    Output image{
+        nullptr, static_cast<DType>(call.int_arg(2)), height, width, 3, call.int_arg(3) != 0};
     image.data = scratch.reserve(bytes_of(image));
     chain_.render(input, image.dtype == DType::kUint8 ? Scaling() : view_.scaling, image);
     return image;
