@@ -1,64 +1,14 @@
-"""No import runs upward or in a circle, and no module touches another's private names."""
+"""The rules of structure that .importlinter cannot state: C++ includes, and private names."""
 
 import ast
 import graphlib
 import re
 
-import pytest
-
 from tests.support import ROOT
 
 PACKAGE = ROOT / "inception_input"
-# A part may import from itself and from the layers below its own.
-LAYERS = [
-    {"errors", "version", "_native"},
-    {"schema", "machine", "files"},
-    {"queues", "storage", "images"},
-    {"transforms", "order", "labelling"},
-    {"containers", "config"},
-    {"engine", "flags"},
-    {"assembly"},
-    {"adapters", "ingest", "inspection", "sources"},
-    {"pipeline", "pytorch"},
-    {"training"},
-    {"train", "evaluate", "make_shards", "check_shards", "preview", "predict", "__init__"},
-    {"__main__"},
-]
 NATIVE_LAYERS = [{"base"}, {"records", "jpeg", "augment", "pixels"}, {"render"}, {"python"}]
 PUBLIC_UNDERSCORES = {"_native", "_replace", "_asdict", "_fields"}
-
-
-def python_modules():
-    paths = PACKAGE.rglob("*.py")
-    return {
-        path.relative_to(PACKAGE).with_suffix("").parts: ast.parse(path.read_text())
-        for path in paths
-    }
-
-
-def python_imports(modules):
-    """Each module's imports, those inside functions included."""
-
-    def resolve(dotted):
-        parts = tuple(dotted.split(".")[1:])
-        while parts and not (
-            parts in modules or (*parts, "__init__") in modules or parts == ("_native",)
-        ):
-            parts = parts[:-1]
-        return (*parts, "__init__") if (*parts, "__init__") in modules else parts
-
-    graph = {}
-    for module, tree in modules.items():
-        names = []
-        for node in ast.walk(tree):
-            if isinstance(node, ast.ImportFrom):
-                assert not node.level, f"{module} has a relative import"
-                names += [f"{node.module}.{alias.name}" for alias in node.names]
-            elif isinstance(node, ast.Import):
-                names += [alias.name for alias in node.names]
-        # A bare `import inception_input` is how a Ray task asks its worker for the version.
-        graph[module] = {resolve(name) for name in names if name.startswith("inception_input.")}
-    return graph
 
 
 def native_includes():
@@ -101,29 +51,23 @@ def private_names_used(tree):
     return sorted(filter(is_private, used - defined))
 
 
-@pytest.mark.parametrize(
-    ("graph", "layers"),
-    [(python_imports(python_modules()), LAYERS), (native_includes(), NATIVE_LAYERS)],
-    ids=["python", "c++"],
-)
-def test_imports_point_down_and_make_no_circle(graph, layers):
+def test_includes_point_down_and_make_no_circle():
+    graph = native_includes()
     assert sum(map(len, graph.values())) > len(graph)
-    assert upward(graph, layers) == []
+    assert upward(graph, NATIVE_LAYERS) == []
     graphlib.TopologicalSorter(graph).prepare()  # It raises CycleError.
 
 
 def test_no_module_touches_anothers_private_names():
-    found = {module: private_names_used(tree) for module, tree in python_modules().items()}
-    assert {module: names for module, names in found.items() if names} == {}
+    found = {
+        path.relative_to(PACKAGE): private_names_used(ast.parse(path.read_text()))
+        for path in PACKAGE.rglob("*.py")
+    }
+    assert {path: names for path, names in found.items() if names} == {}
 
 
 def test_these_checks_can_fail():
-    modules = {
-        ("errors",): ast.parse("def f(p):\n  from inception_input.engine import run\n  p._end = 1"),
-        ("engine", "run"): ast.parse("from inception_input.errors import _hidden"),
-    }
-    graph = python_imports(modules)
-    assert upward(graph, LAYERS) == [(("errors",), ("engine", "run"))]
-    with pytest.raises(graphlib.CycleError):
-        graphlib.TopologicalSorter(graph).prepare()
-    assert list(map(private_names_used, modules.values())) == [["_end"], ["_hidden"]]
+    low, high = ("base", "scratch"), ("render", "chain")
+    assert upward({low: {high}, high: {low}}, NATIVE_LAYERS) == [(low, high)]
+    code = "from inception_input.errors import _hidden\ndef f(p): p._end = 1"
+    assert private_names_used(ast.parse(code)) == ["_end", "_hidden"]
