@@ -95,6 +95,17 @@ def how_to_install(extra: str) -> str:
     return f"in the project's folder, run pip install '{'./light' if is_light else '.'}[{extra}]'"
 
 
+def require_keras(what: str) -> None:
+    """Imports Keras, or raises ConfigError if it or its back end is not installed."""
+    try:
+        importlib.import_module("keras")
+    except ImportError as error:
+        raise ConfigError(
+            f"{what} needs Keras and one of its back ends ({error}). Run pip install keras, and "
+            "set KERAS_BACKEND to jax, torch or tensorflow, whichever you have."
+        ) from None
+
+
 def require_tensorflow(what: str) -> None:
     """Raises ConfigError in the light install, which has neither TensorFlow nor Keras."""
     try:

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import keras
 import numpy as np
-import tensorflow as tf
 from numpy.typing import NDArray
 
 from inception_input._native import BadImage, Misfit
@@ -293,6 +292,10 @@ def _batch_edges(count: int, batch_size: int) -> list[int]:
     """TensorFlow's CPU convolutions fail on an empty batch, which a logical device would get from
     a last batch with too few rows. That batch then takes some from the one before."""
     edges = [*range(0, count, batch_size), count]
+    if keras.backend.backend() != "tensorflow":
+        return edges
+    import tensorflow as tf
+
     cpu = tf.config.list_physical_devices("CPU")[0]
     devices = len(tf.config.get_logical_device_configuration(cpu) or ())
     if len(edges) > 2 and count - edges[-2] < devices and batch_size >= 2 * devices:
