@@ -19,7 +19,8 @@ from inception_input.images.formats import (
     inverse_orientation,
     open_image,
 )
-from inception_input.images.levels import Levels, Notice
+from inception_input.images.levels import Levels
+from inception_input.images.pillow_calls import pillow_decoding
 from inception_input.images.webp import decode_still_webp
 
 END_MARKER = b"\xff\xd9"
@@ -66,47 +67,42 @@ def jpeg_info(data: bytes) -> JpegInfo | None:
     return JpegInfo(*fields) if fields else None
 
 
-def decode_rgb(
-    data: bytes, max_pixels: int, levels: Levels = _PLAIN, notice: Notice | None = None
-) -> NDArray[np.uint8]:
+def decode_rgb(data: bytes, max_pixels: int, levels: Levels = _PLAIN) -> NDArray[np.uint8]:
     """The (height, width, 3) pixels as they are stored. EXIF and later frames are ignored.
 
     Args:
         data: the whole file.
         max_pixels: a larger image is refused before any of it is decoded.
         levels: what becomes of alpha, and of values with more than 8 bits.
-        notice: is called if that loses the picture.
 
     Raises:
-        BadImage: if the file is damaged, truncated, too large or in no known format.
+        BadImage: if the file is damaged, truncated, too large or in no known format, or if its
+            picture would come out blank.
+        MemoryError: which says nothing about the file.
     """
     if info := jpeg_info(data):
         _check_jpeg(data, info, max_pixels)
         pixels = np.empty((info.height, info.width, 3), np.uint8)
         if _native.decode_jpeg(data, pixels, fast_dct=False):
             return pixels
-    return decode_with_pillow(data, max_pixels, levels, notice)
+    return decode_with_pillow(data, max_pixels, levels)
 
 
-def decode_with_pillow(
-    data: bytes, max_pixels: int, levels: Levels = _PLAIN, notice: Notice | None = None
-) -> NDArray[np.uint8]:
+def decode_with_pillow(data: bytes, max_pixels: int, levels: Levels = _PLAIN) -> NDArray[np.uint8]:
     """As `decode_rgb`, but Pillow decodes JPEGs too."""
-    return decode_with_orientation(data, max_pixels, levels, notice)[0]
+    return decode_with_orientation(data, max_pixels, levels)[0]
 
 
-def decode_upright(
-    data: bytes, max_pixels: int, levels: Levels = _PLAIN, notice: Notice | None = None
-) -> NDArray[np.uint8]:
+def decode_upright(data: bytes, max_pixels: int, levels: Levels = _PLAIN) -> NDArray[np.uint8]:
     """As `decode_with_pillow`, and then turned as the file's EXIF data says."""
-    pixels, orientation = decode_with_orientation(data, max_pixels, levels, notice)
+    pixels, orientation = decode_with_orientation(data, max_pixels, levels)
     if orientation == 1:
         return pixels
     return np.asarray(Image.fromarray(pixels).transpose(UPRIGHT[orientation]))
 
 
 def decode_with_orientation(
-    data: bytes, max_pixels: int, levels: Levels, notice: Notice | None
+    data: bytes, max_pixels: int, levels: Levels
 ) -> tuple[NDArray[np.uint8], int]:
     """What `decode_with_pillow` gives, and the file's EXIF orientation."""
     if (info := jpeg_info(data)) and not info.has_end_marker:
@@ -119,7 +115,7 @@ def decode_with_orientation(
         return pixels, exif_orientation(image)
     loaded = _load_whole(image, data)
     full_values = functools.partial(_full_values, data, loaded) if loaded.has_low_bytes else None
-    return levels.to_rgb(loaded.image, full_values, notice), loaded.orientation
+    return levels.to_rgb(loaded.image, full_values), loaded.orientation
 
 
 def load_image(data: bytes, max_pixels: int) -> Loaded:
@@ -127,9 +123,7 @@ def load_image(data: bytes, max_pixels: int) -> Loaded:
     return _load_whole(_open_within_limits(data, max_pixels), data)
 
 
-def verify_image(
-    data: bytes, max_pixels: int, levels: Levels = _PLAIN, notice: Notice | None = None
-) -> Verified:
+def verify_image(data: bytes, max_pixels: int, levels: Levels = _PLAIN) -> Verified:
     """Proves that any crop will decode, at a fraction of the cost where it can.
 
     The arguments and errors are those of `decode_rgb`.
@@ -142,7 +136,7 @@ def verify_image(
         shape = (1, 1) if index is not None else (-(-info.height // 8), -(-info.width // 8))
         if _native.decode_jpeg(data, np.empty((*shape, 3), np.uint8), shrink=8):
             return Verified(info.height, info.width, index)
-    height, width, _ = decode_with_pillow(data, max_pixels, levels, notice).shape
+    height, width, _ = decode_with_pillow(data, max_pixels, levels).shape
     return Verified(height, width, index)
 
 
@@ -173,7 +167,7 @@ def _open_within_limits(data: bytes, max_pixels: int) -> ImageFile.ImageFile:
     if data.startswith(b"GIF8") and len(data) >= 10:  # Just opening one may fill a whole canvas.
         width, height = struct.unpack_from("<HH", data, 6)
         _native.check_pixel_limit(height, width, max_pixels)
-    image = open_image(data)
+    image = open_image(data, max_pixels)
     _native.check_pixel_limit(image.height, image.width, max_pixels)
     if data.endswith(b"\0\0") and _has_too_many_zeros(image, data):
         raise BadImage(f"the {image.format} image {_ENDS_IN_ZEROS}")
@@ -183,7 +177,7 @@ def _open_within_limits(data: bytes, max_pixels: int) -> ImageFile.ImageFile:
 def _load_whole(image: ImageFile.ImageFile, data: bytes) -> Loaded:
     if data.endswith(b"\0\0") and _lacks_its_end(image.format, trimmed := data.rstrip(b"\0")):
         try:  # Pillow would decode the zeros as pixels.
-            return _load(open_image(trimmed))
+            return _load(open_image(trimmed, image.width * image.height))
         except BadImage:
             raise BadImage(f"the {image.format} image {_ENDS_IN_ZEROS}") from None
     return _load(image)
@@ -213,12 +207,14 @@ def _has_too_many_zeros(image: Image.Image, data: bytes) -> bool:
 
 
 def _load(image: ImageFile.ImageFile) -> Loaded:
-    has_low_bytes = bool(image.tile and _SIXTEEN_BIT_COLOR.fullmatch(_raw_mode(image.tile[0])))
+    has_low_bytes = bool(image.tile) and bool(
+        _SIXTEEN_BIT_COLOR.fullmatch(_raw_mode(image.tile[0]))
+        or image.tile[0][::3] == ("ppm", ("RGB", 65535))
+    )
     turned = exif_orientation(image) if image.format == "TIFF" else 1
-    try:
+    pixels = image.width * image.height
+    with pillow_decoding(str(image.format), pixels, pixels):
         image.load()
-    except Exception as error:  # Pillow's decoders raise many types.
-        raise BadImage(f"the {image.format} image cannot be decoded: {error}") from None
     if turned == 1:
         return Loaded(image, exif_orientation(image), has_low_bytes)
     stored = image.transpose(UPRIGHT[inverse_orientation(turned)])  # Pillow turns TIFFs unasked.
@@ -232,7 +228,10 @@ def _raw_mode(tile: Any) -> str:
 
 def _full_values(data: bytes, high: Loaded) -> NDArray[np.uint16]:
     """Pillow keeps each value's high byte. Told the other byte order, it keeps the low one."""
-    image = open_image(data)
+    image = open_image(data, high.image.width * high.image.height)
+    if image.format == "PPM":
+        shape = (image.height, image.width, 3)
+        return np.ndarray(shape, ">u2", data, image.tile[0][2])
     channels, order = _raw_mode(image.tile[0]).split(";16")
     is_little = order == "L" or (order == "N" and sys.byteorder == "little")
     # Grey with alpha has no other order, but its four bytes can be read as four channels.

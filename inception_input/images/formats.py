@@ -9,6 +9,8 @@ from PIL import ExifTags, Image, ImageFile
 
 from inception_input._native import BadImage
 from inception_input.errors import how_to_install
+from inception_input.images.pillow_calls import USUAL_MAX_PIXELS, pillow_decoding
+from inception_input.images.webp import webp_pixels
 
 # Only formats that Pillow decodes by itself. Some others would start an outside program.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF", "PPM", "JPEG2000")
@@ -50,7 +52,7 @@ def looks_like_image(start: bytes) -> bool:
     return _format_of(start) is not None
 
 
-def open_image(source: bytes | BinaryIO) -> ImageFile.ImageFile:
+def open_image(source: bytes | BinaryIO, max_pixels: int = USUAL_MAX_PIXELS) -> ImageFile.ImageFile:
     """Reads the header only. Image.open would apply Pillow's pixel limit in place of ours.
 
     Raises:
@@ -62,10 +64,8 @@ def open_image(source: bytes | BinaryIO) -> ImageFile.ImageFile:
     if (name := _format_of(start)) is None:
         raise BadImage(f"the image cannot be decoded, being in no known format: {_describe(start)}")
     opener = _heif_opener() if name == "HEIC" else Image.OPEN[name][0]
-    try:
+    with pillow_decoding(name, webp_pixels(start) if name == "WEBP" else 0, max_pixels):
         return opener(file, "")
-    except Exception as error:  # Pillow's readers raise many types.
-        raise BadImage(f"the {name} image cannot be decoded: {error}") from None
 
 
 def exif_orientation(image: Image.Image) -> int:

@@ -1,67 +1,22 @@
-"""Brings any decoded image to three channels of 8 bits, and notices when that loses the picture."""
+"""Brings any decoded image to three channels of 8 bits, unless that would lose the picture."""
 
 import contextlib
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageColor
+from PIL import Image, ImageChops, ImageColor, ImageStat
 
+from inception_input._native import BadImage
 from inception_input.errors import ConfigError, brief
 
-_DARKEST_SHARE = 1 / 16  # An image that stays below this share of its range looks black.
-_SAMPLED_SIDE = 256
-_SAME_COLOR_LEVELS = 12
+_VISIBLE_LEVELS = 16  # A picture that spans fewer of the 256 levels looks blank.
+_STRAY_SHARE = 0.001  # So many values at each end may be hot pixels, or a filter's overshoot.
+_SAMPLED_VALUES = 2**14
 
 Color = tuple[int, int, int]
-
-
-class Loss(NamedTuple):
-    """Says that the conversion to 8-bit RGB has lost a picture.
-
-    The kind is "range" if its values, from `low` to `high`, came out nearly black or were clipped.
-    It is "alpha" if the picture lay in the alpha channel.
-    """
-
-    kind: Literal["range", "alpha"]
-    low: float = 0
-    high: float = 0
-
-    def explain(self) -> str:
-        """What happened and what to do, worded to follow the name of one or more images."""
-        if self.kind == "alpha":
-            return (
-                "the picture lies in the alpha channel, which is dropped, so it comes out blank. "
-                "Set background_color to a colour that the picture does not have, such as "
-                "--background_color=white for a dark drawing."
-            )
-        low = min(self.low, 0)
-        tops = (top for top in (1, 255, 1023, 4095, 16383, 65535) if self.high <= top)
-        high = self.high if low else next(tops, self.high)
-        return (
-            f"the values run from {self.low:.10g} to {self.high:.10g}, so the picture comes out "
-            "black or clipped. Set pixel_range to the values that stand for black and white, "
-            f"such as --pixel_range={low:.10g},{high if high > low else 0:.10g}."
-        )
-
-
-Notice = Callable[[Loss], None]
-
-
-class LossWarner:
-    """A Notice that logs one warning for each kind of loss."""
-
-    def __init__(self) -> None:
-        self._first: dict[str, Loss] = {}
-
-    def __call__(self, loss: Loss) -> None:
-        if self._first.setdefault(loss.kind, loss) is loss:  # One step, so threads cannot race.
-            logging.getLogger(__name__).warning(
-                "in at least one image, %s check_shards names such images.", loss.explain()
-            )
 
 
 @dataclass(frozen=True)
@@ -76,51 +31,60 @@ class Levels:
     background_color: Color | None = None
 
     def to_rgb(
-        self,
-        image: Image.Image,
-        full_values: Callable[[], NDArray[Any]] | None = None,
-        notice: Notice | None = None,
+        self, image: Image.Image, full_values: Callable[[], NDArray[Any]] | None = None
     ) -> NDArray[np.uint8]:
         """The (height, width, 3) pixels of a loaded image.
 
         Args:
-            image: in any mode. Its `info` may be changed.
+            image: in any mode.
             full_values: gives the (height, width, 3) values of a 16-bit colour file, of which
                 Pillow keeps only the high bytes.
-            notice: is called if the result does not show the picture.
+
+        Raises:
+            BadImage: if the result would not show the picture.
         """
         if image.mode.startswith(("I", "F")):
-            image = self._scale_grey(image, notice)
+            image = self._scale_grey(image)
         elif full_values:
-            image = self._scale_color(image, full_values, notice)
+            image = self._scale_color(image, full_values)
         if image.has_transparency_data:
-            if self.background_color:
-                ground = Image.new("RGBA", image.size, self.background_color)
-                image = Image.alpha_composite(ground, image.convert("RGBA"))
-            elif notice and _lies_in_alpha(image):
-                notice(Loss("alpha"))
-        image.info.pop("transparency", None)
+            image = self._flatten(image if image.mode == "RGBA" else image.convert("RGBA"))
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
-    def _scale_grey(self, image: Image.Image, notice: Notice | None) -> Image.Image:
+    def _scale_grey(self, image: Image.Image) -> Image.Image:
         values = np.asarray(image)
         if self.pixel_range:
             return Image.fromarray(_scale(values, *self.pixel_range))
-        if notice:
-            _check_range(values, 256 if image.mode == "F" else 65536, notice)
+        _check_range(values, 1 if image.mode == "F" else 256)
         if image.mode == "F":
             return image
         return Image.fromarray((values >> 8).clip(0, 255).astype(np.uint8))
 
     def _scale_color(
-        self, image: Image.Image, full_values: Callable[[], NDArray[Any]], notice: Notice | None
+        self, image: Image.Image, full_values: Callable[[], NDArray[Any]]
     ) -> Image.Image:
         if self.pixel_range:
             pixels = np.array(image)
             pixels[..., :3] = _scale(full_values(), *self.pixel_range)
             return Image.fromarray(pixels)
-        if notice and np.asarray(image)[..., :3].max() < 256 * _DARKEST_SHARE:
-            _check_range(full_values(), 65536, notice)
+        low, high = _bulk(np.asarray(image)[..., :3])
+        if high - low <= _VISIBLE_LEVELS:  # Only then is a second decoding needed.
+            _check_range(full_values(), 256)
+        return image
+
+    def _flatten(self, image: Image.Image) -> Image.Image:
+        alpha = image.getchannel("A")
+        if self.background_color:
+            ground = Image.new("RGBA", image.size, self.background_color)
+            image = Image.alpha_composite(ground, image)
+        image = image.convert("RGB")
+        # On a ground that the user chose, a picture may be as faint as it is.
+        if _shows_less_than(0.01 if self.background_color else 0.5, image, alpha):
+            raise BadImage(
+                "the picture lies in the alpha channel, and would come out blank. Set "
+                "background_color to a colour that the picture does not have, such as "
+                "--background_color=white for a dark drawing, or gray for dark and light ones"
+            )
         return image
 
 
@@ -156,29 +120,44 @@ def _scale(values: NDArray[Any], low: float, high: float) -> NDArray[np.uint8]:
     return np.asarray(scaled.round(), np.uint8)
 
 
-def _check_range(values: NDArray[Any], end: int, notice: Notice) -> None:
-    """The values have been taken to lie from 0 to just below `end`."""
-    if values.dtype.kind == "f":
-        values = values[np.isfinite(values)]
-    if not values.any():
+def _bulk(values: NDArray[Any]) -> tuple[float, float]:
+    """The lowest and highest of the values, strays apart."""
+    step = 1 + int((values.size / _SAMPLED_VALUES) ** (1 / min(values.ndim, 2)))
+    sample = values[::step, ::step] if values.ndim > 1 else values[::step]
+    low, high = np.quantile(sample, (_STRAY_SHARE, 1 - _STRAY_SHARE), method="nearest")
+    return float(low), float(high)
+
+
+def _check_range(values: NDArray[Any], level: int) -> None:
+    """Refuses values that would be blank or clipped, when each `level` of them make one level."""
+    if values.dtype.kind == "f" and not (values := values[np.isfinite(values)]).size:
         return
-    low, high = float(values.min()), float(values.max())
-    level = end / 256
-    if low <= -level or high >= end or high < end * _DARKEST_SHARE:
-        notice(Loss("range", low, high))
+    low, high = _bulk(values)
+    lowest, highest = float(values.min()), float(values.max())
+    if low == high:  # A sparse picture consists of strays.
+        low, high = lowest, highest
+    if low == high or (high - low >= _VISIBLE_LEVELS * level and -level < low < high < 256 * level):
+        return
+    black, white = (lowest, highest) if high - low > (highest - lowest) / 2 else (low, high)
+    if 0 <= black < white / 2:
+        tops = (top for top in (1, 255, 1023, 4095, 16383, 65535) if white <= top)
+        black, white = 0, next(tops, white)
+    raise BadImage(
+        f"the values run from {lowest:.10g} to {highest:.10g}, so the picture would come out "
+        "blank or clipped. Set pixel_range to the values that stand for black and white, such as "
+        f"--pixel_range={black:.10g},{white:.10g}"
+    )
 
 
-def _lies_in_alpha(image: Image.Image) -> bool:
-    """Whether the transparent part has one colour, and most of the opaque part has it too."""
-    size = (min(image.width, _SAMPLED_SIDE), min(image.height, _SAMPLED_SIDE))
-    pixels = np.asarray(image.resize(size, Image.Resampling.NEAREST).convert("RGBA")).reshape(-1, 4)
-    alpha = pixels[:, 3]
-    lowest, highest = int(alpha.min()), int(alpha.max())
-    if lowest == highest:
+def _shows_less_than(share: float, flat: Image.Image, alpha: Image.Image) -> bool:
+    """Whether too few pixels stand out from the ground, for the shape that `alpha` has."""
+    counts = alpha.histogram()
+    used = [level for level, count in enumerate(counts) if count]
+    if used[-1] - used[0] < _VISIBLE_LEVELS:
         return False
-    is_opaque = alpha > (lowest + highest) // 2
-    colors = pixels[:, :3].astype(np.int16)
-    ground = colors[~is_opaque]
-    difference = np.abs(colors - np.median(ground[:: 1 + len(ground) // 512], axis=0))
-    is_alike = (difference <= _SAME_COLOR_LEVELS).all(axis=1)
-    return bool(is_alike[~is_opaque].mean() > 0.9 and is_alike[is_opaque].mean() > 0.5)
+    middle = (used[0] + used[-1]) // 2
+    shape = min(sum(counts[: middle + 1]), sum(counts[middle + 1 :]))
+    is_clear = alpha.point(lambda level: 255 * (level <= middle))
+    ground = Image.new("RGB", flat.size, tuple(ImageStat.Stat(flat, is_clear).median))
+    differs = ImageChops.difference(flat, ground).point(lambda gap: 255 * (gap >= _VISIBLE_LEVELS))
+    return sum(differs.convert("L").histogram()[1:]) < share * shape

@@ -20,6 +20,16 @@ def decode_still_webp(data: bytes, height: int, width: int) -> NDArray[np.uint8]
     return pixels if is_done else None
 
 
+def webp_pixels(start: bytes) -> int:
+    """The area that a file's first 30 bytes declare."""
+    if start[12:16] == b"VP8 ":
+        first, bits, bias = 26, 16, 0
+    else:
+        first, bits, bias = (21, 14, 1) if start[12:16] == b"VP8L" else (24, 24, 1)
+    height, width = divmod(int.from_bytes(start[first:30], "little") % 4**bits, 2**bits)
+    return (height + bias) * (width + bias)
+
+
 @functools.cache
 def _decoder() -> Any:
     """None in a build of Pillow that hides the library's functions."""

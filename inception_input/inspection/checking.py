@@ -17,7 +17,7 @@ from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.discovery.dataset import Dataset
 from inception_input.engine.variety import ShuffleQuality
 from inception_input.images.decoding import verify_image
-from inception_input.images.levels import Levels, Loss
+from inception_input.images.levels import Levels
 from inception_input.queues.prefetch import Prefetcher
 
 _MIXING_WINDOW = 32
@@ -87,14 +87,12 @@ def _check_shard(config: Config, dataset: Dataset, parser: Parser, number: int) 
 
     for record in dataset.shards.records(number):
         found.counts["records"] += 1
-        losses: list[Loss] = []
         try:
             example = parser.parse(record)
-            image = verify_image(example.image, config.max_image_pixels, levels, losses.append)
+            image = verify_image(example.image, config.max_image_pixels, levels)
         except (BadRecord, BadImage) as error:
             found.damage.append(describe(record, str(error)))
             continue
-        found.notes += [describe(record, loss.explain()) for loss in losses]
         found.labels.append(example.label)
         found.sizes[image.height, image.width] += 1
         found.counts.update(

@@ -8,7 +8,7 @@ from PIL import Image
 
 from inception_input._native import BadImage, build_seek_index, to_single_scan
 from inception_input.images import decoding, formats
-from inception_input.images.levels import Levels, Loss
+from inception_input.images.levels import Levels
 from inception_input.sharding.options import ShardOptions
 
 # Above about 97, the fast DCT that TensorFlow decodes with loses more than the quality gains.
@@ -27,7 +27,6 @@ class Converted(NamedTuple):
     original_size: tuple[int, int]
     orientation: int  # The original's EXIF tag.
     change: str  # For the summary. Empty if the bytes are the original's.
-    losses: tuple[Loss, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -67,12 +66,10 @@ class Conversion:
         """Checks one whole file, and converts it if need be. Raises BadImage."""
         info = decoding.jpeg_info(data)
         if not info:
-            losses: list[Loss] = []
             pixels, orientation = decoding.decode_with_orientation(
-                data, self.max_pixels, self.levels, losses.append
+                data, self.max_pixels, self.levels
             )
-            converted = self._encode(Image.fromarray(pixels), orientation, "converted to JPEG")
-            return converted._replace(losses=tuple(losses))
+            return self._encode(Image.fromarray(pixels), orientation, "converted to JPEG")
         orientation = 1
         if data.find(b"Exif\0\0", 0, info.header_bytes) >= 0:
             orientation = formats.exif_orientation(formats.open_image(data))

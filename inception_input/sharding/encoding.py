@@ -19,7 +19,7 @@ from inception_input.discovery.boxes import resolve_box
 from inception_input.discovery.labels.classes import ClassName
 from inception_input.discovery.labels.finding import FoundFile
 from inception_input.sharding.conversion import Conversion, Converted
-from inception_input.sharding.work import UNREADABLE, Encoded, ImageCounts, LostPictures, Rejection
+from inception_input.sharding.work import UNREADABLE, Encoded, ImageCounts, Rejection
 
 IMAGES_WITH_BOXES = "images have boxes"
 IMAGES_WITHOUT_LABEL = "images have no label"
@@ -81,7 +81,7 @@ class ImageEncoder:
 
     def _encode(self, item: Item, data: bytes, tally: ImageCounts) -> bytes:
         image, notes = self.conversion.convert(data), tally.notes
-        count_conversion(image, item.shown, tally)
+        count_conversion(image, tally)
         resolved = [
             resolve_box(
                 box,
@@ -109,11 +109,9 @@ class ImageEncoder:
         return encode_example(features | image_features(image, self.seek_index))
 
 
-def count_conversion(image: Converted, name: str, tally: ImageCounts) -> None:
-    """Notes in `tally` how the image was changed, and whether that lost its picture."""
+def count_conversion(image: Converted, tally: ImageCounts) -> None:
+    """Notes in `tally` how the image was changed."""
     tally.notes[f"images {image.change}"] += bool(image.change)
-    for loss in image.losses:
-        tally.add_lost(LostPictures(1, name, loss))
 
 
 def image_features(image: Converted, with_index: bool) -> dict[str, Feature]:

@@ -213,7 +213,7 @@ class _Encoder:
             except BadImage as error:
                 encoded.tally.rejections.append(Rejection(where, str(error)))
                 continue
-            count_conversion(image, where, encoded.tally)
+            count_conversion(image, encoded.tally)
             encoded.frames += frame_record(
                 encode_example(content | image_features(image, self.seek_index))
             )

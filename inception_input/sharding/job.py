@@ -110,13 +110,6 @@ def make_shards(
         output.finish(total.rejections)
     if job.review:
         job.review(total.rejections)
-    for count, first, loss in total.lost.values():
-        _log.warning(
-            "in %s of the images, such as %s, %s Then run again with --overwrite.",
-            f"{count:,}",
-            first,
-            loss.explain(),
-        )
     unusable = {
         subset: sum(not job.has_side_files or has_image_suffix(r.file) for r in tally.rejections)
         for subset, tally in subsets.items()

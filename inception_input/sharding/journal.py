@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from inception_input.files.atomic import naming, sync_folder, write_atomically
 from inception_input.files.text import parse_json
-from inception_input.images.levels import Loss
-from inception_input.sharding.work import ImageCounts, LostPictures, Rejection
+from inception_input.sharding.work import ImageCounts, Rejection
 
 FILE_NAME = ".make_shards.json"
 LOG_NAME = ".make_shards.log"
@@ -67,14 +66,13 @@ def _read(path: Path) -> bytes:
 def _encode(entries: dict[str, Entry]) -> str:
     shards = {}
     for name, (fingerprint, size, tally, is_stale) in entries.items():
-        optional = {"lost": list(tally.lost.values()), "stale": is_stale}
         shards[name] = {
             "fingerprint": fingerprint,
             "bytes": size,
             "written": tally.written,
             "rejections": tally.rejections,
             "notes": +tally.notes,
-        } | {key: value for key, value in optional.items() if value}
+        } | ({"stale": True} if is_stale else {})
     return json.dumps({"version": FORMAT_VERSION, "shards": shards}, sort_keys=True)
 
 
@@ -93,6 +91,4 @@ def _decode_entry(fields: dict[str, Any]) -> Entry:
         [Rejection(str(file), str(reason)) for file, reason in fields["rejections"]],
         Counter({note: int(count) for note, count in fields["notes"].items()}),
     )
-    for count, first, (kind, low, high) in fields.get("lost", ()):
-        tally.add_lost(LostPictures(int(count), str(first), Loss(kind, float(low), float(high))))
     return Entry(fields["fingerprint"], int(fields["bytes"]), tally, bool(fields.get("stale")))

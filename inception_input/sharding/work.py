@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from inception_input.discovery.labels.classes import ClassName
 from inception_input.images.formats import NEEDS_HEIC_EXTRA
-from inception_input.images.levels import Loss
 
 # A piece of work ends at either limit, so that memory depends on neither count nor size of images.
 PIECE_ITEMS, PIECE_BYTES = 32, 4 << 20
@@ -29,14 +28,6 @@ class Rejection(NamedTuple):
         return self.reason.startswith((UNREADABLE, NEEDS_HEIC_EXTRA))
 
 
-class LostPictures(NamedTuple):
-    """Images that were written although the conversion lost their picture, all in one way."""
-
-    images: int
-    first: str  # The name of one of them.
-    loss: Loss  # Its range covers them all.
-
-
 @dataclass
 class ImageCounts:
     """What has become of some images."""
@@ -44,21 +35,11 @@ class ImageCounts:
     written: int = 0
     rejections: list[Rejection] = field(default_factory=list)
     notes: Counter[str] = field(default_factory=Counter)
-    lost: dict[str, LostPictures] = field(default_factory=dict)  # By the kind of loss.
 
     def add(self, other: "ImageCounts") -> None:
         self.written += other.written
         self.rejections += other.rejections
         self.notes.update(other.notes)
-        for lost in other.lost.values():
-            self.add_lost(lost)
-
-    def add_lost(self, lost: LostPictures) -> None:
-        if known := self.lost.get(lost.loss.kind):
-            low, high = min(known.loss.low, lost.loss.low), max(known.loss.high, lost.loss.high)
-            loss = Loss(lost.loss.kind, low, high)
-            lost = LostPictures(known.images + lost.images, known.first, loss)
-        self.lost[lost.loss.kind] = lost
 
 
 @dataclass

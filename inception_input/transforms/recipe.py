@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from inception_input import _native
 from inception_input.images.decoding import decode_upright, decode_with_pillow
-from inception_input.images.levels import Levels, LossWarner
+from inception_input.images.levels import Levels
 
 Key = tuple[int, int, int]  # The seed, the epoch and the example's id.
 Size = tuple[int, int]  # Height and width.
@@ -100,7 +100,6 @@ class Recipe:
     apply_exif: bool = False
     decoded_cache_bytes: int = 0
     levels: Levels = dataclasses.field(default_factory=Levels)
-    warn: LossWarner = dataclasses.field(default_factory=LossWarner, compare=False, repr=False)
 
     @property
     def has_sizes(self) -> bool:
@@ -116,7 +115,6 @@ class Recipe:
     def renderer(self) -> _native.Renderer:
         _warn_once_of_libjpeg()
         decode = decode_upright if self.apply_exif else decode_with_pillow
-        levels, warn = self.levels, self.warn
         return _native.Renderer(
             [_native.View([n.native() for n in v.nodes], *v.scaling, v.sizer) for v in self.views],
             fast_dct=self.fast_dct,
@@ -126,7 +124,7 @@ class Recipe:
             channels_first=self.channels_first,
             apply_exif=self.apply_exif,
             decoded_cache_bytes=self.decoded_cache_bytes,
-            decode=lambda data, max_pixels: decode(data, max_pixels, levels, warn),
+            decode=functools.partial(decode, levels=self.levels),
             call=functools.partial(_call, self.functions),
         )
 

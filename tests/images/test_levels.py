@@ -15,12 +15,12 @@ from inception_input._native import BadImage
 from inception_input.assembly import make_recipe, open_dataset
 from inception_input.config.loading import dump_config
 from inception_input.images.decoding import decode_rgb, decode_with_pillow, verify_image
-from inception_input.images.levels import Levels, Loss
+from inception_input.images.levels import Levels
 from inception_input.inspection.checking import check_subset
 from inception_input.sharding.conversion import Conversion
 from inception_input.sharding.job import make_shards
 from inception_input.sharding.options import ShardOptions
-from tests.support import config_for, encode, photo, pillow_rgb, run
+from tests.support import config_for, encode, photo, pillow_rgb, python, run
 
 LIMIT = 2**28
 RAMP = np.tile(np.linspace(0, 1, 64), (16, 1))
@@ -39,17 +39,13 @@ def deep_png(values):
 
 def deep_file(kind, low, high):
     values = RAMP * (high - low) + low
+    if kind == "ppm":
+        return b"P6 64 16 65535\n" + np.dstack([values.round()] * 3).astype(">u2").tobytes()
     if kind in ("rgb", "rgba", "la"):
         planes = [values.round()] * (1 if kind == "la" else 3)
         return deep_png(np.dstack(planes + [np.full_like(RAMP, 65535)] * (kind != "rgb")))
     values = (values if kind == "f4" else values.round()).astype(kind)
     return encode(values, "PNG" if kind == "u2" else "TIFF")
-
-
-def losses_of(data):
-    losses = []
-    decode_rgb(data, LIMIT, Levels(), losses.append)
-    return losses
 
 
 def drawing(ink, ground, mode):
@@ -76,70 +72,107 @@ def whole_images(folder, **settings):
         *[("f4", 0, 1), ("f4", 0, 4095), ("f4", -1, 1), ("i4", 0, 255), ("i4", 0, 2**20)],
         *[("i4", -1000, 30000), ("u2", 0, 255), ("u2", 0, 1023), ("u2", 0, 4095)],
         *[("rgb", 0, 4095), ("rgb", 0, 255), ("rgba", 0, 4095), ("la", 0, 1023)],
+        *[("u2", 31000, 34000), ("rgb", 7000, 9000), ("ppm", 0, 4095)],
     ],
 )
-def test_a_lost_range_is_named_and_pixel_range_restores_it(kind, low, high):
+def test_a_lost_range_is_refused_with_the_pixel_range_that_restores_it(kind, low, high):
     data = deep_file(kind, low, high)
-    (loss,) = losses_of(data)
-    assert loss == Loss("range", low, high)
-    assert f"--pixel_range={low},{high}." in loss.explain()
-    scaled = decode_rgb(data, LIMIT, Levels((low, high)), pytest.fail)
-    assert_allclose(scaled, np.dstack([RAMP * 255] * 3), atol=1)
+    with pytest.raises(BadImage, match=f"--pixel_range={low},{high}$"):
+        decode_rgb(data, LIMIT)
+    assert_allclose(decode_rgb(data, LIMIT, Levels((low, high))), np.dstack([RAMP * 255] * 3), 0, 1)
 
 
-@pytest.mark.parametrize("kind", ["f4", "i4", "u2", "rgb", "la"])
-def test_a_full_range_and_a_black_image_are_no_loss(kind):
+@pytest.mark.parametrize("kind", ["f4", "i4", "u2", "rgb", "la", "ppm"])
+def test_a_full_range_or_a_flat_image_is_read(kind):
     data = deep_file(kind, 0, 255 if kind == "f4" else 65535)
-    assert losses_of(data) == losses_of(deep_file(kind, 0, 0)) == []
     assert_allclose(decode_rgb(data, LIMIT)[..., 1], RAMP * 255, atol=1.01)
+    assert not decode_rgb(deep_file(kind, 0, 0), LIMIT).any()
+
+
+def test_a_hot_pixel_does_not_hide_a_lost_range():
+    values = np.tile(RAMP * 4095, (8, 1)).astype("u2")
+    values[0, 0] = 65535
+    with pytest.raises(BadImage, match=r"--pixel_range=0,4095$"):
+        decode_rgb(encode(values, "PNG"), LIMIT)
+
+
+def test_one_bright_spot_on_black_is_a_picture():
+    values = np.zeros((300, 300), "u2")
+    values[7, 7] = 65535
+    assert decode_rgb(encode(values, "PNG"), LIMIT).max() == 255
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
 @pytest.mark.parametrize("ink", [(0, 0, 0), (255, 255, 255)])
-def test_a_drawing_in_alpha_is_noticed_and_a_background_shows_it(mode, ink):
+def test_a_drawing_in_alpha_is_refused_until_a_background_shows_it(mode, ink):
     data = drawing(ink, ink, mode)
-    assert losses_of(data) == [Loss("alpha")]
-    pixels = decode_rgb(data, LIMIT, Levels(background_color=(9, 99, 199)), pytest.fail)
+    for levels in (Levels(), Levels(background_color=ink)):
+        with pytest.raises(BadImage, match="Set background_color"):
+            decode_rgb(data, LIMIT, levels)
+    pixels = decode_rgb(data, LIMIT, Levels(background_color=(9, 99, 199)))
     assert (tuple(pixels[0, 0]), tuple(pixels[50, 101])) == ((9, 99, 199), ink)
 
 
-def test_alpha_that_hides_nothing_is_no_loss(real_data):
+def test_alpha_that_hides_nothing_is_dropped(real_data):
     masked = np.dstack([photo(40, 40), np.tri(40, dtype=np.uint8) * 255])
-    files = [drawing((200, 0, 0), 0, "RGBA"), encode(masked, "PNG")]
+    window = np.full((90, 90, 4), 255, np.uint8)
+    window[40:44, 10:80, :3] = window[:3, :3, 3] = 0  # A line of text, and a round corner.
+    files = [drawing((200, 0, 0), 0, "RGBA"), encode(masked, "PNG"), encode(window, "PNG")]
     files += [encode(np.zeros((9, 9, 3), np.uint8), "PNG", "RGBA")]
-    files += [path.read_bytes() for path in real_data.glob("images/*/*") if path.suffix != ".jpg"]
-    assert [losses_of(data) for data in files] == [[]] * len(files)
+    files += [
+        path.read_bytes() for path in real_data.glob("images/pillow/*") if path.suffix != ".jpg"
+    ]
+    for data in files:
+        assert_array_equal(decode_rgb(data, LIMIT), pillow_rgb(data))
 
 
-def test_every_reader_warns_of_lost_pictures_and_takes_the_settings(tmp_path, caplog):
+def test_every_reader_refuses_lost_pictures_until_the_settings_show_them(tmp_path):
     sketch = encode(np.dstack([np.zeros((16, 64)), RAMP * 255]).astype(np.uint8), "PNG")
-    root = one_class(
-        tmp_path, a_png=deep_file("u2", 0, 4095), b_png=sketch, c_png=deep_file("u2", 0, 255)
-    )
+    plain = encode((RAMP * 255).astype(np.uint8), "PNG")
+    root = one_class(tmp_path, a_png=deep_file("u2", 0, 4095), b_png=sketch, c_png=plain)
     options = {"validation_directory": root, "output_directory": tmp_path / "out"}
-    for _ in ("written", "reused"):
-        caplog.clear()
-        make_shards(ShardOptions(**options))
-        assert "in 2 of the images" in caplog.text
-        assert "from 0 to 4095" in caplog.text
-        assert "b.png, the picture lies in the alpha channel" in caplog.text
-    caplog.clear()
-    assert whole_images(root).max() == 15
-    assert (caplog.text.count("Set pixel_range"), caplog.text.count("Set background")) == (1, 1)
+    deep, drawn = make_shards(ShardOptions(**options)).total.rejections
+    assert "Set pixel_range" in deep.reason
+    assert "Set background_color" in drawn.reason
+    with pytest.raises(ii.DataError, match=r"a\.png.*Set pixel_range"):
+        whole_images(root)
     config = config_for(root)
-    assert len(check_subset(config, open_dataset(config, "train"))["notes"]) == 3
+    assert len(check_subset(config, open_dataset(config, "train"))["damage"]) == 2
 
-    caplog.clear()
     settings = {"pixel_range": "0,4095", "background_color": "white"}
     assert_allclose(
         whole_images(root, **settings)[:2, ..., 0], [RAMP * 255, 255 - RAMP * 255], 0, 1
     )
-    with pytest.raises(ii.ConfigError, match="--overwrite"):
-        make_shards(ShardOptions(**options, **settings))
-    make_shards(ShardOptions(**options, **settings, overwrite=True))
-    images = whole_images(tmp_path / "out", file_pattern="validation-*")
-    assert sorted(images[:3].max(axis=(1, 2, 3)) > 250) == [False, True, True]
-    assert not caplog.text
+    assert make_shards(ShardOptions(**options, **settings, overwrite=True)).total.written == 3
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "WEBP", "JPEG"])
+def test_a_shortage_of_memory_is_not_blamed_on_the_file(format, tmp_path):
+    options = {"progressive": True, "compression": "tiff_lzw", "lossless": True, "method": 0}
+    Image.new("RGB", (3000, 3000)).save(tmp_path / "image", format, **options)
+    code = f"""
+import resource
+from inception_input.images.decoding import decode_rgb
+from PIL import Image
+Image.init()
+data, hard = open({str(tmp_path / "image")!r}, "rb").read(), resource.RLIM_INFINITY
+for spare in range(5, 60, 9):
+    used = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_DATA, (used + (spare << 20), hard))
+    try:
+        decode_rgb(data, 2**28)
+    except MemoryError:
+        print("short")
+"""
+    assert "short" in python(code)
+
+
+def test_pillows_own_pixel_limit_holds_only_for_the_program(monkeypatch):
+    files = [encode(photo(40, 50), format) for format in ("PNG", "TIFF", "WEBP", "GIF", "BMP")]
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert {decode_rgb(data, LIMIT).shape for data in files} == {(40, 50, 3)}
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(io.BytesIO(files[0]))
 
 
 def test_the_settings_take_usual_forms_and_survive_a_dump(tmp_path):

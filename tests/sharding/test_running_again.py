@@ -126,7 +126,7 @@ def test_bytes_written_grow_in_step_with_the_shards(tmp_path):
 def test_the_stored_log_opens_and_no_damage_to_it_raises(tmp_path):
     shutil.copy(ROOT / "tests/fixtures/v1/make_shards.log", log := tmp_path / journal.LOG_NAME)
     first, second = journal.Journal(tmp_path).entries.values()
-    assert (first.is_done, first.size, first.tally.lost["range"].loss.high) == (True, 700, 4095)
+    assert (first.is_done, first.size) == (True, 700)
     assert (second.is_done, second.tally.rejections[0].file) == (False, "photos/cat/2.jpg")
     text, rng = log.read_bytes(), random.Random(0)
     log.write_bytes(text[:-9])

@@ -3,7 +3,9 @@
 
 #include <csetjmp>
 #include <cstdio>
+#include <new>
 
+#include <jerror.h>
 #include <jpeglib.h>
 
 #include "base/bytes.h"
@@ -49,10 +51,13 @@ class LibjpegSession {
   ~LibjpegSession() { jpeg_destroy_decompress(&info); }
 
   // Reads the header and calls `steps`. Returns false if libjpeg-turbo gave up, which it does by
-  // longjmp: `steps` must hold nothing with a destructor.
+  // longjmp: `steps` must hold nothing with a destructor. Throws std::bad_alloc.
   template <typename Steps>
   bool run(Steps steps) {
-    if (setjmp(escape_)) return false;
+    if (setjmp(escape_)) {
+      if (errors_.msg_code == JERR_OUT_OF_MEMORY) throw std::bad_alloc();
+      return false;
+    }
     jpeg_create_decompress(&info);
     info.src = &source_;
     info.progress = &progress_;
