@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -43,9 +44,9 @@ def _has_room_for(pixels: int) -> bool:
     return True
 
 
-def _check_size(size: tuple[int, int]) -> None:
+def _check_size(size: tuple[int, int], *others: Any, **options: Any) -> None:
     if (limit := _max_pixels.get()) is None:
-        _pillows_check(size)
+        _pillows_check(size, *others, **options)
     else:
         check_pixel_limit(size[1], size[0], limit)
 
