@@ -1,14 +1,35 @@
-"""The errors that users see. Each message says where, what, and what to do."""
+"""The errors and warnings that users see. Each message says where, what, and what to do.
+
+Our errors and `log` clean their own text, so it shows no secret and cannot steer a terminal.
+"""
 
 import difflib
 import importlib.metadata
 import importlib.util
+import logging
+import re
 import reprlib
-from collections.abc import Iterable
+import shlex
+import weakref
+from collections.abc import Container, Iterable
+
+HIDDEN = "***"  # What stands for a secret.
+_SECRETS = (
+    # A password, which people type with "/" and "@" unescaped. Digits before a slash are a port.
+    re.compile(r"(://[^\s/:\[]{0,256}:)(?!:|\d*/)\S{1,4096}?(?=@[^\s/@]*(?:[\s/]|$))"),
+    re.compile(r"(https?://)[^\s/:@]{1,4096}(?=@[^\s/@:]*(?:[\s/:]|$))(?![^\s/]*:[^\s/]*@)"),
+    # A query, where signatures and tokens go under many names.
+    re.compile(r"(://[^\s?]{1,4096}\?)[\w.%-]{1,64}=[^\s'\"]*[^\s'\".,:;)]"),
+)
+# Control characters, those that reorder or break a line, and the bytes of a name that is not UTF-8.
+_UNPRINTABLE = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class InputError(Exception):
     """The base class of `ConfigError`, `DataError` and `PipelineError`."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(_printable_lines(message))
 
 
 class ConfigError(InputError, ValueError):
@@ -43,7 +64,7 @@ class DataError(InputError):
         filename: str | None = None,
     ) -> None:
         super().__init__(message)
-        self.shard = shard
+        self.shard = shard and without_secrets(shard)
         self.record = record
         self.offset = offset
         self.filename = filename
@@ -55,6 +76,59 @@ class PipelineError(InputError, RuntimeError):
     The causes include a stall, a failing cluster, and the use of a pipeline after `close()` or
     after a fork.
     """
+
+
+def without_secrets(text: str) -> str:
+    """Hides the password, token and query of every URL in the text. Store no URL without it."""
+    if "://" in text:
+        for secret in _SECRETS:
+            text = secret.sub(rf"\1{HIDDEN}", text)
+    return text
+
+
+def printable(name: object) -> str:
+    """A name or path as one harmless line: without secrets, and with control characters escaped."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], without_secrets(str(name)))
+
+
+def _printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def as_flag(name: str, value: object) -> str:
+    """A flag to suggest, which reaches the command unchanged when it is pasted into a shell."""
+    return f"--{name}={shlex.quote(str(value))}"
+
+
+def _clean(record: logging.LogRecord) -> bool:
+    """Only the format of a logged message may break lines, and never its arguments."""
+    if isinstance(record.args, tuple):
+        record.args = tuple(a if isinstance(a, int | float) else printable(a) for a in record.args)
+    record.msg, record.args = _printable_lines(record.getMessage()), None
+    return True
+
+
+log = logging.getLogger("inception_input")  # The only logger, since a child would skip the filter.
+log.addFilter(_clean)
+_warned_of: set[str] = set()
+_warned_by_owner: "weakref.WeakKeyDictionary[object, set[str]]" = weakref.WeakKeyDictionary()
+
+
+def warn_once(message: str, *args: object, owner: object = None) -> None:
+    """As `log.warning`, but once in the life of `owner` or else of the process, whatever `args`."""
+    given = _warned_of if owner is None else _warned_by_owner.setdefault(owner, set())
+    if message not in given:
+        given.add(message)
+        log.warning(message, *args)
+
+
+def require_version(found: object, known: Container[object], what: object) -> None:
+    """Refuses something stored, which `what` names, in a version that this release cannot read."""
+    if found not in known:
+        raise ConfigError(
+            f"{what} has version {brief(found)}, which this release does not know. Upgrade "
+            "inception-input to read it."
+        )
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
@@ -84,9 +158,9 @@ def brief(value: object) -> str:
 
 def some_of(items: Iterable[object], most: int = 5) -> str:
     """Lists the first few items for a message, and counts the rest."""
-    names = [str(item) for item in items]
+    names = list(items)
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    return ", ".join(map(printable, names[:most])) + more
 
 
 def how_to_install(extra: str) -> str:
