@@ -6,8 +6,8 @@ from inception_input.queues import batch, string_input_producer
 from inception_input.sources import read_csv
 
 DEFAULTS = [["?"], [0], [1.5]]
-ROWS = [("Zoë", 1, 2.25), ("a,\nb", 0, 1.5), ("?", -3, 1000.0)]
-CLEAN = 'Zoë,1,2.25\n"a,\nb",,\n,-3,1e3\n'
+ROWS = [("Zoé", 1, 2.25), ("a,\nb", 0, 1.5), ("?", -3, 1000.0)]
+CLEAN = 'Zoé,1,2.25\n"a,\nb",,\n,-3,1e3\n'
 
 
 def read(tmp_path, text, defaults=DEFAULTS, encoding="utf-8", **options):
@@ -31,9 +31,9 @@ def test_rows_agree_with_tensorflow(tf, tmp_path):
         "name,count,size\n" + CLEAN,
         "Survey of 2024\n\nname,count,size\n" + CLEAN + ",,\n\n",
         "Survey,,\nname,count,size\n" + CLEAN,
-        'Zoë;1;2,25\r\n\r\n"a,\nb";;\r\n;-3;1000\r\n',
-        'sep=\t\nZoë\t 1 \t2.25\t\n"a,\nb"\t \t\t\n\t-3\t1e3\t',
-        'Zoë,1,"2,25"\r"a,\nb",,\r,-3,1000\r',
+        'Zoé;1;2,25\r\n\r\n"a,\nb";;\r\n;-3;1000\r\n',
+        'sep=\t\nZoé\t 1 \t2.25\t\n"a,\nb"\t \t\t\n\t-3\t1e3\t',
+        'Zoé,1,"2,25"\r"a,\nb",,\r,-3,1000\r',
     ],
 )
 def test_files_as_spreadsheets_save_them(tmp_path, text, encoding):
