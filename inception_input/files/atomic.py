@@ -34,10 +34,12 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def atomic_file(path: Path) -> Iterator[BinaryIO]:
+def atomic_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """As `atomic_path`, but yields a file that is open for writing."""
-    with atomic_path(path) as partial, partial.open("wb") as file:
-        yield file
+    with atomic_path(path) as partial:
+        partial.touch(mode)
+        with partial.open("wb") as file:
+            yield file
 
 
 @contextlib.contextmanager
