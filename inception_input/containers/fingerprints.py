@@ -4,7 +4,6 @@ A fingerprint covers a record's file name and label or, if it has no name, all t
 seek index. So a copy that was compressed, indexed or encoded again has the same fingerprints.
 """
 
-import logging
 import zlib
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -21,6 +20,7 @@ from inception_input.containers.example import (
 )
 from inception_input.containers.parsing import LABEL_KEYS
 from inception_input.containers.shards import Stream, two_class_maps
+from inception_input.errors import log
 
 # These limits keep the start of a run quick.
 SAMPLED_BYTES = 256 << 10  # Of a shard; the record that crosses this line is the last.
@@ -78,9 +78,7 @@ def warn_of_two_class_maps(samples: Mapping[str, Sample]) -> None:
                         f"{other_name!r} is {other_label} in one, "
                         f"and {name!r} is {label} in the other"
                     )
-                    logging.getLogger(__name__).warning(
-                        "%s", two_class_maps(other_path, path, difference)
-                    )
+                    log.warning("%s", two_class_maps(other_path, path, difference))
                     return
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from inception_input.discovery.labels.classes import ClassName
-from inception_input.errors import ConfigError
+from inception_input.errors import ConfigError, require_version
 from inception_input.files.text import parse_json
 
 FILE_NAME = "manifest.json"
@@ -43,10 +43,7 @@ def decode_manifest(data: bytes, path: str) -> Manifest | None:
         return None
     try:
         content: dict[str, Any] = parse_json(data)
-        if content["version"] != FORMAT_VERSION:
-            raise ConfigError(
-                f"{path} has version {content['version']}; upgrade inception-input to read it"
-            )
+        require_version(content["version"], [FORMAT_VERSION], path)
         return Manifest(
             {
                 int(c["label"]): ClassName(str(c["name"]), str(c["text"]))

@@ -1,8 +1,6 @@
 """Parquet files with an image column, as Hugging Face's datasets writes them."""
 
-import functools
 import itertools
-import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +26,7 @@ from inception_input.containers.parquet_table import (
     wanted_columns,
 )
 from inception_input.containers.shards import NO_LIMIT, Loader, ReadOptions, Stream, two_class_maps
-from inception_input.errors import DataError, some_of
+from inception_input.errors import DataError, some_of, warn_once
 from inception_input.order.ids import record_id, split_id
 from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.stored_file import StoredFile
@@ -135,7 +133,11 @@ class _Stream:
                     record, row, self._shards.columns, self._shards.options.max_record_bytes
                 )
             else:
-                _warn_once_of_rereading()
+                warn_once(
+                    "some rows did not fit into max_buffer_bytes, so their Parquet row groups are "
+                    "read again, which is slow. Lower min_after_dequeue, raise max_buffer_bytes, "
+                    "or run make_shards."
+                )
         return records
 
 
@@ -166,11 +168,3 @@ class _Loader:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.tables, self.columns, self.max_bytes, None)
-
-
-@functools.cache
-def _warn_once_of_rereading() -> None:
-    logging.getLogger(__name__).warning(
-        "some rows did not fit into max_buffer_bytes, so their Parquet row groups are read again, "
-        "which is slow. Lower min_after_dequeue, raise max_buffer_bytes, or run make_shards."
-    )

@@ -5,7 +5,6 @@ read draws on one budget: a record that does not fit passes through the queues a
 and is loaded when its turn to be preprocessed comes. Neither rule can change the order.
 """
 
-import logging
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 from inception_input import _native
 from inception_input._native import Record
 from inception_input.containers.shards import Shards
+from inception_input.errors import warn_once
 from inception_input.order.plan import Plan
 from inception_input.order.schedule import TURN
 from inception_input.queues import END_OF_EPOCH, RandomShuffleQueue
@@ -93,7 +93,6 @@ class Budget:
         self._limit, self._record_bytes = limit, record_bytes
         self._lock = threading.Lock()
         self._held = 0
-        self._has_warned = False
 
     def load(self, count: int, read: Callable[[int], list[Record]]) -> list[Record]:
         """Returns `read(allowance)`, which loads about `count` records."""
@@ -106,14 +105,14 @@ class Budget:
         loaded = _native.count_loaded_bytes(records)
         with self._lock:
             self._held += loaded - allowance
-            warn = self._held > self._limit and not self._has_warned
-            self._has_warned |= warn
-        if warn:
-            logging.getLogger(__name__).warning(
+            is_over = self._held > self._limit
+        if is_over:
+            warn_once(
                 "the records held in memory have passed max_buffer_bytes (%s), because those of "
                 "compressed shards cannot be read again later. Lower min_after_dequeue, raise "
                 "max_buffer_bytes, or make a plain copy with make_shards --index_shards.",
                 f"{self._limit:,}",
+                owner=self,
             )
         return records
 

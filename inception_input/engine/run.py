@@ -6,7 +6,6 @@ everyone else only sends it a message.
 """
 
 import functools
-import logging
 import os
 import sys
 import threading
@@ -19,7 +18,7 @@ from inception_input.engine.join import BatchJoin
 from inception_input.engine.memory import choose_sizes
 from inception_input.engine.stages import Stages, wire_stages
 from inception_input.engine.stats import StageStats, measure
-from inception_input.errors import PipelineError
+from inception_input.errors import PipelineError, log
 from inception_input.machine import start_thread
 from inception_input.queues import Coordinator
 from inception_input.queues.clock import Clock
@@ -77,7 +76,7 @@ class Run:
         if delivery is None or self._is_stopped:
             return None
         for warning in delivery.warnings:
-            logging.getLogger(__name__).warning("%s", warning)
+            log.warning("%s", warning)
         self._consumer.switch("busy")
         self._delivered += self._job.order.rows
         self._follows = delivery.tally

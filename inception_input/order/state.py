@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from inception_input.errors import ConfigError, some_of
+from inception_input.errors import ConfigError, require_version, some_of
 from inception_input.order.plan import Order
 
 FORMAT_VERSION = 1
@@ -43,11 +43,7 @@ def decode_state(
 ) -> Progress:
     """Raises ConfigError, naming the difference, unless the state fits the order and the shards."""
     try:
-        if state["version"] != FORMAT_VERSION:
-            raise ConfigError(
-                f"the state has version {state['version']!r}, but this release reads version "
-                f"{FORMAT_VERSION}. Upgrade inception-input, {_START_AFRESH}."
-            )
+        require_version(state["version"], [FORMAT_VERSION], "the state")
         progress = Progress(*(state[name] for name in Progress._fields))
         if not all(type(value) is int and 0 <= value < 2**62 for value in progress):
             raise ValueError(progress)

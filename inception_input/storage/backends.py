@@ -4,16 +4,13 @@ The extension reads local files itself. A remote path goes to fsspec, or to tf.i
 that can serve its scheme.
 """
 
-import functools
-import logging
 import os
 import re
 import sys
 
-from inception_input.errors import ConfigError, how_to_install
-from inception_input.storage.fsspec_store import ARCHIVE_END, FsspecStore
+from inception_input.errors import ConfigError, how_to_install, warn_once
 from inception_input.storage.gfile_store import GFileStore
-from inception_input.storage.store import Entry, OpenFiles, Store, as_os_errors
+from inception_input.storage.store import ARCHIVE_END, Entry, OpenFiles, Store, as_os_errors
 
 __all__ = ["Entry", "is_local", "join", "list_folder", "normalise", "read_remote"]
 
@@ -91,6 +88,8 @@ def _describe(entry: os.DirEntry[str]) -> Entry:
 
 
 def _store_for(path: str) -> Store:
+    from inception_input.storage.fsspec_store import FsspecStore  # Local data need not load fsspec.
+
     scheme = path.partition("://")[0]
     try:
         return FsspecStore(scheme)
@@ -98,12 +97,16 @@ def _store_for(path: str) -> Store:
         problem = error
     # TensorFlow is slow to import. It has GCS built in, but other schemes that fsspec knows only
     # through a plugin, whose user has imported TensorFlow already.
-    is_unknown = isinstance(problem, ValueError) or getattr(problem, "name", None) == "fsspec"
+    is_unknown = isinstance(problem, ValueError)
     if scheme == "gs" or (is_unknown and scheme not in _EXTRAS) or sys.modules.get("tensorflow"):
         try:
             if (store := GFileStore()).serves(scheme):
                 if scheme == "gs":
-                    _warn_once_of_gfile_on_gcs()
+                    warn_once(
+                        "gcsfs is not installed, so gs:// is read through TensorFlow, which "
+                        "fetches many times the bytes that are needed. To avoid that, %s.",
+                        how_to_install("gcs"),
+                    )
                 return store
         except ImportError:
             pass
@@ -111,19 +114,10 @@ def _store_for(path: str) -> Store:
         raise ConfigError(f"{scheme}:// paths need the {extra} extra: {how_to_install(extra)}")
     if isinstance(problem, ImportError):
         raise ConfigError(
-            f"{path}: the scheme {scheme}:// needs fsspec and its package for that scheme "
-            f"({problem}). Install what is missing with pip."
+            f"{path}: the scheme {scheme}:// needs a package that is missing ({problem}). "
+            "Install it with pip."
         )
     raise ConfigError(
         f"{path}: neither fsspec nor tf.io.gfile has a file system for this scheme. Use a local "
         "path, s3://, gs:// or another of fsspec's schemes."
-    )
-
-
-@functools.cache
-def _warn_once_of_gfile_on_gcs() -> None:
-    logging.getLogger(__name__).warning(
-        "gcsfs is not installed, so gs:// is read through TensorFlow, which fetches many times the "
-        "bytes that are needed. To avoid that, %s.",
-        how_to_install("gcs"),
     )

@@ -5,10 +5,10 @@ import os
 import posixpath
 from typing import Any
 
-from inception_input.storage.store import Entry, OpenFiles, describe_each
+import fsspec
 
-# It ends the address of an archive, as in zip://::s3://bucket/set.zip!/train/cat/1.jpg.
-ARCHIVE_END = "!"
+from inception_input.storage.store import ARCHIVE_END, Entry, OpenFiles, describe_each
+
 _STAMP_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
 _MOST_CONNECTIONS = 256
 
@@ -19,16 +19,14 @@ _shared: dict[tuple[int, str], Any] = {}
 class FsspecStore:
     """A Store on fsspec.
 
-    Making one raises ImportError if fsspec or the scheme's own package is not installed, and
+    Making one raises ImportError if the scheme's own package is not installed, and
     ValueError if fsspec does not know the scheme.
     """
 
     def __init__(self, scheme: str) -> None:
-        import fsspec
-
         for link in scheme.split("::"):
             fsspec.get_filesystem_class(link)
-        self._fsspec, self._scheme = fsspec, scheme
+        self._scheme = scheme
 
     def list_folder(self, folder: str) -> dict[str, Entry]:
         client, path = self._locate(folder, renew=True)
@@ -53,8 +51,8 @@ class FsspecStore:
         return listed | describe_each(unsized, describe)
 
     def read(self, path: str, offset: int, size: int | None, handles: OpenFiles) -> bytes:
-        kind = self._fsspec.get_filesystem_class(self._scheme.partition("::")[0])
-        if kind.cat_file is self._fsspec.AbstractFileSystem.cat_file and not kind.async_impl:
+        kind = fsspec.get_filesystem_class(self._scheme.partition("::")[0])
+        if kind.cat_file is fsspec.AbstractFileSystem.cat_file and not kind.async_impl:
             # This cat_file would open the file for each range, and fetch megabytes beyond it.
             return handles.read(functools.partial(self._open, path), offset, size)
         client, path = self._locate(path)
@@ -82,12 +80,12 @@ class FsspecStore:
         if self._scheme in ("gs", "gcs"):
             return _gcs_without_retries()(), url.partition("://")[2]
         if self._scheme not in ("s3", "s3a"):
-            located: tuple[Any, str] = self._fsspec.url_to_fs(_as_chain(url))
+            located: tuple[Any, str] = fsspec.url_to_fs(_as_chain(url))
             return located
-        options = self._fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+        options = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
         ours = {"max_pool_connections": _MOST_CONNECTIONS, "retries": {"total_max_attempts": 1}}
         # Without max_concurrency=1, s3fs asks for a file's size before it reads all of it.
-        client = self._fsspec.filesystem("s3", config_kwargs=options | ours, max_concurrency=1)
+        client = fsspec.filesystem("s3", config_kwargs=options | ours, max_concurrency=1)
         client.retries = 1  # It counts the first attempt.
         client.connect()  # Requests that start together would each make a session of their own.
         return client, url.partition("://")[2]

@@ -5,7 +5,6 @@ read itself. A run's threads are watched by its consumer, and other work goes th
 """
 
 import copy
-import logging
 import os
 import threading
 from collections.abc import Callable
@@ -13,7 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import Protocol, TypeVar
 
 from inception_input._native import FileChanged
-from inception_input.errors import DataError, PipelineError
+from inception_input.errors import DataError, PipelineError, log
 from inception_input.machine import start_thread
 from inception_input.storage.stalls import POLL_S, RetryPolicy, StallClock, name_stalled_reads
 
@@ -85,9 +84,7 @@ class Reads:
                 delay = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(failures, 20))
                 failures += 1
                 if failures <= self._retries and not isinstance(error, PermissionError):
-                    logging.getLogger(__name__).warning(
-                        "cannot read %s: %s; trying again in %.1f s", name, reason, delay
-                    )
+                    log.warning("cannot read %s: %s; trying again in %.1f s", name, reason, delay)
                     if not self._cancelled.wait(delay):
                         continue
                 raise DataError(

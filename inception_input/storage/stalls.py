@@ -1,11 +1,10 @@
 """Notices a wait that lasts too long."""
 
-import logging
 import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from inception_input.errors import PipelineError, some_of
+from inception_input.errors import PipelineError, log, some_of
 
 POLL_S = 0.05  # How often a thread that waits looks at the clock.
 
@@ -38,7 +37,7 @@ class StallClock:
         stall = f"no {awaited} for {now - self._since:.1f} s: {name_cause()}"
         if is_over:
             raise PipelineError(f"{stall} If it is only slow, raise stall_timeout_s.")
-        logging.getLogger(__name__).warning(stall)
+        log.warning(stall)
 
 
 def name_stalled_reads(paths: Iterable[str]) -> str:

@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from inception_input.errors import InputError
-from inception_input.machine import start_thread
+from inception_input.queues.prefetch import Prefetcher
 
+# It ends the address of an archive, as in zip://::s3://bucket/set.zip!/train/cat/1.jpg.
+ARCHIVE_END = "!"
 _MOST_OPEN_FILES = 256
 _LISTING_THREADS = 16
 _REFUSALS = ("NoCredentialsError", "PermissionDeniedError", "UnauthenticatedError")
@@ -63,28 +65,14 @@ class Store(Protocol):
 
 def describe_each(names: Sequence[str], describe: Callable[[str], Entry]) -> dict[str, Entry]:
     """Completes a listing that has only names, with many requests at a time."""
-    found: dict[str, Entry] = {}
-    errors: list[Exception] = []
-
-    def describe_share(first: int) -> None:
-        try:
-            for name in names[first::_LISTING_THREADS]:
-                found[name] = describe(name)
-        except Exception as error:
-            errors.append(error)
-
-    # An executor's threads would keep the process from exiting while a request hangs.
-    threads = [
-        threading.Thread(target=describe_share, args=(n,), name=f"scanner-{n}", daemon=True)
-        for n in range(min(len(names), _LISTING_THREADS))
-    ]
-    for thread in threads:
-        start_thread(thread)
-    for thread in threads:
-        thread.join()
-    if errors:  # Even a file that has gone must not make its folder look missing.
-        raise OSError(repr(errors[0])) if isinstance(errors[0], FileNotFoundError) else errors[0]
-    return found
+    threads = min(len(names), _LISTING_THREADS) or 1
+    try:
+        with Prefetcher(names, describe, threads, "scanner") as entries:
+            return dict(zip(names, entries, strict=True))
+    except (
+        FileNotFoundError
+    ) as error:  # A file that has gone must not make its folder look missing.
+        raise OSError(repr(error)) from None
 
 
 @contextlib.contextmanager

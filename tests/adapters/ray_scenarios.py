@@ -216,7 +216,7 @@ def cluster(folder):
     kill_worker(2)
     start_worker(3, f"mount -t tmpfs none {shards}")  # This one cannot see the shards.
     warnings = []
-    logging.getLogger("inception_input.engine.ray.workers").addFilter(warnings.append)
+    logging.getLogger("inception_input").addFilter(warnings.append)
     assert_same_batches(
         run(shards, shuffle="global", ray_address=ADDRESS), run(shards, shuffle="global")
     )

@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 
+import fsspec
 import pytest
 
 import inception_input as ii
@@ -45,7 +46,7 @@ def test_scenario(scenario, tmp_path):
 
 @pytest.fixture
 def memory():
-    store = pytest.importorskip("fsspec").filesystem("memory")
+    store = fsspec.filesystem("memory")
     yield store
     store.store.clear()
 
@@ -106,7 +107,6 @@ def test_a_global_shuffle_shares_open_shards(tmp_path, monkeypatch):
     expected = run(tmp_path / "set", shuffle="global", batch_size=64)
     assert 0 < sum(opens) < 1600 / 20
 
-    fsspec = pytest.importorskip("fsspec")
     disk, opened = fsspec.filesystem("file"), []
 
     class Handles(fsspec.AbstractFileSystem):
@@ -128,15 +128,17 @@ def test_a_global_shuffle_shares_open_shards(tmp_path, monkeypatch):
 
 
 def test_shards_are_read_inside_an_archive(tmp_path):
-    pytest.importorskip("fsspec")
     write_shards(tmp_path / "all" / "set", [9, 5])
     execute([sys.executable, "-m", "zipfile", "-c", tmp_path / "a.zip", tmp_path / "all" / "set"])
     assert_same_batches(run(f"zip://set::{tmp_path}/a.zip"), run(tmp_path / "all" / "set"))
 
 
 def test_a_missing_client_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "fsspec", None)
+    def missing(scheme):
+        raise ImportError(f"no package for {scheme}")
+
+    monkeypatch.setattr(fsspec, "get_filesystem_class", missing)
     monkeypatch.setitem(sys.modules, "tensorflow", None)
-    for scheme, cure in [("s3", r"'\.\[s3\]'"), ("gs", r"'\.\[gcs\]'"), ("sftp", "needs fsspec")]:
+    for scheme, cure in [("s3", r"'\.\[s3\]'"), ("gs", r"'\.\[gcs\]'"), ("sftp", "no package")]:
         with pytest.raises(ii.ConfigError, match=cure):
             run(f"{scheme}://bucket/set")

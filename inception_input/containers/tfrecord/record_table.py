@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from inception_input import _native
 from inception_input._native import Framing
 from inception_input.containers.tfrecord.framing import HEADER_BYTES, OpenShard
+from inception_input.errors import require_version
 from inception_input.files.text import parse_json
 from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
@@ -67,10 +68,9 @@ def decode_table(data: bytes) -> dict[str, ShardLayout]:
     start = data.index(b"\n") + 1
     try:
         header = parse_json(data[:start])
-        if (header["format"], header["version"]) != (_FORMAT, FORMAT_VERSION):
-            raise ValueError(
-                f"it has version {header['version']}, which this release does not know"
-            )
+        if header["format"] != _FORMAT:
+            raise ValueError("it is another kind of file")
+        require_version(header["version"], [FORMAT_VERSION], "it")
         layouts = {}
         for shard in header["shards"]:
             offsets = np.frombuffer(data, "<i8", shard["records"] + 1, start)

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import logging
 import posixpath
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ from inception_input.containers.tfrecord import tables
 from inception_input.containers.tfrecord.framing import OpenShard
 from inception_input.containers.tfrecord.reading import HeaderStream, LayoutStream, TFRecordLoader
 from inception_input.containers.tfrecord.record_table import ShardLayout, scan_shard
-from inception_input.errors import some_of
+from inception_input.errors import log, some_of
 from inception_input.order.ids import record_id
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.storage.pieces import FIRST_PIECE_BYTES, PIECE_BYTES
@@ -208,7 +207,7 @@ class TFRecordShards(Shards):
         if listed == count or number in self._miscounted or len(self._miscounted) >= _MOST_WARNINGS:
             return
         self._miscounted.add(number)
-        logging.getLogger(__name__).warning(
+        log.warning(
             "%s has %d records, but the manifest counts %s. Restore the shard or, if it was "
             "replaced on purpose, remove the manifest.",
             path,

@@ -1,21 +1,19 @@
 """Finds each shard's layout: in the table beside it, in the cache, or by a scan."""
 
 import functools
-import logging
 import posixpath
 from collections.abc import Sequence
 
 from inception_input._native import Framing
 from inception_input.containers.tfrecord import record_table
 from inception_input.containers.tfrecord.record_table import ShardLayout
+from inception_input.errors import log
 from inception_input.files.cache import cache_path, keep
 from inception_input.files.progress import progress_bar
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.storage import backends
 from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
-
-_log = logging.getLogger(__name__)
 
 Layouts = dict[StoredFile, ShardLayout]
 
@@ -32,7 +30,7 @@ def read_stored(files: Sequence[StoredFile], tables: Sequence[StoredFile], reads
         f: layout for f, layout in listed.items() if record_table.describes(layout, f, reads)
     }
     if stale := [file.path for file in listed if file not in fitting]:
-        _log.warning(
+        log.warning(
             "%d shards, such as %s, have changed since %s was written; it is ignored for them",
             len(stale),
             stale[0],
@@ -57,7 +55,7 @@ def scan(
         and (layout.size, layout.stamp) == (file.size, file.stamp)
     }
     if missing := [file for file in files if file not in known]:
-        _log.info("scanning %d shards for their record table", len(missing))
+        log.info("scanning %d shards for their record table", len(missing))
         scan_one = functools.partial(record_table.scan_shard, reads=reads, framing=framing)
         bar = progress_bar("Scanning", "shards", len(missing))
         with bar, Prefetcher(missing, scan_one, threads, "scanner") as scanned:
@@ -74,5 +72,5 @@ def _decode(data: bytes, path: str) -> dict[str, ShardLayout]:
     try:
         return record_table.decode_table(data)
     except ValueError as error:
-        _log.warning("ignoring the record table %s: %s", path, error)
+        log.warning("ignoring the record table %s: %s", path, error)
         return {}

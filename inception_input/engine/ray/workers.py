@@ -1,6 +1,5 @@
 """The back end that preprocesses on Ray, with one task for each batch."""
 
-import logging
 import posixpath
 import threading
 
@@ -13,7 +12,7 @@ from inception_input.engine.backend import Tools
 from inception_input.engine.batch import Rows, allocate_rows
 from inception_input.engine.processor import Outcome, Processor
 from inception_input.engine.ray.cluster import Cluster
-from inception_input.errors import InputError
+from inception_input.errors import InputError, warn_once
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.storage.reads import Reads
 
@@ -31,7 +30,6 @@ class _WorkerReads:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._batches_to_send = self._pause = 0
-        self._has_warned = False
 
     def should_try(self) -> bool:
         with self._lock:
@@ -47,13 +45,11 @@ class _WorkerReads:
         with self._lock:
             self._batches_to_send = self._pause
             self._pause = min(_MOST_BATCHES_SENT, 2 * self._pause or 1)
-            should_warn, self._has_warned = not self._has_warned, True
-        if should_warn:
-            logging.getLogger(__name__).warning(
-                "a Ray worker cannot read the shards in %s, so this process sends records until "
-                "it can",
-                folder,
-            )
+        warn_once(
+            "a Ray worker cannot read the shards in %s, so this process sends records until it can",
+            folder,
+            owner=self,
+        )
 
 
 class RayBackend:
