@@ -135,7 +135,8 @@ class ExampleParser:
         lowest_label: int,
         highest_label: int,
         label_offset: int,
-        classes: Sequence[str],
+        classes: Sequence[tuple[str, int]],
+        label_length: int,
         allows_unlabelled: bool,
     ) -> None: ...
     def parse(self, record: Record) -> tuple[bytes, int, list[_Box], bytes, int, int] | Flaw:

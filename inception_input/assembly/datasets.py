@@ -185,7 +185,8 @@ def _with_classes(config: Config, dataset: Dataset, training: str | None) -> Dat
         names = tuple(order_classes(list(counts), config.class_order))
     else:
         return dataset
-    parser = dataclasses.replace(dataset.parser, text_labels=names if has_text else ())
+    label_map = tuple((name, label) for label, name in enumerate(names) if has_text)
+    parser = dataclasses.replace(dataset.parser, label_map=label_map)
     return dataclasses.replace(
         dataset, parser=parser, classes=numbered(names), classes_are_complete=True
     )

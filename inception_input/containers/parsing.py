@@ -71,7 +71,8 @@ class Parser:
     label_keys: tuple[str, ...] = LABEL_KEYS  # With none, every label arrives as -1.
     label_offset: int = 0
     num_classes: int | None = None
-    text_labels: tuple[str, ...] = ()  # The texts that stand for the labels 0, 1 and so on.
+    label_map: tuple[tuple[str, int], ...] = ()  # The label that each stored value stands for.
+    label_length: int = 0  # How many numbers a label has: more than 1 if one-hot, and 0 for any.
     allows_unlabelled: bool = False  # Whether a stored -1 arrives as -1.
 
     @property
@@ -92,7 +93,8 @@ class Parser:
             lowest,
             highest,
             self.label_offset,
-            self.text_labels,
+            self.label_map,
+            self.label_length,
             self.allows_unlabelled,
         )
 
@@ -159,20 +161,20 @@ class Parser:
         found = self.stored_label(record)
         if not found or not found.values:
             return _explain_missing(record, "label", self.label_keys)
+        text = brief(found.values[0])
+        if self.label_map and len(found.values) == 1:
+            return (
+                f"its label {text} is none of the classes, such as {self.label_map[0][0]!r}. "
+                "Correct it, or list all classes in labels_file"
+            )
         if found.kind == BYTES and len(found.values) == 1:
-            text = brief(found.values[0])
-            if self.text_labels:
-                return (
-                    f"its label {text} is none of the classes, such as {self.text_labels[0]!r}. "
-                    "Correct it, or list all classes in labels_file"
-                )
             return (
                 f"its label {text} is no whole number. Labels count as names only if those of the "
                 "first records all are names, and in remote TFRecords only if label_key is set"
             )
         return (
             f"its label is {brief(list(found.values))}, which is neither one whole number "
-            "nor one-hot. To take it as it is, set unlabelled and name it in features"
+            "nor one-hot like the first. To take it as it is, set unlabelled and name it in features"
         )
 
     def _explain_label(self, label: int) -> str:

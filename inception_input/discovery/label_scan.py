@@ -23,7 +23,7 @@ def all_labels(shards: Shards, parser: Parser, cache_dir: str | None) -> NDArray
         return labels
     if isinstance(shards, ChosenShards):
         return all_labels(shards.whole, parser, cache_dir)[shards.flags()]
-    lenient = Parser(parser.image_keys, parser.label_keys, text_labels=parser.text_labels)
+    lenient = Parser(parser.image_keys, parser.label_keys, label_map=parser.label_map)
 
     def label_of(record: Any) -> int:
         try:

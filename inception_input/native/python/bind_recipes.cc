@@ -190,17 +190,20 @@ void bind_parser(nb::module_& module) {
       .value("MISFIT", Flaw::kMisfit);
 
   using Names = std::vector<std::string>;
+  using Classes = std::vector<std::tuple<std::string, int64_t>>;
   nb::class_<ExampleParser>(module, "ExampleParser")
       .def(
           "__init__",
           [](ExampleParser* self, Names image, Names label, std::string seek_index, int64_t lowest,
-             int64_t highest, int64_t offset, const Names& classes, bool allows_unlabelled) {
+             int64_t highest, int64_t offset, const Classes& classes, size_t label_length,
+             bool allows_unlabelled) {
             new (self) ExampleParser{
                 {image, label, seek_index}, lowest, highest, offset, allows_unlabelled};
-            for (size_t n = 0; n < classes.size(); ++n) self->keys.classes[classes[n]] = n;
+            for (const auto& [text, number] : classes) self->keys.classes[text] = number;
+            self->keys.label_length = label_length;
           },
           "image_keys"_a, "label_keys"_a, "seek_index_key"_a, "lowest_label"_a, "highest_label"_a,
-          "label_offset"_a, "classes"_a, "allows_unlabelled"_a)
+          "label_offset"_a, "classes"_a, "label_length"_a, "allows_unlabelled"_a)
       .def("parse", parse_record, "record"_a);
 }
 

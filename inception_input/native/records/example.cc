@@ -74,18 +74,22 @@ Feature find_first(const std::vector<Entry>& entries, const std::vector<std::str
   return {};
 }
 
+// -1 marks an unlabelled record, whatever the classes are.
+std::optional<int64_t> look_up(std::optional<int64_t> number, const Keys& keys) {
+  if (!number || number == -1 || keys.classes.empty()) return number;
+  const auto found = keys.classes.find(std::to_string(*number));
+  return found == keys.classes.end() ? std::nullopt : std::optional(found->second);
+}
+
 std::optional<int64_t> label_of_text(Bytes bytes, const Keys& keys) {
   std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t\r\n")));
   text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-  if (!keys.classes.empty()) {
-    const auto found = keys.classes.find(text);
-    return found == keys.classes.end() ? std::nullopt : std::optional(found->second);
-  }
+  if (const auto found = keys.classes.find(text); found != keys.classes.end()) return found->second;
   int64_t label = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), label);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(label)
-                                                                  : std::nullopt;
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return look_up(label, keys);
 }
 
 template <typename Number>
@@ -108,10 +112,13 @@ std::optional<int64_t> read_label(const std::vector<Entry>& entries, const Keys&
     // A detection export has a label for each object, and the first one serves.
     if ((key.find("object/") != key.npos || key.find("objects/") != key.npos) &&
         !label.ints.empty())
-      return label.ints[0];
+      return look_up(label.ints[0], keys);
     if (label.bytes.size() == 1) return label_of_text(label.bytes[0], keys);
-    return label.kind == Feature::kInts ? label_of_numbers(label.ints)
-                                        : label_of_numbers(label.floats);
+    // Among single ids, [0, 1] lists two classes and is not one-hot.
+    const size_t length = label.ints.size() + label.floats.size();
+    if (keys.label_length && length != keys.label_length) return std::nullopt;
+    return look_up(
+        label.floats.empty() ? label_of_numbers(label.ints) : label_of_numbers(label.floats), keys);
   }
   return std::nullopt;
 }

@@ -39,7 +39,9 @@ struct Keys {
   std::vector<std::string> image;
   std::vector<std::string> label;
   std::string seek_index;
-  std::map<std::string, int64_t, std::less<>> classes{};  // The label that a text stands for.
+  // The label that each stored text stands for. Unless it is empty, numbers are looked up too.
+  std::map<std::string, int64_t, std::less<>> classes{};
+  size_t label_length = 0;  // Of one-hot lists; 1 allows none, and 0 any.
 };
 
 struct BoxCounts {
