@@ -36,7 +36,7 @@ struct Canvas {
 };
 
 // Numbered as in transforms/arguments.py.
-enum class Filter { kNearest, kBilinear, kBicubic };
+enum class Filter { kNearest, kBilinear, kBicubic, kLanczos, kBox, kHamming };
 enum class Padding { kConstant, kEdge, kReflect, kSymmetric };
 
 // A level x of a channel becomes (x * multiplier / divisor - mean) / deviation, with each result

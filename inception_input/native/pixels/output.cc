@@ -8,6 +8,8 @@
 
 #include "base/cpu.h"
 #include "base/scratch.h"
+#include "pixels/buffer.h"
+#include "pixels/resize_rows.h"
 #include "pixels/store_rows.h"
 
 namespace ii {
@@ -58,9 +60,20 @@ size_t bytes_of(Output image) {
   return value_bytes(image) * image.channels * image.height * image.width;
 }
 
-void store_pixels(Pixels in, const Scaling& scaling, Output out) {
-  thread_local Scratch<float> line;
-  II_BEST(store_image)(in, scaling, out, line.reserve(3 * (static_cast<size_t>(in.width) + 16)));
+void RowWriter::write(Pixels rows) {
+  thread_local Scratch<float> floats;
+  thread_local ImageBuffer mirrored;
+  float* const line = floats.reserve(3 * (static_cast<size_t>(rows.width) + 16));
+  for (int top = 0; top < rows.height; top += kBand) {
+    Pixels band = part_of(rows, {top, 0, std::min(kBand, rows.height - top), rows.width});
+    if (is_mirrored_) {
+      const Canvas canvas = mirrored.reserve({band.height, band.width});
+      II_BEST(mirror)(band, canvas);
+      band = finished(canvas);
+    }
+    II_BEST(store_rows)(band, scaling_, out_, done_, line);
+    done_ += band.height;
+  }
 }
 
 void move_channels_first(Output in, Output out) {

@@ -7,8 +7,23 @@ namespace ii {
 
 size_t bytes_of(Output image);
 
-// `in` has the output's size. An output of one channel gets the red one.
-void store_pixels(Pixels in, const Scaling& scaling, Output out);
+// Fills an output from top to bottom. One of one channel gets the red one.
+class RowWriter {
+ public:
+  static constexpr int kBand = 16;  // So many rows are still in the cache when they are written.
+
+  RowWriter(const Scaling& scaling, Output out, bool is_mirrored)
+      : scaling_(scaling), out_(out), is_mirrored_(is_mirrored) {}
+
+  // `rows` has the output's width.
+  void write(Pixels rows);
+
+ private:
+  const Scaling& scaling_;
+  Output out_;
+  bool is_mirrored_;
+  int done_ = 0;
+};
 
 // Copies an image to one of the same size and type whose channels come first.
 void move_channels_first(Output in, Output out);

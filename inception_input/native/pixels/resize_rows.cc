@@ -2,230 +2,67 @@
 
 #include "pixels/pixel_lanes.h"
 
+#if II_LANES == 16
+#include "pixels/resize_bytes.h"
+#else
+#include "pixels/resize_pairs.h"
+#endif
+
 namespace ii::II_ISA {
 namespace {
 
+using Half = Doubles::Half;
+
+constexpr double kPi = 3.14159265358979323846;
+
+inline double sinc(double x) { return x == 0 ? 1 : __builtin_sin(x * kPi) / (x * kPi); }
+
+inline double hamming(double x) {
+  if (x == 0) return 1;
+  return x < 1 ? sinc(x) * (0.54f + 0.46f * __builtin_cos(x * kPi)) : 0;
+}
+
+inline double lanczos(double x) { return -3 <= x && x < 3 ? sinc(x) * sinc(x / 3) : 0; }
+
 // The arithmetic is in Pillow's order throughout, since a last bit can decide a rounding.
-inline Doubles::Half kernel(Doubles::Half x, bool is_cubic) {
-  const Doubles::Half zero{};
-  x = x < 0 ? -x : x;
-  if (!is_cubic) return x < 1 ? 1 - x : zero;
-  return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : zero;
-}
-
-inline Doubles::Half to_fixed_point(Doubles::Half weight) {
-  return weight * (1 << 22) + (weight < 0 ? Doubles::Half{} - 0.5 : Doubles::Half{} + 0.5);
-}
-
-// Pillow's weights have 22 fractional bits, which is too many for the fast multiplications. So they
-// are split into parts, and the same part of kTogether taps shares one word.
-#if II_LANES == 16
-
-constexpr int kTogether = 4, kParts = 3;
-
-// Three signed bytes, the lowest first.
-inline Words part_of(Ints weight, int part) {
-  return (Words)(((weight + 0x8080) ^ 0x8080) >> 8 * part & 255);
-}
-
-// The sums of one channel, for which each lane gets the bytes of four taps at a time.
-struct Sum {
-  __m512i parts[kParts] = {{}, {}, _mm512_set1_epi32(1 << 5)};  // The last will round.
-
-  void add(__m512i levels, const Words (&weights)[kParts]) {
-    for (int n = 0; n < kParts; ++n) {
-      parts[n] = _mm512_dpbusd_epi32(parts[n], levels, (__m512i)weights[n]);
-    }
+inline Half kernel(Half x, Filter filter) {
+  const Half zero{}, size = x < 0 ? -x : x;
+  if (filter == Filter::kBilinear) return size < 1 ? 1 - size : zero;
+  if (filter == Filter::kBicubic) {
+    return size < 1   ? (1.5 * size - 2.5) * size * size + 1
+           : size < 2 ? (((size - 5) * size + 8) * size - 4) * -0.5
+                      : zero;
   }
-  __m512i level() const {
-    return (__m512i)((Ints)((((Words)parts[2] << 8) + (Words)parts[1]) +
-                            (Words)((Ints)parts[0] >> 8)) >>
-                     14);
-  }
-};
-
-inline Words to_pixels(const Sum (&sums)[3]) {
-  const __m512i blue = sums[2].level();
-  const __m512i planes = _mm512_packus_epi16(_mm512_packs_epi32(sums[0].level(), sums[1].level()),
-                                             _mm512_packs_epi32(blue, blue));
-  return (Words)_mm512_shuffle_epi8(planes,
-                                    (__m512i)((lane_numbers() & 3) * 0x10101 + int(0x80080400)));
+  if (filter == Filter::kBox) return (x > -0.5) & (x <= 0.5) ? zero + 1 : zero;
+  for (int lane = 0; lane < kLanes / 2; ++lane)
+    x[lane] = filter == Filter::kLanczos ? lanczos(x[lane]) : hamming(size[lane]);
+  return x;
 }
 
-// Takes from each lane of a and b the bytes that `pattern` numbers. Those of b count from 64.
-inline __m512i pick_bytes(__m512i a, __m512i b, int pattern) {
-  return _mm512_permutex2var_epi8(a, (__m512i)(lane_numbers() * 0x04040404 + pattern), b);
-}
-
-// The weighted sum of `count` vectors of pixels that lie `stride` bytes apart.
-__attribute__((always_inline)) inline Words convolve(const uint8_t* from, size_t stride, int count,
-                                                     const uint32_t* words, size_t padded) {
-  Sum sums[3];
-  for (int tap = 0; tap < count; tap += kTogether, words += kParts * padded) {
-    __m512i in[kTogether];
-    for (int n = 0; n < kTogether; ++n) {
-      in[n] = _mm512_loadu_si512(from + (tap + n < count ? tap + n : tap) * stride);
-    }
-    const Words weights[] = {Words{} + words[0], Words{} + words[padded],
-                             Words{} + words[2 * padded]};
-    const __m512i first = pick_bytes(in[0], in[1], 0x41014000),
-                  second = pick_bytes(in[2], in[3], 0x41014000);
-    sums[0].add(pick_bytes(first, second, 0x41400100), weights);
-    sums[1].add(pick_bytes(first, second, 0x43420302), weights);
-    sums[2].add(_mm512_mask_blend_epi16(0xAAAAAAAA, pick_bytes(in[0], in[1], 0x42024202),
-                                        pick_bytes(in[2], in[3], 0x42024202)),
-                weights);
-  }
-  return to_pixels(sums);
-}
-
-// Up to a scale of about four, the inputs of a vector of outputs lie in one vector of each channel.
-bool inputs_lie_close(ResizeTaps taps) {
-  for (size_t x = 0; x < taps.padded; x += kLanes) {
-    if (taps.first[x + kLanes - 1] - taps.first[x] + kTogether > 64) return false;
-  }
-  return true;
-}
-
-void resize_across_planes(Pixels in, ResizeTaps taps, Canvas out, uint8_t* planes) {
-  const size_t plane = (in.width + 2 * kLanes - 1) / (2 * kLanes) * size_t{2 * kLanes};
-  const Ints red_green =
-      (lane_numbers() & 7) * 0x10101010 + 0x0C080400 + (lane_numbers() >> 3) * 0x01010101;
-  for (int y = 0; y < in.height; ++y) {
-    for (int x = 0; x < in.width; x += 2 * kLanes) {
-      const __m512i a = load<__m512i>(pixel(in, y, x)), b = load<__m512i>(pixel(in, y, x + kLanes));
-      const __m512i two = _mm512_permutex2var_epi8(a, (__m512i)red_green, b);
-      const __m512i blue = _mm512_permutex2var_epi8(a, (__m512i)(red_green + 0x02020202), b);
-      store(planes + x, _mm512_castsi512_si256(two));
-      store(planes + plane + x, _mm512_extracti64x4_epi64(two, 1));
-      store(planes + 2 * plane + x, _mm512_castsi512_si256(blue));
-    }
-    for (int x = 0; x < out.width; x += kLanes) {
-      const Ints places = (load<Ints>(taps.first + x) - taps.first[x]) * 0x01010101 + 0x03020100;
-      const uint8_t* const from = planes + taps.first[x];
-      const uint32_t* words = taps.weights + x;
-      Sum sums[3];
-      for (int tap = 0; tap < taps.most; tap += kTogether, words += kParts * taps.padded) {
-        const Words weights[] = {load(words), load(words + taps.padded),
-                                 load(words + 2 * taps.padded)};
-        for (int n = 0; n < 3; ++n) {
-          sums[n].add(
-              _mm512_permutexvar_epi8((__m512i)places, load<__m512i>(from + n * plane + tap)),
-              weights);
-        }
-      }
-      store(pixel(out, y, x), to_pixels(sums));
-    }
-  }
-}
-
-#else
-
-constexpr int kTogether = 2, kParts = 2;
-
-// The low 11 bits, and the rest.
-inline Words part_of(Ints weight, int part) {
-  return (Words)(part ? weight >> 11 & 0xFFFF : weight & 0x7FF);
-}
-
-// The weighted sum of `count` vectors of pixels that lie `stride` bytes apart.
-__attribute__((always_inline)) inline Words convolve(const uint8_t* from, size_t stride, int count,
-                                                     const uint32_t* words, size_t padded) {
-  Words high[3] = {}, low[3] = {};
-  for (int tap = 0; tap < count; tap += kTogether, from += 2 * stride, words += kParts * padded) {
-    const Words a = load(from), b = load(tap + 1 < count ? from + stride : from);
-    const Words red_green = (a & 0xFFFF) | b << 16, blue = a >> 16 | (b & 0xFFFF0000);
-    const Words pairs[] = {red_green & 0xFF00FF, red_green >> 8 & 0xFF00FF, blue & 0xFF00FF};
-    for (int n = 0; n < 3; ++n) {
-      low[n] += multiply_pairs(pairs[n], Words{} + words[0]);
-      high[n] += multiply_pairs(pairs[n], Words{} + words[padded]);
-    }
-  }
-  return from_channels(
-      [&](int n) { return clamp((Ints)((high[n] << 11) + low[n] + (1 << 21)) >> 22, 255); });
-}
-
-#endif
-
-__attribute__((always_inline)) inline void transpose(Words (&square)[kLanes]) {
-#pragma GCC unroll 4
-  for (int round = 1; round < kLanes; round *= 2) {
-    Words zipped[kLanes];
-#pragma GCC unroll 8
-    for (int n = 0; n < kLanes / 2; ++n) zip(square[n], square[n + kLanes / 2], zipped + 2 * n);
-#pragma GCC unroll 16
-    for (int n = 0; n < kLanes; ++n) square[n] = zipped[n];
-  }
+inline Half to_fixed_point(Half weight, Half total) {
+  weight = total == 0 ? weight : weight / total;
+  return weight * (1 << 22) + (weight < 0 ? Half{} - 0.5 : Half{} + 0.5);
 }
 
 }  // namespace
 
-void weigh_taps(const ResizeFilter& filter, ResizeTaps taps) {
+void weigh_taps(const ResizeFilter& filter, ResizeTaps taps, double* room) {
+  auto* const raw = reinterpret_cast<Doubles*>(room);
   for (size_t at = 0; at < taps.padded; at += kLanes) {
     const Ints outputs = min(lane_numbers() + static_cast<int>(at), Ints{} + (filter.outputs - 1));
     const Doubles centers = (to_doubles(outputs + filter.first_output) + 0.5) * filter.scale;
     const Ints first = load<Ints>(taps.first + at) + filter.first_input;
-    const auto raw_weight = [&](int tap) {
+    Doubles total = 0;
+    for (int tap = 0; tap < taps.most; ++tap) {
       const Doubles x = (to_doubles(first + tap) - centers + 0.5) * filter.narrowing;
       const Doubles is_used = to_doubles(-(tap < load<Ints>(taps.count + at)));
-      return is_used * Doubles{kernel(x.low, filter.is_cubic), kernel(x.high, filter.is_cubic)};
-    };
-    Doubles total = 0;
-    for (int tap = 0; tap < taps.most; ++tap) total = total + raw_weight(tap);
-    uint32_t* to = taps.weights + at;
-    for (int tap = 0; tap < taps.most; tap += kTogether) {
-      Words words[kParts] = {};
-      for (int n = 0; n < kTogether && tap + n < taps.most; ++n) {
-        const Doubles weight = raw_weight(tap + n) / total;
-        const Ints fixed =
-            to_ints(Doubles{to_fixed_point(weight.low), to_fixed_point(weight.high)});
-        for (int part = 0; part < kParts; ++part)
-          words[part] |= part_of(fixed, part) << 32 / kTogether * n;
-      }
-      for (int part = 0; part < kParts; ++part, to += taps.padded) store(to, words[part]);
+      raw[tap] = is_used * Doubles{kernel(x.low, filter.kind), kernel(x.high, filter.kind)};
+      total = total + raw[tap];
     }
-  }
-}
-
-void resize_down(Pixels in, ResizeTaps taps, Canvas out) {
-  for (int y = 0; y < out.height; ++y) {
-    const uint8_t* const from = pixel(in, taps.first[y]);
-    const int count = taps.count[y];
-    for (int x = 0; x < out.width; x += kLanes) {
-      store(pixel(out, y, x),
-            convolve(from + size_t{4} * x, in.stride, count, taps.weights + y, taps.padded));
-    }
-  }
-}
-
-// A strip of kLanes rows is transposed, so that each of its columns is one vector. Then the sums
-// are those of the other pass, whatever the scale is.
-void resize_across(Pixels in, ResizeTaps taps, Canvas out, uint8_t* room) {
-#if II_LANES == 16
-  if (inputs_lie_close(taps)) return resize_across_planes(in, taps, out, room);
-#endif
-  uint8_t* const columns = room;
-  for (int top = 0; top < in.height; top += kLanes) {
-    const int last_row = in.height - 1;
-    for (int x = 0; x < in.width; x += kLanes) {
-      Words square[kLanes];
-#pragma GCC unroll 16
-      for (int n = 0; n < kLanes; ++n) square[n] = load(pixel(in, clamp(top + n, last_row), x));
-      transpose(square);
-#pragma GCC unroll 16
-      for (int n = 0; n < kLanes; ++n) store(columns + sizeof(Words) * (x + n), square[n]);
-    }
-    for (int x = 0; x < out.width; x += kLanes) {
-      Words square[kLanes];
-      for (int n = 0; n < kLanes; ++n) {
-        const int column = x + n;
-        square[n] = convolve(columns + sizeof(Words) * taps.first[column], sizeof(Words),
-                             taps.count[column], taps.weights + column, taps.padded);
-      }
-      transpose(square);
-#pragma GCC unroll 16
-      for (int n = 0; n < kLanes; ++n) store(pixel(out, clamp(top + n, last_row), x), square[n]);
-    }
+    store_weights(taps, at, [&](int tap) {
+      return to_ints(Doubles{to_fixed_point(raw[tap].low, total.low),
+                             to_fixed_point(raw[tap].high, total.high)});
+    });
   }
 }
 

@@ -18,16 +18,26 @@ struct ResizeTaps {
 };
 
 struct ResizeFilter {
-  bool is_cubic;
+  Filter kind;
   double scale, narrowing;
   int first_output, first_input;  // The numbers that the taps count from.
   int outputs;
 };
 
-II_FOR_EACH_ISA(void weigh_taps(const ResizeFilter& filter, ResizeTaps taps);
-                void resize_down(Pixels in, ResizeTaps taps, Canvas out);
-                // `room` holds kMostLanes * (in.width + 4 * kMostLanes) pixels.
-                void resize_across(Pixels in, ResizeTaps taps, Canvas out, uint8_t* room);
-                void mirror(Pixels in, Canvas out);)
+// The progress of a pass down, which may be made a few rows at a time.
+struct RowRing {
+  uint8_t* room;            // For `most` rows of 12 bytes a pixel, each padded to kMostLanes.
+  int ready = 0, done = 0;  // Rows of the input and of the output.
+};
+
+// All room is aligned to a cache line.
+II_FOR_EACH_ISA(
+    // `room` holds kMostLanes * taps.most numbers.
+    void weigh_taps(const ResizeFilter& filter, ResizeTaps taps, double* room);
+    // `out` gets the next rows.
+    void resize_down(Pixels in, ResizeTaps taps, Canvas out, RowRing& ring);
+    // `room` holds 96 bytes for each of in.width + taps.most + 4 * kMostLanes columns.
+    void resize_across(Pixels in, ResizeTaps taps, Canvas out, uint8_t* room);
+    void mirror(Pixels in, Canvas out);)
 
 }  // namespace ii

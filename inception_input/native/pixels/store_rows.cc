@@ -24,7 +24,7 @@ inline void store_values(Floats values, DType dtype, void* out) {
 }
 
 template <DType kType>
-void store_as(Pixels in, const Scaling scaling, Output out, float* line) {
+void store_as(Pixels in, const Scaling scaling, Output out, int top, float* line) {
   const float reciprocal = 1 / scaling.divisor;
   const float reciprocals[] = {1 / scaling.deviation[0], 1 / scaling.deviation[1],
                                1 / scaling.deviation[2]};
@@ -41,7 +41,7 @@ void store_as(Pixels in, const Scaling scaling, Output out, float* line) {
   for (int y = 0; y < in.height; ++y) {
     if (kType == DType::kFloat32 && out.channels_first && is_aligned) {
       for (int n = 0; n < out.channels; ++n) {
-        uint8_t* const to = image + (static_cast<size_t>(n) * in.height + y) * row_bytes;
+        uint8_t* const to = image + (static_cast<size_t>(n) * out.height + top + y) * row_bytes;
         for (int x = 0; x < in.width; x += kLanes)
           stream(scaled(load(pixel(in, y, x)), n), to + size * x);
       }
@@ -51,7 +51,8 @@ void store_as(Pixels in, const Scaling scaling, Output out, float* line) {
       for (int n = 0; n < out.channels; ++n) {
         for (int x = 0; x < in.width; x += kLanes)
           store_values(scaled(load(pixel(in, y, x)), n), kType, bytes + size * x);
-        stream_out(bytes, row_bytes, image + (static_cast<size_t>(n) * in.height + y) * row_bytes);
+        stream_out(bytes, row_bytes,
+                   image + (static_cast<size_t>(n) * out.height + top + y) * row_bytes);
       }
       continue;
     }
@@ -63,17 +64,17 @@ void store_as(Pixels in, const Scaling scaling, Output out, float* line) {
       for (int n = 0; n < 3; ++n)
         store_values(values[n], kType, bytes + size * (size_t{3} * x + n * kLanes));
     }
-    stream_out(bytes, 3 * row_bytes, image + 3 * row_bytes * y);
+    stream_out(bytes, 3 * row_bytes, image + 3 * row_bytes * (top + y));
   }
-  end_streaming();
+  if (top + in.height == out.height) end_streaming();
 }
 
 }  // namespace
 
-void store_image(Pixels in, const Scaling& scaling, Output out, float* line) {
-  if (out.dtype == DType::kFloat32) return store_as<DType::kFloat32>(in, scaling, out, line);
-  if (out.dtype == DType::kFloat16) return store_as<DType::kFloat16>(in, scaling, out, line);
-  store_as<DType::kUint8>(in, scaling, out, line);
+void store_rows(Pixels in, const Scaling& scaling, Output out, int top, float* line) {
+  if (out.dtype == DType::kFloat32) return store_as<DType::kFloat32>(in, scaling, out, top, line);
+  if (out.dtype == DType::kFloat16) return store_as<DType::kFloat16>(in, scaling, out, top, line);
+  store_as<DType::kUint8>(in, scaling, out, top, line);
 }
 
 void store_floats(const float* values, size_t count, DType dtype, void* out) {

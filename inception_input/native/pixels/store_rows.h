@@ -7,8 +7,8 @@
 namespace ii {
 
 II_FOR_EACH_ISA(
-    // `line` is aligned, and has room for 3 * (in.width + 16) floats.
-    void store_image(Pixels in, const Scaling& scaling, Output out, float* line);
+    // Fills the rows from `top` on. `line` is aligned, and has room for 3 * (in.width + 16) floats.
+    void store_rows(Pixels in, const Scaling& scaling, Output out, int top, float* line);
     // Bytes are rounded and clipped.
     void store_floats(const float* values, size_t count, DType dtype, void* out);
     // Each of the two arrays keeps `share` of itself, and takes the rest from the other.

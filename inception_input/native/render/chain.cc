@@ -53,6 +53,11 @@ std::optional<Remapping> as_remapping(const Operation& operation, Size size, Win
   return std::nullopt;
 }
 
+bool is_filtered_resize(const Operation& operation) {
+  return operation.op == Op::kResize &&
+         static_cast<Filter>(operation.int_arg(2)) != Filter::kNearest;
+}
+
 Resizing as_resizing(const Operation& operation, Size size) {
   return {size,
           {operation.int_arg(0), operation.int_arg(1)},
@@ -179,7 +184,21 @@ void Chain::render(Pixels input, const Scaling& scaling, Output output) const {
   if (last_pass < operations_.size() && output.channels == 3 && is_inceptions_range(scaling)) {
     return render_inception(run_first(last_pass, input), operations_.subspan(last_pass), output);
   }
-  store_pixels(run_first(operations_.size(), input), scaling, output);
+  // The writer mirrors, and takes the rows of a last resize as they are made.
+  size_t count = operations_.size();
+  bool is_mirrored = false;
+  for (; count; --count) {
+    const Op op = operations_[count - 1].op;
+    if (op != Op::kCrop && op != Op::kErase && op != Op::kFlipAcross) break;
+    is_mirrored ^= op == Op::kFlipAcross;
+  }
+  RowWriter writer(scaling, output, is_mirrored);
+  if (count && is_filtered_resize(operations_[count - 1])) {
+    as_resizing(operations_[count - 1], sizes_[count - 1])
+        .run(run_first(count - 1, input), needed_[count], writer);
+  } else {
+    writer.write(run_first(count, input));
+  }
   for (const Operation& operation : operations_) {
     if (operation.op != Op::kErase) continue;
     const bool is_one_color = static_cast<Erasure>(operation.int_arg(4)) == Erasure::kOneColor;

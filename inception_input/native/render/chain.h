@@ -22,8 +22,10 @@ class Chain {
   // Runs, scales into `output`, and erases there. The output must have the result's size.
   void render(Pixels input, const Scaling& scaling, Output output) const;
 
- private:
   // Leaves erasing out. The result lasts until the thread's next run.
+  Pixels run(Pixels input) const { return run_first(operations_.size(), input); }
+
+ private:
   Pixels run_first(size_t count, Pixels input) const;
 
   std::span<const Operation> operations_;
