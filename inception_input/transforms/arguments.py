@@ -11,10 +11,11 @@ from typing import Any
 
 Converter = Callable[[Any], Any]
 
-FILTERS = ("nearest", "bilinear", "bicubic")  # In the kernel's order, as are the next.
+# In the kernel's order, as are the padding modes. Pillow warps with the first three alone.
+FILTERS = ("nearest", "bilinear", "bicubic", "lanczos", "box", "hamming")
 PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
 LONGEST_SIDE = 16384
-_PILLOW_FILTERS = {0: "nearest", 2: "bilinear", 3: "bicubic"}
+_PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box", 5: "hamming"}
 
 
 def number(lowest: float, highest: float, kind: type = float) -> Converter:
@@ -84,13 +85,14 @@ def word(*choices: str) -> Converter:
     return convert
 
 
-def interpolation(*more: str) -> Converter:
+def interpolation(*more: str, resizes: bool = False) -> Converter:
     """A filter's name, torchvision's InterpolationMode or Pillow's number."""
+    filters = FILTERS if resizes else FILTERS[:3]
 
     def convert(value: Any) -> Any:
         value = getattr(value, "value", value)
         value = _PILLOW_FILTERS.get(value) if type(value) is int else value
-        return word(*FILTERS, *more)("nearest" if value == "nearest-exact" else value)
+        return word(*filters, *more)("nearest" if value == "nearest-exact" else value)
 
     return convert
 

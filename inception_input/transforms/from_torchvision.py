@@ -133,7 +133,7 @@ def _translate_alike(name: str, foreign: Any, stage: ImageState) -> Step:
 def _require_pillows_resize(
     step: geometry.Resize | geometry.RandomResizedCrop, stage: ImageState
 ) -> None:
-    if stage.dtype and (not step.antialias or step.interpolation == "nearest"):
+    if stage.dtype and (not step.antialias or step.interpolation not in ("bilinear", "bicubic")):
         raise ConfigError(
             "on a tensor, only antialiased bilinear and bicubic resizing are like Pillow's"
         )

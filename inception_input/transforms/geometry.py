@@ -58,7 +58,7 @@ class RandomResizedCrop(Step):
     size: Any = argument(check.size)
     scale: Any = argument(check.area_range, default=(0.08, 1.0))
     ratio: Any = argument(check.ratio_range, default=(3 / 4, 4 / 3))
-    interpolation: Any = argument(check.interpolation("random"), default="bilinear")
+    interpolation: Any = argument(check.interpolation("random", resizes=True), default="bilinear")
     antialias: bool | None = argument(check.optional(check.truth), default=True)
 
     @property
@@ -87,7 +87,7 @@ class Resize(Step):
 
     KIND = "moves"
     size: Any = argument(check.optional(check.several(check.side, 1, 2)))
-    interpolation: Any = argument(check.interpolation(), default="bilinear")
+    interpolation: Any = argument(check.interpolation(resizes=True), default="bilinear")
     max_size: int | None = argument(check.optional(check.side), default=None)
     antialias: bool | None = argument(check.optional(check.truth), default=True)
 
@@ -122,7 +122,7 @@ class ResizeKeepRatio(Step):
     KIND = "moves"
     size: Any = argument(check.size)
     longest: float = argument(check.probability, default=0.0)
-    interpolation: Any = argument(check.interpolation("random"), default="bilinear")
+    interpolation: Any = argument(check.interpolation("random", resizes=True), default="bilinear")
 
     def node(self, register: Register) -> Node:
         return with_filter(

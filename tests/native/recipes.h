@@ -45,8 +45,9 @@ inline Step any_operation() {
                              make_step("function", {0, 0, 2, 0})};
   for (const char* name : {"brightness", "contrast", "saturation", "sharpness"})
     steps.push_back(between(0, 3, make_step(name, {0})));
-  for (const double filter : {0, 1, 2}) {
+  for (const double filter : {0, 1, 2, 3, 4, 5})
     steps.push_back(between(1, 90, make_step("resize", {0, 47, filter})));
+  for (const double filter : {0, 1, 2}) {
     steps.push_back(between(1, 40, make_step("resize_shorter", {0, 120, filter})));
     steps.push_back(make_step("resize_keep_ratio", {33, 16, 1, filter}));
     steps.push_back(between(-360, 360, make_step("rotation", {0, filter, 9, 1, 0, 0, 0})));

@@ -7,11 +7,12 @@ import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from inception_input import transforms as T
+from inception_input.transforms import arguments
 from inception_input.transforms.compiling import compile_transform
 from tests.support import encode, photo
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-FILTERS = [Image.Resampling.NEAREST, Image.Resampling.BILINEAR, Image.Resampling.BICUBIC]
+FILTERS = [Image.Resampling[name.upper()] for name in arguments.FILTERS]
 
 
 def recipe_of(transform, dtype="uint8", channels_first=False):
@@ -108,6 +109,6 @@ PILLOW = {
 def repeat_with_pillow(recipe, file, number=0):
     """What Pillow makes of the whole image, by the operations that the recipe draws for it."""
     image = opened(file)
-    for name, arguments in recipe.draw((0, 0, number), image.height, image.width):
-        image = PILLOW[name](image, *arguments)
+    for name, values in recipe.draw((0, 0, number), image.height, image.width):
+        image = PILLOW[name](image, *values)
     return np.asarray(image)

@@ -23,7 +23,7 @@ NORMALIZE = "{Normalize: {mean: 0.5, std: 0.2}}"
         ("[RandomResizedCrop]", "RandomResizedCrop: missing a required argument: 'size'"),
         ("[{Resize: {sise: 3}}]", "Resize: it has no argument 'sise'; did you mean 'size'"),
         ("[{Resize: {size: 0}}]", "Resize: size is 0, but must be a whole number from 1 to"),
-        ("[{Resize: {size: 9, interpolation: lanczos}}]", "Resize: .* one of nearest, bilinear"),
+        ("[{Resize: {size: 9, interpolation: spline}}]", "Resize: .* one of nearest, bilinear"),
         ("[{RandomHorizontalFlip: {p: 50}}]", "RandomHorizontalFlip: p is 50"),
         ("[{ColorJitter: {hue: 0.7}}]", "ColorJitter: hue is 0.7"),
         ("[{GaussianBlur: 4}]", "GaussianBlur: kernel_size .* odd"),

@@ -29,11 +29,12 @@ pytestmark = pytest.mark.skipif(
 )
 
 FILTERS = ["nearest", "bilinear", "bicubic"]
+RESIZES = [*FILTERS, "lanczos", "box", "hamming"]
 MODES = ["constant", "edge", "reflect", "symmetric"]
 FILL = (124, 116, 104)
 STEPS = [
-    *(T.RandomResizedCrop((37, 50), interpolation=name) for name in FILTERS),
-    *(T.Resize(size, name) for size in (40, 300, (19, 260), (260, 19), (1, 1)) for name in FILTERS),
+    *(T.RandomResizedCrop((37, 50), interpolation=name) for name in RESIZES),
+    *(T.Resize(size, name) for size in (40, 300, (19, 260), (260, 19), (1, 1)) for name in RESIZES),
     T.Resize(60, max_size=70),
     T.ResizeKeepRatio((50, 60), 1, "random"),
     T.CenterCrop((61, 90)),
