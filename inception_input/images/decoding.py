@@ -38,7 +38,7 @@ class JpegInfo(NamedTuple):
     precision: int
     frame_marker: int  # 0xC0 baseline, 0xC1 extended, 0xC2 progressive.
     has_end_marker: bool
-    header_bytes: int
+    orientation: int  # From EXIF or XMP: 1 is upright.
 
     @property
     def is_progressive(self) -> bool:

@@ -19,12 +19,12 @@ set(II_EXACT ${II_ROWS}
 set_source_files_properties(${II_EXACT} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_library(inception_core STATIC ${II_EXACT}
-  base/crc32c.cc base/scratch.cc
+  base/crc32c.cc base/exif.cc base/scratch.cc
   records/example.cc records/frame_pool.cc records/framing.cc records/local_file.cc
   records/tar.cc records/writing.cc
   jpeg/header.cc jpeg/huffman.cc jpeg/scan.cc jpeg/seek_index.cc
-  pixels/inception_rows.cc
-  render/chain.cc render/inception.cc render/preprocess.cc render/render.cc)
+  pixels/inception_rows.cc pixels/turn.cc
+  render/chain.cc render/inception.cc render/picture.cc render/preprocess.cc render/render.cc)
 target_link_libraries(inception_core PUBLIC inception_options)
 
 include(CheckSymbolExists)

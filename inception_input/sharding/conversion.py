@@ -70,9 +70,7 @@ class Conversion:
                 data, self.max_pixels, self.levels
             )
             return self._encode(Image.fromarray(pixels), orientation, "converted to JPEG")
-        orientation = 1
-        if data.find(b"Exif\0\0", 0, info.header_bytes) >= 0:
-            orientation = formats.exif_orientation(formats.open_image(data))
+        orientation = info.orientation
         if info.components not in (1, 3) or info.frame_marker > _PROGRESSIVE:
             return self._recode(data, orientation, "converted to JPEG")
         size = (info.width, info.height)

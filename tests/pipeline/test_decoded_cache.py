@@ -27,7 +27,7 @@ def test_what_fits_the_budget_is_decoded_once(tmp_path, monkeypatch, budget, dec
     images = [encode(photo(30, 30, n), "PNG") for n in range(8)]
     write_shard(tmp_path / "train-0", map(example, range(8), images))
     calls, open_image = [], decoding.open_image
-    monkeypatch.setattr(decoding, "open_image", lambda data: calls.append(1) or open_image(data))
+    monkeypatch.setattr(decoding, "open_image", lambda *args: calls.append(1) or open_image(*args))
     run(tmp_path, num_epochs=3, decoded_cache_bytes=budget, num_preprocess_threads=1)
     assert len(calls) == decodes
 

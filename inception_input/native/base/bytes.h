@@ -5,12 +5,17 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <string_view>
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "only little-endian hosts are supported");
 
 namespace ii {
 
 using Bytes = std::span<const uint8_t>;
+
+inline std::string_view as_text(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 template <typename T>
 inline T load(const uint8_t* from) {

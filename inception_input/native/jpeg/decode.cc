@@ -48,6 +48,9 @@ std::optional<Pixels> decode_from_start(const JpegHeader& header, Window window,
     configure(info, options);
     jpeg_start_decompress(&info);
     if (to_the_end) complete = saw_every_scan(info, header.file);
+    // Where bits are missing, blocks are smoothed with their neighbours, but not past a crop's
+    // edge.
+    if (info.progressive_mode && !has_every_bit(info)) left = 0, width = info.output_width;
     jpeg_crop_scanline(&info, &left, &width);
     // jpeg_skip_scanlines would save little here, and is faulty in several 2.x releases.
     pixels = read_rows(info, to_the_end ? info.output_height : window.y + window.height);

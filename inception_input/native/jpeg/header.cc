@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/exif.h"
+
 namespace ii {
 namespace {
 
@@ -16,6 +18,7 @@ enum Marker {
   kQuantisationTables = 0xDB,
   kRestartInterval = 0xDD,
   kJfif = 0xE0,
+  kMetadata = 0xE1,
   kAdobe = 0xEE,
 };
 
@@ -130,6 +133,7 @@ std::optional<JpegHeader> parse_jpeg_header(Bytes file) {
       header.single_scan = read_scan(body, tables, header);
       return header;
     } else if (marker != kQuantisationTables && marker != kJfif && marker != kAdobe) {
+      if (marker == kMetadata) header.metadata.push_back(body);
       continue;
     }
     header.segments.push_back(segment);
@@ -143,6 +147,22 @@ bool has_end_marker(const JpegHeader& header) {
     if (segment.empty()) return false;
     if (segment[1] == kEndOfImage) return true;
   }
+}
+
+int orientation_of(const JpegHeader& header) {
+  constexpr std::string_view kXmpPrefix("http://ns.adobe.com/xap/1.0/\0", 29);
+  std::vector<uint8_t> joined;
+  Bytes exif, xmp;
+  for (const Bytes body : header.metadata) {
+    if (as_text(body).starts_with(kXmpPrefix)) xmp = body;
+    if (!as_text(body).starts_with(kExifPrefix)) continue;
+    if (!exif.empty()) {  // Long EXIF data goes on in further segments.
+      if (joined.empty()) joined.assign(exif.begin(), exif.end());
+      joined.insert(joined.end(), body.begin() + kExifPrefix.size(), body.end());
+    }
+    exif = joined.empty() ? body : joined;
+  }
+  return find_orientation(exif, xmp);
 }
 
 std::vector<uint8_t> resized_header(const JpegHeader& header, int height, int width) {

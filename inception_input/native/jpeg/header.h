@@ -26,6 +26,7 @@ struct JpegHeader {
   int restart_interval = 0;
   size_t scan_start = 0;        // Where the first scan's entropy-coded bytes begin.
   std::vector<Bytes> segments;  // Those before the scan that bear on pixels, markers included.
+  std::vector<Bytes> metadata;  // The bodies of the APP1 segments, which hold EXIF and XMP.
   // True for the common kind, which ScanDecoder takes: 8 bits, sequential Huffman coding, one or
   // three components, all in one scan.
   bool single_scan = false;
@@ -38,6 +39,9 @@ struct JpegHeader {
 std::optional<JpegHeader> parse_jpeg_header(Bytes file);
 
 bool has_end_marker(const JpegHeader& header);
+
+// From 1 (upright) to 8.
+int orientation_of(const JpegHeader& header);
 
 // The header of the same JPEG at another size, without restart markers or metadata.
 std::vector<uint8_t> resized_header(const JpegHeader& header, int height, int width);

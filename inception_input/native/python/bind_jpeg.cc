@@ -47,7 +47,7 @@ nb::object describe_jpeg(const nb::bytes& file) {
   const std::optional<JpegHeader> header = parse_jpeg_header(view(file));
   if (!header) return nb::none();
   return nb::make_tuple(header->height, header->width, header->num_components, header->precision,
-                        header->frame_marker, has_end_marker(*header), header->scan_start);
+                        header->frame_marker, has_end_marker(*header), orientation_of(*header));
 }
 
 }  // namespace

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/crc32c.h"
-#include "jpeg/decode.h"
+#include "base/errors.h"
 #include "pixels/buffer.h"
 #include "pixels/output.h"
 #include "render/chain.h"
 #include "render/inception.h"
+#include "render/picture.h"
 
 namespace ii {
 namespace {
@@ -17,17 +17,6 @@ int choose_shrink(Window crop, int output_size) {
   int shrink = 1;
   while (shrink < 8 && std::min(crop.height, crop.width) >= 2 * shrink * output_size) shrink *= 2;
   return shrink;
-}
-
-Window shrink_window(Window crop, int shrink) {
-  const auto nearest = [shrink](int edge) { return (edge + shrink / 2) / shrink; };
-  const int y = nearest(crop.y), x = nearest(crop.x);
-  return {y, x, nearest(crop.y + crop.height) - y, nearest(crop.x + crop.width) - x};
-}
-
-bool has_exif(const JpegHeader& header) {
-  const std::string_view text(reinterpret_cast<const char*>(header.file.data()), header.scan_start);
-  return text.find(std::string_view("Exif\0\0", 6)) != text.npos;
 }
 
 Window enclose(Window a, Window b) {
@@ -129,35 +118,12 @@ class ViewJob {
 
 // Draws every view for an image of this size. Returns the window that they need together.
 Window draw_views(const Recipe& recipe, const Drawing& blank, std::vector<ViewJob>& jobs) {
-  check_pixel_limit(blank.size.height, blank.size.width, recipe.max_image_pixels);
   jobs.clear();
   jobs.reserve(recipe.views.size());
   for (const View& view : recipe.views) jobs.emplace_back(view, blank);
   Window all = jobs.at(0).source();
   for (const ViewJob& job : jobs) all = enclose(all, job.source());
   return all;
-}
-
-RgbImage decode_by_host(const Recipe& recipe, DecodedCache* cache, const DecodedCache::Key& key,
-                        Bytes file, Host& host) {
-  const RgbImage rgb = host.decode(file, recipe.max_image_pixels);
-  if (cache) {
-    const size_t bytes = size_t{3} * rgb.size.height * rgb.size.width;
-    cache->keep(key, rgb.size, [&](uint8_t* out) { std::memcpy(out, rgb.data, bytes); });
-  }
-  return rgb;
-}
-
-// Decodes all of a JPEG into the cache, if it fits. Any window of it has the pixels that decoding
-// that window gives.
-std::optional<RgbImage> decode_into_cache(const Recipe& recipe, const DecodedCache::Key& key,
-                                          const JpegHeader& header) {
-  const Size size{header.height, header.width};
-  if (recipe.scaled_decode || !recipe.cache->has_room(size)) return std::nullopt;
-  const auto pixels = decode_jpeg(header, {0, 0, size.height, size.width},
-                                  {recipe.fast_dct, 1, {}, recipe.pillow_cmyk});
-  if (pixels) recipe.cache->keep(key, size, [&](uint8_t* out) { narrow_pixels(*pixels, out); });
-  return recipe.cache->find(key);
 }
 
 }  // namespace
@@ -170,39 +136,19 @@ void check_pixel_limit(int64_t height, int64_t width, int64_t limit) {
 
 std::vector<Rendered> render(const Recipe& recipe, ExampleKey key, const EncodedImage& image,
                              std::span<const Output> outputs, Host& host) {
+  Picture picture(recipe, key.id, image, host);
   std::vector<ViewJob> jobs;
   Window decoded;
   std::optional<Pixels> pixels;
-  const DecodedCache::Key cache_key{key.id, image.file.size(),
-                                    recipe.cache ? crc32c(image.file) : 0};
-  std::optional<RgbImage> rgb = recipe.cache ? recipe.cache->find(cache_key) : std::nullopt;
-  const std::optional<JpegHeader> header = parse_jpeg_header(image.file);
-  static const bool has_libjpeg = !libjpeg_version().empty();
-  const bool is_native = header && has_libjpeg && !(recipe.apply_exif && has_exif(*header));
-  if (!rgb && is_native) {
-    decoded = draw_views(recipe, {key, image.boxes, {header->height, header->width}, {}}, jobs);
-    const int shrink =
-        recipe.scaled_decode && !outputs.empty() ? choose_shrink(decoded, outputs[0].width) : 1;
-    if (recipe.cache) rgb = decode_into_cache(recipe, cache_key, *header);
-    if (!rgb) {
-      pixels = decode_jpeg(*header, shrink_window(decoded, shrink),
-                           {recipe.fast_dct, shrink, image.seek_index, recipe.pillow_cmyk});
-    }
+  while (!pixels) {
+    decoded = draw_views(recipe, {key, image.boxes, picture.size(), {}}, jobs);
+    const bool shrinks = recipe.scaled_decode && picture.can_shrink() && !outputs.empty();
+    const int shrink = shrinks ? choose_shrink(decoded, outputs[0].width) : 1;
+    pixels = picture.decode(decoded, shrink);
     if (pixels && shrink > 1) {
       render_inception(*pixels, std::span(jobs[0].operations()).subspan(1), outputs[0]);
       return {{jobs[0].operations(), decoded, {nullptr, {}, outputs[0].height, outputs[0].width}}};
     }
-  }
-  if (!pixels) {
-    thread_local ImageBuffer buffer;
-    // A JPEG that libjpeg-turbo refuses is not kept, since it may take another crop of it.
-    if (!rgb)
-      rgb = decode_by_host(recipe, is_native ? nullptr : recipe.cache.get(), cache_key, image.file,
-                           host);
-    decoded = draw_views(recipe, {key, image.boxes, rgb->size, {}}, jobs);
-    const Canvas canvas = buffer.reserve({decoded.height, decoded.width});
-    widen_pixels(*rgb, decoded, canvas);
-    pixels = finished(canvas);
   }
   std::vector<Rendered> rendered;
   for (size_t n = 0; n < jobs.size(); ++n) {

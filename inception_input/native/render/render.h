@@ -21,7 +21,7 @@ struct Recipe {
   bool scaled_decode = false;  // Only for one view that is a crop and then a pass of Inception's.
   bool pillow_cmyk = false;
   int64_t max_image_pixels = int64_t{1} << 28;
-  bool apply_exif = false;  // Then the host decodes, and turns, every JPEG that has EXIF data.
+  bool apply_exif = false;  // The host must then turn what it decodes.
   std::shared_ptr<DecodedCache> cache{};
 };
 
