@@ -15,11 +15,11 @@ from inception_input.containers.folder import FolderShards
 from inception_input.containers.parsing import Parser
 from inception_input.containers.shards import ReadOptions, Shards, two_class_maps
 from inception_input.discovery import label_scan
-from inception_input.discovery.dataset import Dataset, find_dataset, numbered
 from inception_input.discovery.folder_layout import LabelSettings, Layout
 from inception_input.discovery.labels.classes import list_classes, order_classes
 from inception_input.discovery.labels.guards import check_classes, check_names
 from inception_input.discovery.listing import Selection
+from inception_input.discovery.source import Dataset, find_dataset, numbered
 from inception_input.errors import ConfigError, NoShardsError, some_of
 from inception_input.machine import usable_memory
 from inception_input.order import sampling

@@ -16,8 +16,8 @@ from inception_input.assembly.recipes import TrialImage, make_mixer, make_recipe
 from inception_input.config import Config
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord, Parser
-from inception_input.discovery.dataset import Dataset
 from inception_input.discovery.label_scan import all_labels
+from inception_input.discovery.source import Dataset
 from inception_input.engine.backend import Backend
 from inception_input.engine.job import Job
 from inception_input.engine.processor import Processor

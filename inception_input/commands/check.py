@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from inception_input.assembly import open_dataset
 from inception_input.commands.flags import config_flags, parse_flags
 from inception_input.config import Config, load_config
-from inception_input.discovery.dataset import Dataset
+from inception_input.discovery.source import Dataset
 from inception_input.errors import NoShardsError
 from inception_input.inspection.checking import check_subset, format_report
 from inception_input.schema import Settings, setting, settings_of

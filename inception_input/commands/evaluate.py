@@ -18,7 +18,7 @@ from pathlib import Path
 from inception_input.assembly import evaluation_subset, open_dataset
 from inception_input.commands.flags import config_flags, parse_flags
 from inception_input.config import Config
-from inception_input.discovery.dataset import Dataset
+from inception_input.discovery.source import Dataset
 from inception_input.errors import ConfigError, require_tensorflow
 from inception_input.training import inputs, saved_run, setup
 from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint

@@ -18,7 +18,7 @@ from typing import Any, BinaryIO
 
 from inception_input.commands.flags import config_flags, parse_flags_and_paths
 from inception_input.config import Config
-from inception_input.discovery.labels.names import has_image_suffix
+from inception_input.discovery.names import has_image_suffix
 from inception_input.errors import ConfigError, InputError, require_tensorflow
 from inception_input.files.atomic import atomic_file
 from inception_input.schema import Settings, setting, settings_of

@@ -15,8 +15,8 @@ from pathlib import Path
 from inception_input.assembly import make_parser, open_dataset
 from inception_input.commands.flags import config_flags, parse_flags
 from inception_input.config import Config, dump_config, load_config
-from inception_input.discovery.dataset import Dataset
 from inception_input.discovery.label_scan import all_labels
+from inception_input.discovery.source import Dataset
 from inception_input.errors import ConfigError, NoShardsError, require_tensorflow
 from inception_input.files.atomic import remove_partial_files, write_atomically
 from inception_input.files.locking import locked

@@ -8,7 +8,6 @@ from typing import Literal
 from inception_input.containers import array_record, parquet
 from inception_input.containers.tfrecord.framing import SNIFFED_BYTES, starts_as_shard
 from inception_input.containers.webdataset import starts_as_tar
-from inception_input.discovery.labels.names import has_image_suffix
 from inception_input.discovery.listing import (
     NUMBERED,
     UNFINISHED_SUFFIX,
@@ -17,6 +16,7 @@ from inception_input.discovery.listing import (
     subset_names,
     warn_of_gaps,
 )
+from inception_input.discovery.names import has_image_suffix
 from inception_input.errors import NoShardsError, some_of
 from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile

@@ -26,9 +26,9 @@ from inception_input.discovery.labels.image_labels import (
     names_images,
     read_image_labels,
 )
-from inception_input.discovery.labels.names import canonical, has_image_suffix, is_split_name
-from inception_input.discovery.labels.tree import Listing, list_one, list_tree
 from inception_input.discovery.listing import Selection, subset_names
+from inception_input.discovery.names import canonical, has_image_suffix, is_split_name
+from inception_input.discovery.tree import Listing, list_one, list_tree
 from inception_input.errors import ConfigError, NoShardsError, some_of
 from inception_input.files.cache import cache_path
 from inception_input.storage import backends

@@ -14,7 +14,7 @@ from inception_input.assembly import make_parser
 from inception_input.config import Config
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord, Parser
-from inception_input.discovery.dataset import Dataset
+from inception_input.discovery.source import Dataset
 from inception_input.engine.variety import ShuffleQuality
 from inception_input.images.decoding import verify_image
 from inception_input.images.levels import Levels

@@ -13,7 +13,7 @@ from inception_input.assembly import make_parser, recipe_for
 from inception_input.config import Config
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord
-from inception_input.discovery.dataset import Dataset
+from inception_input.discovery.source import Dataset
 from inception_input.errors import ConfigError, DataError
 from inception_input.images.decoding import decode_rgb, decode_upright
 from inception_input.transforms.recipe import Boxes

@@ -11,7 +11,7 @@ from inception_input.adapters.backends import choose_backend
 from inception_input.adapters.pytorch import allocate_pinned, is_one_of_several
 from inception_input.assembly import class_names, make_job, open_dataset
 from inception_input.config import Config, load_config
-from inception_input.discovery.dataset import Dataset
+from inception_input.discovery.source import Dataset
 from inception_input.engine.batch import RecyclingAllocator
 from inception_input.errors import ConfigError
 from inception_input.pytorch import arguments, sources

@@ -23,11 +23,11 @@ from inception_input.containers.example import (
     text_feature,
 )
 from inception_input.containers.parsing import BadRecord, Parser
-from inception_input.discovery.dataset import Dataset, numbered
 from inception_input.discovery.label_scan import all_labels
 from inception_input.discovery.labels.classes import ClassName
 from inception_input.discovery.labels.guards import check_classes
-from inception_input.discovery.labels.names import has_image_suffix
+from inception_input.discovery.names import has_image_suffix
+from inception_input.discovery.source import Dataset, numbered
 from inception_input.errors import ConfigError, NoShardsError, some_of
 from inception_input.sharding.conversion import Conversion
 from inception_input.sharding.encoding import count_conversion, image_features

@@ -11,7 +11,7 @@ from inception_input.discovery.labels.classes import ClassName
 from inception_input.discovery.labels.finding import FoundFile
 from inception_input.discovery.labels.guards import warn_of_lost_classes
 from inception_input.discovery.labels.line_order import is_imagenet_validation
-from inception_input.discovery.labels.names import has_image_suffix, is_synset
+from inception_input.discovery.names import has_image_suffix, is_synset
 from inception_input.errors import ConfigError, some_of
 from inception_input.queues.producers import epoch_order
 from inception_input.sharding.conversion import Conversion

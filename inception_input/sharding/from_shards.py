@@ -19,7 +19,7 @@ from inception_input.containers.example import (
     parse_example,
 )
 from inception_input.containers.parsing import IMAGE_KEYS, describe_damage
-from inception_input.discovery.dataset import Dataset
+from inception_input.discovery.source import Dataset
 from inception_input.errors import ConfigError
 from inception_input.images.decoding import jpeg_info
 from inception_input.order.state import COMPRESSION_SUFFIX

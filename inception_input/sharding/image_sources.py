@@ -16,8 +16,8 @@ from inception_input.discovery.labels.image_labels import (
     names_images,
     read_image_labels,
 )
-from inception_input.discovery.labels.names import canonical, has_image_suffix
-from inception_input.discovery.labels.tree import list_one
+from inception_input.discovery.names import canonical, has_image_suffix
+from inception_input.discovery.tree import list_one
 from inception_input.errors import ConfigError, nearest, some_of
 from inception_input.sharding.archives import is_compressed_archive, repack
 from inception_input.sharding.options import ShardOptions

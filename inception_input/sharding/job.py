@@ -12,7 +12,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from inception_input.discovery.labels.names import has_image_suffix
+from inception_input.discovery.names import has_image_suffix
 from inception_input.errors import ConfigError
 from inception_input.files.atomic import atomic_file, start_writeback
 from inception_input.files.locking import locked

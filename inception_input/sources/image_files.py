@@ -14,8 +14,8 @@ from inception_input.discovery.labels import guards
 from inception_input.discovery.labels.classes import choose_classes
 from inception_input.discovery.labels.finding import NamedImage, class_folders, find_files
 from inception_input.discovery.labels.image_labels import TableRules, read_image_labels
-from inception_input.discovery.labels.names import canonical, has_image_suffix
-from inception_input.discovery.labels.tree import list_one
+from inception_input.discovery.names import canonical, has_image_suffix
+from inception_input.discovery.tree import list_one
 from inception_input.errors import ConfigError, DataError, some_of
 
 Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]

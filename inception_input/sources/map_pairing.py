@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from inception_input.discovery.labels.names import canonical
+from inception_input.discovery.names import canonical
 from inception_input.errors import DataError, some_of
 from inception_input.sources.label_maps import SUFFIXES, LabelMap, fit_label_map
 

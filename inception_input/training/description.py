@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from inception_input.config import Config
-from inception_input.discovery.dataset import Dataset
 from inception_input.discovery.labels.classes import ClassName
-from inception_input.discovery.labels.names import is_synset
+from inception_input.discovery.names import is_synset
+from inception_input.discovery.source import Dataset
 from inception_input.errors import ConfigError, DataError
 from inception_input.files.atomic import write_atomically
 from inception_input.files.text import parse_json

@@ -16,11 +16,11 @@ from inception_input.config import Config
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord
 from inception_input.containers.tfrecord.framing import SNIFFED_BYTES
-from inception_input.discovery.dataset import Dataset
 from inception_input.discovery.detection import kind_by_start
-from inception_input.discovery.labels.names import has_image_suffix
-from inception_input.discovery.labels.tree import list_tree
 from inception_input.discovery.listing import NUMBERED, UNFINISHED_SUFFIX
+from inception_input.discovery.names import has_image_suffix
+from inception_input.discovery.source import Dataset
+from inception_input.discovery.tree import list_tree
 from inception_input.errors import DataError, InputError
 from inception_input.images.formats import looks_like_image
 from inception_input.order.ids import split_id

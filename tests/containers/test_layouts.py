@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageOps
 
 import inception_input as ii
 from inception_input.containers.example import BYTES, FLOATS, INTS, Feature, encode_example
-from inception_input.discovery.labels import tree
+from inception_input.discovery import tree
 from inception_input.sharding.job import make_shards
 from inception_input.sharding.options import ShardOptions
 from tests.containers.test_guarantees import ITEMS, assert_holds, names_of

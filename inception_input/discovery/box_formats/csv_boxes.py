@@ -12,7 +12,7 @@ from inception_input.discovery.box_formats.annotation import (
     unknown_format,
 )
 from inception_input.discovery.box_formats.numbers import read_number, read_size, refuse_thousands
-from inception_input.discovery.labels.names import NAME_TITLES, has_image_suffix
+from inception_input.discovery.names import NAME_TITLES, has_image_suffix
 from inception_input.errors import ConfigError
 from inception_input.files.delimited import Row, column_key, read_rows, sniff_delimiters
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from inception_input.discovery.labels.names import is_number
+from inception_input.discovery.names import is_number
 from inception_input.errors import ConfigError
 
 _GROUPED = re.compile(r"[-+\u2212]?([1-9]\d?)[.,]\d{3}")

@@ -13,7 +13,7 @@ from inception_input.discovery.box_formats.csv_boxes import parse_csv
 from inception_input.discovery.box_formats.xml_boxes import parse_xml
 from inception_input.discovery.box_formats.yolo import parse_yolo
 from inception_input.discovery.labels.finding import find_files
-from inception_input.discovery.labels.tree import is_clutter
+from inception_input.discovery.tree import is_clutter
 from inception_input.errors import ConfigError, some_of
 from inception_input.files.text import decode_text, read_text
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from inception_input.discovery.labels import devkit
-from inception_input.discovery.labels.names import is_synset
 from inception_input.discovery.labels.tables import Table
+from inception_input.discovery.names import is_synset
 from inception_input.errors import ConfigError, some_of
 
 _IMAGENET_CLASSES = 1000

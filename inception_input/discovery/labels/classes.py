@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
-from inception_input.discovery.labels.names import LABEL_TITLES, canonical, is_number, is_synset
+from inception_input.discovery.names import LABEL_TITLES, canonical, is_number, is_synset
 from inception_input.errors import ConfigError, did_you_mean, sentence, some_of
 from inception_input.files.delimited import column_key
 from inception_input.files.text import read_text

@@ -6,7 +6,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from inception_input.discovery.labels.matching import NameIndex
-from inception_input.discovery.labels.names import (
+from inception_input.discovery.labels.tables import Table
+from inception_input.discovery.names import (
     LABEL_TITLES,
     NAME_TITLES,
     has_image_suffix,
@@ -14,7 +15,6 @@ from inception_input.discovery.labels.names import (
     is_split_name,
     is_synset,
 )
-from inception_input.discovery.labels.tables import Table
 from inception_input.errors import ConfigError, did_you_mean, sentence, some_of
 from inception_input.files.delimited import Row, column_key
 

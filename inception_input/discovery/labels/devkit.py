@@ -5,8 +5,8 @@ import re
 import tarfile
 from pathlib import Path
 
-from inception_input.discovery.labels.names import canonical, is_synset
-from inception_input.discovery.labels.tree import is_clutter
+from inception_input.discovery.names import canonical, is_synset
+from inception_input.discovery.tree import is_clutter
 from inception_input.errors import ConfigError
 from inception_input.files.text import decode_text, read_text
 

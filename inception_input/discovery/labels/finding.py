@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO
 
 from inception_input.discovery.labels.guards import is_archive_name, warn_of_archives
-from inception_input.discovery.labels.names import has_image_suffix, is_synset
-from inception_input.discovery.labels.tree import is_clutter, list_tree
+from inception_input.discovery.names import has_image_suffix, is_synset
+from inception_input.discovery.tree import is_clutter, list_tree
 from inception_input.errors import ConfigError, DataError, some_of
 from inception_input.images.formats import looks_like_image
 from inception_input.storage.reads import Reads

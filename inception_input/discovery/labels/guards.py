@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
-from inception_input.discovery.labels.names import (
+from inception_input.discovery.names import (
     has_foreign_image_suffix,
     has_image_suffix,
     is_number,

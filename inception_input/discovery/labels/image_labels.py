@@ -13,8 +13,8 @@ from inception_input.discovery.labels.columns import Columns, Entry, read_column
 from inception_input.discovery.labels.finding import FoundFile
 from inception_input.discovery.labels.line_order import is_imagenet_validation, pair_by_order
 from inception_input.discovery.labels.matching import NameIndex, path_parts
-from inception_input.discovery.labels.names import canonical, has_image_suffix, is_number, is_synset
 from inception_input.discovery.labels.tables import Table, read_table
+from inception_input.discovery.names import canonical, has_image_suffix, is_number, is_synset
 from inception_input.errors import ConfigError, some_of
 
 _log = logging.getLogger(__name__)

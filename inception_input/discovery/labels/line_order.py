@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from inception_input.discovery.labels.finding import FoundFile
 from inception_input.discovery.labels.matching import NameIndex
-from inception_input.discovery.labels.names import LABEL_TITLES, is_number, is_synset, stem
 from inception_input.discovery.labels.tables import Table
+from inception_input.discovery.names import LABEL_TITLES, is_number, is_synset, stem
 from inception_input.errors import ConfigError, some_of
 from inception_input.files.delimited import column_key
 

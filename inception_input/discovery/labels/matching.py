@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from inception_input.discovery.labels.finding import FoundFile
-from inception_input.discovery.labels.names import canonical, stem
+from inception_input.discovery.names import canonical, stem
 
 
 def path_parts(path: str) -> list[str]:

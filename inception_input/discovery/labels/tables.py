@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from inception_input.discovery.labels import devkit
 from inception_input.discovery.labels.matching import NameIndex
-from inception_input.discovery.labels.names import canonical, has_image_suffix, is_number
+from inception_input.discovery.names import canonical, has_image_suffix, is_number
 from inception_input.errors import ConfigError
 from inception_input.files.delimited import Row, read_rows
 from inception_input.files.text import parse_json, read_text

@@ -18,8 +18,8 @@ from inception_input.containers.tfrecord.shards import TFRecordShards
 from inception_input.discovery import detection
 from inception_input.discovery.folder_layout import FolderReader, LabelSettings
 from inception_input.discovery.labels.classes import ClassName
-from inception_input.discovery.labels.names import has_image_suffix
 from inception_input.discovery.listing import Lister, Selection
+from inception_input.discovery.names import has_image_suffix
 from inception_input.errors import NoShardsError
 from inception_input.storage import backends
 from inception_input.storage.reads import Reads, Watcher
