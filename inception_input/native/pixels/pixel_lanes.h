@@ -92,16 +92,13 @@ typedef double Whole __attribute__((vector_size(8 * kLanes)));
 
 template <typename Vector>
 inline Doubles to_doubles(Vector values) {
-  const Whole whole = __builtin_convertvector(values, Whole);
-  return {__builtin_shufflevector(whole, whole, 0, 1), __builtin_shufflevector(whole, whole, 2, 3)};
+  return __builtin_bit_cast(Doubles, __builtin_convertvector(values, Whole));
 }
 inline Ints to_ints(Doubles values) {
-  return __builtin_convertvector(__builtin_shufflevector(values.low, values.high, 0, 1, 2, 3),
-                                 Ints);
+  return __builtin_convertvector(__builtin_bit_cast(Whole, values), Ints);
 }
 inline Floats to_floats(Doubles values) {
-  return __builtin_convertvector(__builtin_shufflevector(values.low, values.high, 0, 1, 2, 3),
-                                 Floats);
+  return __builtin_convertvector(__builtin_bit_cast(Whole, values), Floats);
 }
 
 #endif
