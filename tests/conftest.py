@@ -1,17 +1,14 @@
 import gc
 import os
-import re
+import sys
 import threading
+import traceback
 from pathlib import Path
 
 import pytest
 
 from inception_input._native import LIBJPEG_VERSION
 from tests.support import wait_until
-
-OUR_THREADS = re.compile(
-    r"(supervisor|watched|filenames|reader|preprocess|batch|source|csv_reader|scanner|encoder|checker)-\d+"
-)
 
 
 def pytest_runtest_setup(item):
@@ -20,7 +17,18 @@ def pytest_runtest_setup(item):
 
 
 def our_threads():
-    return [thread.name for thread in threading.enumerate() if OUR_THREADS.fullmatch(thread.name)]
+    """The names of the other threads that are running any of the package's code."""
+    stacks = sys._current_frames()
+    return [
+        thread.name
+        for thread in threading.enumerate()
+        if thread is not threading.current_thread()
+        and thread.ident in stacks
+        and any(
+            frame.f_globals.get("__name__", "").startswith("inception_input.")
+            for frame, _ in traceback.walk_stack(stacks[thread.ident])
+        )
+    ]
 
 
 @pytest.fixture(autouse=True)
