@@ -261,20 +261,30 @@ def test_steps_on_byte_tensors_are_native_and_give_pillows_pixels(torch, caplog)
     assert not caplog.text
 
 
-def test_a_pretrained_resnet_predicts_the_same_through_us_and_through_timm(
-    timm, torch, real_data, tmp_path
-):
-    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    chain = timm.data.create_transform(**timm.data.resolve_data_config(model=model))
+def test_real_photos_give_timms_very_tensors(timm, torch, real_data, tmp_path):
+    chain = timm.data.create_transform(224, crop_pct=0.95, interpolation="bicubic")
     files = [path.read_bytes() for path in sorted((real_data / "imagenet-sample").glob("*.JPEG"))]
     write_shard(tmp_path / "validation-0", [example(n, file) for n, file in enumerate(files)])
+    config = config_for(tmp_path, eval_transform=chain, batch_size=50)
     compared = 0
-    with torch.no_grad():
-        for batch in ii.Pipeline(
-            config_for(tmp_path, eval_transform=chain, batch_size=50), training=False
-        ).as_torch():
-            theirs = torch.stack([chain(opened(files[n])) for n in batch.labels])
-            assert torch.equal(batch.images, theirs)
-            assert torch.equal(model(batch.images).argmax(1), model(theirs).argmax(1))
-            compared += int(batch.mask.sum())
+    for batch in ii.Pipeline(config, training=False).as_torch():
+        theirs = torch.stack([chain(opened(files[n])) for n in batch.labels])
+        assert torch.equal(batch.images, theirs)
+        compared += int(batch.mask.sum())
     assert compared == len(files) > 0
+
+
+def test_a_pretrained_resnet_recognises_photos_through_inceptions_recipe(
+    timm, torch, real_data, tmp_path
+):
+    synsets = timm.data.ImageNetInfo().label_names()
+    paths = sorted((real_data / "imagenet-sample").glob("*.JPEG"))[::4]
+    records = [example(synsets.index(path.name[:9]), path.read_bytes()) for path in paths]
+    write_shard(tmp_path / "validation-0", records)
+    config = config_for(tmp_path, image_size=224, batch_size=len(paths))
+    (batch,) = ii.Pipeline(config, training=False).as_torch()
+    mean, std = (torch.tensor(values)[:, None, None] for values in (MEAN, STD))
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    with torch.no_grad():
+        predicted = model(((batch.images + 1) / 2 - mean) / std).argmax(1)
+    assert (predicted == batch.labels).float().mean() > 0.7
