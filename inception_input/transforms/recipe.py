@@ -8,7 +8,6 @@ example's key and size alone, and which random number goes to which choice is a 
 
 import dataclasses
 import functools
-import logging
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inception_input import _native
+from inception_input.errors import log
 from inception_input.images.decoding import decode_upright, decode_with_pillow
 from inception_input.images.levels import Levels
 
@@ -182,14 +182,14 @@ def is_mirrored(operations: Operations) -> bool:
 @functools.cache
 def _warn_once_of_libjpeg() -> None:
     if not _native.LIBJPEG_VERSION:
-        logging.getLogger(__name__).warning(
+        log.warning(
             "inception-input was built without libjpeg-turbo, so Pillow decodes every image, which "
             "is much slower. Install its headers (apt install libjpeg-dev, dnf install "
             "libjpeg-turbo-devel or conda install libjpeg-turbo), then install "
             "inception-input again."
         )
     elif not _native.can_feed_libjpeg():
-        logging.getLogger(__name__).warning(
+        log.warning(
             "libjpeg-turbo %s does not work inside as we expect, so some JPEGs take a slower way. "
             "The pixels are the same. Versions 2.1 to 3.2 have full speed.",
             _native.LIBJPEG_VERSION,

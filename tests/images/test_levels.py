@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageFile
 
 import inception_input as ii
+from inception_input import transforms as T
 from inception_input._native import BadImage
 from inception_input.assembly import make_recipe, open_dataset
 from inception_input.config.loading import dump_config
@@ -288,3 +289,16 @@ def test_heic_is_read_with_its_extra_and_is_a_named_fault_without(tmp_path, monk
 def test_what_stands_in_an_images_place_is_named(data, cause):
     with pytest.raises(BadImage, match=cause):
         decode_rgb(data, LIMIT)
+
+
+@pytest.mark.parametrize(
+    ("height", "steps"),
+    [
+        (1000, [T.Resize(256), T.ColorJitter(contrast=0.4), T.CenterCrop(9)]),
+        (10**6, [T.Resize((9, 9))]),
+    ],
+)
+def test_a_thin_image_cannot_pass_the_pixel_limit_on_its_way(height, steps):
+    recipe = make_recipe(ii.load_config(transform=steps, max_image_pixels=10**6), True)
+    with pytest.raises(BadImage, match="max_image_pixels"):
+        recipe.render_views((0, 0, 0), encode(np.zeros((height, 1), np.uint8), "PNG"))

@@ -21,9 +21,9 @@
 namespace ii {
 namespace {
 
-constexpr int64_t kMostMadePixels = int64_t{1} << 29;  // The padding of their rows included.
+constexpr int64_t kAlwaysAllowedPixels = 1 << 22;  // A low limit on files must not forbid a step.
 
-Window int_arg(Size size) { return {0, 0, size.height, size.width}; }
+Window all_of(Size size) { return {0, 0, size.height, size.width}; }
 
 // Whether any pixel of the result may depend on every pixel of the input.
 bool needs_whole_image(const Operation& operation) {
@@ -65,7 +65,7 @@ Resizing as_resizing(const Operation& operation, Size size) {
 }
 
 Window source_of(const Operation& operation, Size size, Window wanted) {
-  if (needs_whole_image(operation)) return int_arg(size);
+  if (needs_whole_image(operation)) return all_of(size);
   if (const auto remapping = as_remapping(operation, size, wanted)) return remapping->source();
   if (operation.op == Op::kResize) return as_resizing(operation, size).source_of(wanted);
   if (operation.op == Op::kFlipAcross) wanted.x = size.width - wanted.x - wanted.width;
@@ -122,6 +122,15 @@ void apply(const Operation& operation, Size size, Pixels in, Window wanted, Canv
   }
 }
 
+// Rows are padded, so a very narrow image takes the room of a wider one.
+void check_room(Window made, int64_t max_pixels) {
+  if (int64_t{std::max(made.width, 32)} * made.height <= std::max(max_pixels, kAlwaysAllowedPixels))
+    return;
+  throw BadImage("the steps would work on " + describe({made.height, made.width}) +
+                 " pixels of it, which need more room than max_image_pixels (" +
+                 std::to_string(max_pixels) + ") allows");
+}
+
 bool is_inceptions_range(const Scaling& scaling) {
   const Scaling usual;
   return scaling.multiplier == usual.multiplier && scaling.divisor == usual.divisor &&
@@ -131,20 +140,17 @@ bool is_inceptions_range(const Scaling& scaling) {
 
 }  // namespace
 
-Chain::Chain(std::span<const Operation> operations, Size size)
+Chain::Chain(std::span<const Operation> operations, Size size, int64_t max_pixels)
     : operations_(operations), sizes_{size}, needed_(operations.size() + 1) {
   for (const Operation& operation : operations)
     sizes_.push_back(size_after(operation, sizes_.back()));
-  needed_.back() = int_arg(sizes_.back());
+  needed_.back() = all_of(sizes_.back());
   for (size_t n = operations.size(); n-- > 0;) {
-    const Window made = needs_whole_image(operations[n]) ? int_arg(sizes_[n + 1]) : needed_[n + 1];
-    if (operations[n].op != Op::kCrop &&
-        (int64_t{made.width} + 32) * made.height > kMostMadePixels) {
-      throw BadImage("the steps would make an image of " + describe({made.height, made.width}) +
-                     " pixels from it, which is too many");
-    }
+    const Window made = needs_whole_image(operations[n]) ? all_of(sizes_[n + 1]) : needed_[n + 1];
+    if (operations[n].op != Op::kCrop) check_room(made, max_pixels);
     needed_[n] = source_of(operations[n], sizes_[n], needed_[n + 1]);
   }
+  check_room(source(), max_pixels);
 }
 
 Pixels Chain::run_first(size_t count, Pixels image) const {
@@ -159,7 +165,7 @@ Pixels Chain::run_first(size_t count, Pixels image) const {
     const size_t next =
         n + std::max<size_t>(1, inception_pass_length(operations_.subspan(n, count - n)));
     const Window wanted = needed_[next],
-                 made = needs_whole_image(operation) ? int_arg(sizes_[next]) : wanted;
+                 made = needs_whole_image(operation) ? all_of(sizes_[next]) : wanted;
     const Canvas out = buffers[turn ^= 1].reserve({made.height, made.width});
     if (operation.is_inceptions()) {
       render_inception(image, operations_.subspan(n, next - n), out);

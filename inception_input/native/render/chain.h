@@ -12,8 +12,9 @@ namespace ii {
 // computes only what is kept, with the very taps that resizing all of the image would use.
 class Chain {
  public:
-  // The operations must outlive it. Throws Misfit and BadImage.
-  Chain(std::span<const Operation> operations, Size size);
+  // The operations must outlive it. Throws Misfit, and BadImage if an image on the way would have
+  // more than `max_pixels`.
+  Chain(std::span<const Operation> operations, Size size, int64_t max_pixels = int64_t{1} << 28);
 
   // The window of the input that `render` must be given.
   Window source() const { return needed_.front(); }

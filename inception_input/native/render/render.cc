@@ -28,8 +28,9 @@ Window enclose(Window a, Window b) {
 // One view's way through its chains, which lie between its calls to the host.
 class ViewJob {
  public:
-  ViewJob(const View& view, const Drawing& blank)
+  ViewJob(const View& view, const Drawing& blank, int64_t max_pixels)
       : view_(view),
+        max_pixels_(max_pixels),
         blank_(blank),
         drawing_(draw_steps(view.steps, blank)),
         chain_(next_chain(blank.size)) {}
@@ -64,7 +65,7 @@ class ViewJob {
   Chain next_chain(Size size) const {
     return {
         std::span(operations()).subspan(done_, operations().size() - done_ - drawing_.awaits_call),
-        size};
+        size, max_pixels_};
   }
 
   Output render_for_call(Pixels input) const {
@@ -110,6 +111,7 @@ class ViewJob {
   }
 
   const View& view_;
+  int64_t max_pixels_;
   Drawing blank_, drawing_;
   std::vector<Size> results_of_calls_;
   size_t done_ = 0;  // Operations.
@@ -120,7 +122,7 @@ class ViewJob {
 Window draw_views(const Recipe& recipe, const Drawing& blank, std::vector<ViewJob>& jobs) {
   jobs.clear();
   jobs.reserve(recipe.views.size());
-  for (const View& view : recipe.views) jobs.emplace_back(view, blank);
+  for (const View& view : recipe.views) jobs.emplace_back(view, blank, recipe.max_image_pixels);
   Window all = jobs.at(0).source();
   for (const ViewJob& job : jobs) all = enclose(all, job.source());
   return all;
