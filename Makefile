@@ -3,7 +3,11 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+# The build folder is kept, so that a change to the C++ compiles only what it touches.
+BUILD := --no-build-isolation-package inception-input --reinstall-package inception-input \
+    -Cbuild-dir=build/editable
+PYTEST := $(BIN)/python -m pytest -q --numprocesses=auto --dist=worksteal
 NATIVE := CMakeLists.txt $(shell find inception_input/native -type f)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
@@ -22,7 +26,7 @@ demo: install
 	$(BIN)/python -m inception_input.train --config=configs/demo.yaml --data_dir=runs/demo/shards
 
 test: lint
-	$(BIN)/python -m pytest -q -m "not slow"
+	$(PYTEST) -m "not slow"
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -37,7 +41,7 @@ format: $(VENV)/.dev
 	git ls-files '*.cc' '*.h' | xargs -r $(BIN)/clang-format -i
 
 test-slow: $(VENV)/.slow
-	$(BIN)/python -m pytest -q -m "slow and not oldest"
+	$(PYTEST) -m "slow and not oldest"
 
 test-oldest: $(VENV)/.dev
 	$(BIN)/python -m pytest -q -m oldest
@@ -53,18 +57,20 @@ test-wheel: $(VENV)/.dev
 
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) --upgrade pip
+	$(BIN)/python -m pip install --quiet uv
+	$(INSTALL) --upgrade pip cmake ninja nanobind scikit-build-core
 	touch $@
 
 $(VENV)/.installed: $(VENV)/.created pyproject.toml $(NATIVE)
-	$(PIP) --editable .
+	$(INSTALL) $(BUILD) --editable .
 	touch $@
 
 # The same install with the developers' tools, and with warnings as errors.
 $(VENV)/.dev: $(VENV)/.created pyproject.toml $(NATIVE)
-	$(PIP) --editable '.[dev,s3,gcs,heic,parquet,array-record,benchmark]' --config-settings=cmake.define.II_WERROR=ON
+	$(INSTALL) $(BUILD) -Ccmake.define.II_WERROR=ON \
+	    --editable '.[dev,s3,gcs,heic,parquet,array-record,benchmark]'
 	touch $@ $(VENV)/.installed
 
 $(VENV)/.slow: $(VENV)/.dev
-	$(PIP) jax ray timm webdataset datasets lightning accelerate $(or $(TORCH),torch torchvision)
+	$(INSTALL) jax ray timm webdataset datasets lightning accelerate $(or $(TORCH),torch torchvision)
 	touch $@

@@ -12,9 +12,14 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def main(folder: Path) -> None:
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # For patchelf.
-    with tempfile.TemporaryDirectory() as scratch:
-        required = "-Ccmake.define.CMAKE_REQUIRE_FIND_PACKAGE_JPEG=ON"
-        build = [sys.executable, "-m", "pip", "wheel", "--no-deps", required, "-w", scratch]
+    (ROOT / "build").mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
+        build = [
+            *(sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation"),
+            "-Ccmake.define.CMAKE_REQUIRE_FIND_PACKAGE_JPEG=ON",
+            f"-Cbuild-dir={scratch}",  # The second wheel finds its extension compiled.
+            f"--wheel-dir={scratch}",
+        ]
         subprocess.run([*build, ROOT, ROOT / "light"], check=True)
         repair = [sys.executable, "-m", "auditwheel", "repair", "-w", str(folder)]
         subprocess.run(

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
 from inception_input import _native
 from inception_input.containers.example import BYTES, FLOATS, INTS, Feature, encode_example
@@ -21,8 +22,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(0)]
 
 def build(name, target, *options):
     folder = ROOT / "build" / name
-    execute(["cmake", "-S", ROOT, "-B", folder, "-DII_WERROR=ON", *options])
-    execute(["cmake", "--build", folder, "--target", target, "-j", os.cpu_count()])
+    with FileLock(folder.with_suffix(".lock")):  # Tests in other processes use the same build.
+        execute(["cmake", "-S", ROOT, "-B", folder, "-DII_WERROR=ON", *options])
+        execute(["cmake", "--build", folder, "--target", target, "-j", os.cpu_count()])
     return folder / "tests" / "native" / target
 
 

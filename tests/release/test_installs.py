@@ -4,8 +4,10 @@ import re
 import shutil
 import site
 import sys
+import tempfile
 import tomllib
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +16,20 @@ from tests.support import ROOT, class_folders, execute
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]
 
 ABOUT_THE_CHECKOUT = ("api_doc", "command", "docs", "layers")
+ABOUT_DECODING = (
+    "tests/images",
+    "tests/pipeline/test_decoded_cache.py",
+    "tests/pipeline/test_faults.py",
+    "tests/release/test_released_results.py",
+    "tests/release/test_stored_formats.py",
+    "tests/sharding/test_baseline_jpeg.py",
+    "tests/sharding/test_output.py",
+    "tests/transforms/test_in_pipeline.py",
+)
+OLDEST_EXTRAS = ("array-record", "heic", "parquet", "ray", "s3")
+IN_PARALLEL = ("--numprocesses=auto", "--dist=worksteal")
+ALONE = ("--no-deps", "--ignore-installed")
+STRICT = {"CMAKE_ARGS": "-DII_WERROR=ON"}
 LOADER = """
 import sys
 from inception_input.pytorch import DataLoader
@@ -25,7 +41,7 @@ print(count, "tensorflow" in sys.modules)
 class Environment:
     def __init__(self, folder, borrow_dependencies):
         self.folder, self.python = folder, folder / "venv" / "bin" / "python"
-        execute([sys.executable, "-m", "venv", folder / "venv"])
+        execute([sys.executable, "-m", "venv", "--without-pip", folder / "venv"])
         if borrow_dependencies:
             self.borrow_dependencies()
 
@@ -35,7 +51,19 @@ class Environment:
         (packages / "zz.pth").write_text(site.getsitepackages()[0])
 
     def install(self, *arguments):
-        self.run("-m", "pip", "install", "--quiet", "--no-compile", *arguments)
+        """With uv, which links the large dependencies from its cache."""
+        execute([sys.executable, "-m", "uv", "pip", "install", "--python", self.python, *arguments])
+
+    def pip(self, *arguments, **options):
+        execute([sys.executable, "-m", "pip", "--python", self.python, *arguments], **options)
+
+    def build(self, source, name, *arguments, env=None):
+        """Installs from source with pip, in a place where ccache knows what others compiled."""
+        is_git, is_light = str(source).startswith("git+"), str(source).endswith("light")
+        sources = {"CCACHE_BASEDIR": tempfile.gettempdir()} if is_git else {}
+        folder = f"-Cbuild-dir={'../' * is_light}build/{name}"
+        env = STRICT | sources | (env or {})
+        self.pip("install", "--no-compile", source, folder, *arguments, env=env, timeout=1400)
 
     def run(self, *arguments, **options):
         return execute([self.python, *arguments], **{"cwd": self.folder, "timeout": 1400} | options)
@@ -78,7 +106,7 @@ def environment(tmp_path):
 @pytest.fixture(scope="module")
 def wheels(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    execute([sys.executable, "tools/build_wheel.py", folder], timeout=1200)
+    execute([sys.executable, "tools/build_wheel.py", folder], env=STRICT, timeout=1200)
     return {wheel.name.split("-")[0]: wheel for wheel in folder.glob("*manylinux*.whl")}
 
 
@@ -106,12 +134,13 @@ def test_the_wheel_is_self_contained(environment, wheels):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_light_install_is_small_and_runs_the_loader(environment, request, source):
     light = environment(borrow_dependencies=False)
-    light.install(
-        request.getfixturevalue("wheels")["inception_input_light"]
-        if source == "wheel"
-        else f"git+file://{ROOT}#subdirectory=light"
-    )
-    light.run("-m", "pip", "check")
+    light.install("pip")  # As in any new environment.
+    if source == "wheel":
+        wheel = request.getfixturevalue("wheels")["inception_input_light"]
+        light.pip("install", "--no-compile", wheel)
+    else:
+        light.build(f"git+file://{ROOT}#subdirectory=light", "light")
+    light.pip("check")
     files = (light.folder / "venv").rglob("*")
     assert sum(path.lstat().st_size for path in files) < 150e6
     class_folders(light.folder / "photos")
@@ -128,20 +157,15 @@ def test_the_light_install_is_small_and_runs_the_loader(environment, request, so
 
 def test_an_install_from_git_without_libjpeg_warns_once_and_works(environment):
     plain = environment()
-    plain.install(
-        "--no-deps",
-        "--force-reinstall",
-        f"git+file://{ROOT}",
-        "-Ccmake.define.CMAKE_DISABLE_FIND_PACKAGE_JPEG=ON",
-        "-Ccmake.define.II_WERROR=ON",
-    )
+    without = "-Ccmake.define.CMAKE_DISABLE_FIND_PACKAGE_JPEG=ON"
+    plain.build(f"git+file://{ROOT}", "plain", *ALONE, without)
     assert plain.native("repr(_native.LIBJPEG_VERSION)") == "''"
     assert plain.run_main_job().count("libjpeg-dev") == 1
     # In a checkout, the sources hide the installed package but must still find its extension.
     assert str(plain.folder) in plain.run(
         "-c", "import inception_input._native as n; print(n.__file__)", cwd=ROOT
     )
-    plain.run_tests("--ignore=tests/training")
+    plain.run_tests(*ABOUT_DECODING)
 
 
 def test_with_libjpeg_turbo_3(environment, tmp_path):
@@ -161,13 +185,8 @@ def test_with_libjpeg_turbo_3(environment, tmp_path):
         ]
     )
     newer = environment()
-    newer.install(
-        "--no-deps",
-        "--force-reinstall",
-        ROOT,
-        f"-Ccmake.define.JPEG_ROOT={tmp_path}/jpeg",
-        "-Ccmake.define.II_WERROR=ON",
-    )
+    jpeg = f"-Ccmake.define.JPEG_ROOT={tmp_path}/jpeg"
+    newer.build(ROOT, tmp_path.name, *ALONE, "--no-build-isolation", jpeg)
     assert newer.native("_native.LIBJPEG_VERSION").startswith("3.")
     newer.run_tests(
         "tests/images", "tests/release/test_stored_formats.py", "-k", "not instruction_sets"
@@ -175,27 +194,23 @@ def test_with_libjpeg_turbo_3(environment, tmp_path):
 
 
 @pytest.mark.oldest
-def test_with_the_oldest_versions_that_we_declare(environment, tmp_path):
+def test_with_the_oldest_versions_and_compiler_that_we_declare(environment):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     extras = project["project"]["optional-dependencies"]
     declared = [
         *project["build-system"]["requires"],
         *project["project"]["dependencies"],
-        *extras["ray"],
-        *extras["s3"],
+        *(each for name in OLDEST_EXTRAS for each in extras[name]),
     ]
     assert all(re.fullmatch(r"[\w-]+>=[\d.]+", requirement) for requirement in declared)
+    assert shutil.which("g++-11"), "install g++-11"
     oldest = environment(borrow_dependencies=False)
-    oldest.install("--upgrade", "pip")
     oldest.install(
         *(requirement.replace(">=", "==") for requirement in declared),
-        "cmake",
-        "ninja",
-        "pytest",
-        "pytest-timeout",
-        "moto[server]",
-        "scipy",
+        *("moto[server]", "pytest", "pytest-timeout", "pytest-xdist", "scipy"),
     )
-    oldest.install("--no-build-isolation", "--no-deps", ROOT)
-    oldest.run_tests("--deselect=tests/release/test_docs.py")
-    assert " passed" in oldest.run("-m", "pytest", "-q", "tests/adapters/test_ray.py")
+    oldest.build(ROOT, "oldest", "--no-deps", "--no-build-isolation", env={"CXX": "g++-11"})
+    extension = Path(oldest.native("_native.__file__")).read_bytes()
+    assert re.search(rb"GCC: \([^)]*\) 11\.", extension)
+    oldest.run_tests(*IN_PARALLEL)
+    assert " passed" in oldest.run("-m", "pytest", "-q", *IN_PARALLEL, "tests/adapters/test_ray.py")
