@@ -29,10 +29,10 @@ def _dispatch(argv: Sequence[str]) -> int | None:
     if name == "--version":
         print(f"inception-input {__version__}")
     elif name in ("-h", "--help", "help"):
-        print("Usage: inception-input COMMAND [FLAGS], or inception-input --version\n")
+        print("Usage: inception-input COMMAND [DATA] [FLAGS], or inception-input --version\n")
         for command, (_, about) in _COMMANDS.items():
             print(f"  {command:13}{about}")
-        print("\ninception-input COMMAND --help lists a command's flags.")
+        print("\ninception-input COMMAND --help shows an example and the usual flags.")
     elif name in _COMMANDS:
         module = importlib.import_module(f"inception_input.commands.{_COMMANDS[name][0]}")
         status: int | None = module.main(argv[1:])

@@ -1,16 +1,14 @@
 """Evaluates checkpoints with their averaged weights, counting each example once.
 
-  python -m inception_input.evaluate --config=imagenet --data_dir=shards --checkpoint_dir=run \\
-      --run_once
+  inception-input evaluate photos --checkpoint_dir=run --run_once
 
-Without --run_once it watches for new checkpoints. Without --config it takes the one that training
-left in checkpoint_dir. The subset is validation unless --subset names another. The accuracy of each
-class and a picture of the confusion matrix are written to eval_dir.
+The settings, and the data unless you name other data, are those that training left in
+checkpoint_dir. The subset is validation unless --subset names another. The accuracy of each class
+and a picture of the confusion matrix are written to eval_dir.
 """
 
 import dataclasses
 import json
-import logging
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,16 +17,21 @@ from inception_input.assembly import evaluation_subset, open_dataset
 from inception_input.commands.flags import config_flags, parse_flags
 from inception_input.config import Config
 from inception_input.discovery.source import Dataset
-from inception_input.errors import ConfigError, require_tensorflow
+from inception_input.errors import ConfigError, log, require_tensorflow
 from inception_input.training import inputs, saved_run, setup
 from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
 from inception_input.training.confusion import write_class_reports
 from inception_input.training.description import name_outputs, read_description
 
+FLAGS = config_flags(
+    [*saved_run.SETTINGS, "data", "workers", "faults", "evaluation", "seed", "rank", "world_size"]
+)
+_COMMON = ("checkpoint_dir", "run_once", "subset", "num_examples", "batch_size", "eval_dir")
+
 
 def main(argv: Sequence[str]) -> None:
     """Runs the command. Raises InputError and OSError."""
-    given = parse_flags(argv, config_flags(), __doc__)
+    given = parse_flags(argv, FLAGS, __doc__, _COMMON)
     require_tensorflow("evaluate")
     subset = given.pop("subset", None)
     config, path, folder = saved_run.find_run(given)
@@ -42,7 +45,7 @@ def main(argv: Sequence[str]) -> None:
     checkpoints = _watch(config, path)
     checkpoint = next(checkpoints)
     if not has_config:
-        logging.getLogger("inception_input").warning(
+        log.warning(
             "%s had no %s, so the image size and scaling are the defaults or the flags', and may "
             "not be training's. Copy that file from the train_dir, or give the run's --config.",
             folder,
@@ -93,7 +96,7 @@ def _name_classes(config: Config, dataset: Dataset, folder: Path, num_classes: i
     trained = description.classes if (description := read_description(folder)) else []
     for label, (ours, theirs) in enumerate(zip(classes, trained, strict=False)):
         if ours and theirs and len({ours.name, theirs.name} - {str(label)}) == 2:
-            logging.getLogger("inception_input").warning(
+            log.warning(
                 "the label %d is %r in this data, but the model has learned it as %r, so the "
                 "accuracy means little. Write both data sets with one --labels_file.",
                 label,

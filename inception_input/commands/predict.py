@@ -1,6 +1,6 @@
 """Names the classes of images, with a run's own evaluation steps and averaged weights.
 
-  python -m inception_input.predict --checkpoint_dir=run PATH...
+  inception-input predict photo.jpg more_photos --checkpoint_dir=run
 
 A path is an image file, a folder, or a shard of any container, and may be remote. A folder is
 searched with all that lies below it. A bad file is named and the others go on; the exit status is
@@ -28,6 +28,11 @@ from inception_input.training.found_images import ImageFinder
 from inception_input.training.predictions import Model, Prediction, csv_header, predict, printable
 
 _MOST_ROWS = 32  # A run's own batch_size is shared among all its devices.
+_FLAGS = config_flags(
+    [*saved_run.SETTINGS, "data", "faults", "num_readers", "num_preprocess_threads"],
+    without=["data_dir", "subset", "features", "num_classes", "label_offset"],
+)
+_COMMON = ("checkpoint_dir", "top_k", "json", "output", "subset")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +49,7 @@ class _Options(Settings):
 def main(argv: Sequence[str]) -> int:
     """Runs the command, and returns its exit status. Raises InputError and OSError."""
     own = settings_of(_Options)
-    flags = [*own.values(), *(flag for flag in config_flags() if flag.name not in own)]
-    given, paths = parse_flags_and_paths(argv, flags, __doc__)
+    given, paths = parse_flags_and_paths(argv, [*own.values(), *_FLAGS], __doc__, _COMMON)
     options = _Options(**{name: given.pop(name) for name in own if name in given})
     require_tensorflow("predict")
     if not paths:

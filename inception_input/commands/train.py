@@ -1,6 +1,6 @@
 """Trains an image classifier from shards or class folders.
 
-  python -m inception_input.train --config=imagenet --data_dir=shards --train_dir=run
+  inception-input train photos --config=small --validation_fraction=0.1 --train_dir=run
 
 If train_dir holds a checkpoint, the run goes on from there. To watch a run, install TensorBoard
 with pip install tensorboard, and run tensorboard --logdir=run.
@@ -8,16 +8,15 @@ with pip install tensorboard, and run tensorboard --logdir=run.
 
 import contextlib
 import dataclasses
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from inception_input.assembly import make_parser, open_dataset
-from inception_input.commands.flags import config_flags, parse_flags
+from inception_input.commands.flags import PIPELINE_SECTIONS, config_flags, parse_flags
 from inception_input.config import Config, dump_config, load_config
 from inception_input.discovery.label_scan import all_labels
 from inception_input.discovery.source import Dataset
-from inception_input.errors import ConfigError, NoShardsError, require_tensorflow
+from inception_input.errors import ConfigError, NoShardsError, log, require_tensorflow
 from inception_input.files.atomic import remove_partial_files, write_atomically
 from inception_input.files.locking import locked
 from inception_input.machine import require_memory
@@ -26,12 +25,17 @@ from inception_input.training import inputs, setup
 from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
 from inception_input.training.description import describe, write_description
 
-_log = logging.getLogger("inception_input")
+FLAGS = config_flags([*PIPELINE_SECTIONS, "model", "optimization", "training", "num_examples"])
+_COMMON = (
+    *("config", "train_dir", "validation_fraction", "model", "image_size", "batch_size"),
+    *("max_steps", "num_epochs", "initial_learning_rate", "eval_every_steps"),
+    *("pretrained_model_checkpoint_path", "fine_tune", "num_gpus"),
+)
 
 
 def main(argv: Sequence[str]) -> int:
     """Runs the command, and returns its exit status. Raises InputError and OSError."""
-    given = parse_flags(argv, config_flags(), __doc__)
+    given = parse_flags(argv, FLAGS, __doc__, _COMMON)
     require_tensorflow("train")
     config = inputs.for_keras(load_config(given.pop("config", None), **given))
     config = setup.with_cluster_rank(config)
@@ -91,7 +95,7 @@ def _fit_to_data(config: Config, dataset: Dataset) -> Config:
             open_dataset(config, "validation")
             inputs.require_evaluation(config)
         except NoShardsError as error:
-            _log.warning("training without evaluation: %s", error)
+            log.warning("training without evaluation: %s", error)
             config = dataclasses.replace(config, eval_every_steps=None)
     return config
 
@@ -99,7 +103,7 @@ def _fit_to_data(config: Config, dataset: Dataset) -> Config:
 def _warn_of_other_class_count(config: Config, dataset: Dataset) -> None:
     needed = make_parser(dataclasses.replace(config, num_classes=None), dataset).num_classes
     if needed and config.num_classes not in (None, needed):
-        _log.warning(
+        log.warning(
             "num_classes is %d, but the %s has %d classes, which need %d outputs. Unless that is "
             "meant, pass --num_classes=%d.",
             config.num_classes,

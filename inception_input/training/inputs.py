@@ -1,14 +1,13 @@
 """What the network gets in training and in evaluation. It is settled before TensorFlow loads."""
 
 import dataclasses
-import logging
 from typing import NamedTuple
 
 import numpy as np
 
 from inception_input.assembly import make_recipe
 from inception_input.config import Config
-from inception_input.errors import ConfigError
+from inception_input.errors import ConfigError, log
 from inception_input.transforms.recipe import View
 
 
@@ -60,7 +59,7 @@ def require_evaluation(config: Config) -> None:
 def for_keras(config: Config) -> Config:
     """Keras's networks take one view, with its channels last."""
     if (views := len(make_recipe(config, True).views)) > 1:
-        logging.getLogger(__name__).warning(
+        log.warning(
             "transform makes %d views, but this trainer is a classifier and uses only the first",
             views,
         )

@@ -1,15 +1,21 @@
 """A train_dir as evaluate and predict see it. It loads without TensorFlow."""
 
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from inception_input.assembly import open_dataset
 from inception_input.config import Config, load_config
-from inception_input.errors import ConfigError, InputError
+from inception_input.errors import ConfigError, InputError, log
 from inception_input.training import setup
 from inception_input.training.description import FILE_NAME, Description, describe, read_description
+
+# What finds a run's model, prepares images for it and runs it.
+SETTINGS = (
+    *("checkpoint_dir", "train_dir", "batch_size"),
+    *("eval_transform", "image_size", "dtype", "central_fraction", "resize_grid"),
+    *("dct_method", "scaled_decode", "num_gpus", "mixed_precision", "log_device_placement"),
+)
 
 
 def find_run(flags: Mapping[str, Any]) -> tuple[Config, Path, Path]:
@@ -50,7 +56,7 @@ def find_description(config: Config, folder: Path, num_classes: int) -> Descript
         try:
             return describe(config, open_dataset(config, config.subset), num_classes)
         except InputError as error:
-            logging.getLogger(__name__).warning(
+            log.warning(
                 "the classes are named by their numbers, since %s has no %s and the training data "
                 "cannot be opened: %s",
                 folder,

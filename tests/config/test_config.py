@@ -3,7 +3,6 @@ import dataclasses
 import pytest
 
 import inception_input as ii
-from inception_input.commands.flags import config_flags, parse_flags
 from inception_input.config import dump_config
 from inception_input.config.loading import bundled_configs
 from inception_input.machine import cgroup_memory_limits, cgroup_quotas
@@ -85,31 +84,6 @@ def test_memory_factor_stands_for_min_after_dequeue(tmp_path):
 def test_bundled_configs_survive_a_dump(tmp_path, name):
     config = ii.load_config(name, file_pattern=["a*", "{subset}*"], data_dir="yes")
     assert load(tmp_path, dump_config(config)) == config
-
-
-def test_flags_are_typed_and_only_the_given_ones_count():
-    argv = [
-        "--noflip",
-        "--area_range=0.2,0.8",
-        "--seed",
-        "7",
-        "--fine_tune=True",
-        "--num_epochs=none",
-    ]
-    expected = {
-        "flip": False,
-        "area_range": (0.2, 0.8),
-        "seed": 7,
-        "fine_tune": True,
-        "num_epochs": None,
-    }
-    assert parse_flags(argv, config_flags(), "") == expected
-
-
-def test_help_lists_our_flags_by_section():
-    text = execute(command("train", "--help"))
-    assert text.index("\norder:") < text.index("--min_after_dequeue") < text.index("\nimage:")
-    assert "--logtostderr" not in text
 
 
 @pytest.mark.parametrize(

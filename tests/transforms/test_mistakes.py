@@ -7,7 +7,8 @@ import pytest
 
 import inception_input as ii
 from inception_input import transforms as T
-from inception_input.commands.flags import config_flags, parse_flags
+from inception_input.commands.flags import parse_flags
+from inception_input.commands.train import FLAGS
 from inception_input.transforms.step import STEPS
 from inception_input.transforms.yaml_form import to_plain
 from tests.support import config_for, encode, example, photo, run, write_shard
@@ -75,11 +76,8 @@ def test_yaml_flags_and_python_give_the_same_steps_and_an_error_has_its_line(tmp
     (path := tmp_path / "run.yaml").write_text(text)
     assert ii.load_config(path).transform == expected
     flag = f"--transform=[{crop}, RandomHorizontalFlip]"
-    assert ii.load_config(**parse_flags([flag], config_flags(), "")).transform == expected
-    assert (
-        ii.load_config(path, **parse_flags(["--transform=none"], config_flags(), "")).transform
-        is None
-    )
+    assert ii.load_config(**parse_flags([flag], FLAGS, "")).transform == expected
+    assert ii.load_config(path, **parse_flags(["--transform=none"], FLAGS, "")).transform is None
     path.write_text(text.replace("224", "big"))
     with pytest.raises(
         ii.ConfigError, match=r"run\.yaml, line 2: transform: RandomResizedCrop: size is 'big'"
