@@ -222,6 +222,49 @@ def swap_boxes(
 ) -> None:
     """The rows of each pair swap the box with this top, left, bottom and right."""
 
+class PixelSource:
+    """A JPEG, or a writable buffer of four-byte pixels, on which recorded operations run.
+
+    An operation is its name and its arguments, as native/augment/operation.h lists them. That of
+    "look_up" is its table. Running them raises BadImage and Misfit.
+    """
+
+    def __init__(self, height: int, width: int) -> None: ...
+    def __buffer__(self, flags: int) -> memoryview: ...
+    @staticmethod
+    def of_plain_jpeg(file: bytes) -> PixelSource | None:
+        """None unless every decoder is sure to take the file."""
+
+    @staticmethod
+    def held_bytes() -> int:
+        """Of all living sources."""
+
+    @property
+    def length(self) -> int:
+        """In bytes. A JPEG's ends with its end marker."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and the height."""
+
+    def render(self, operations: tuple[tuple[Any, ...], ...], spare: int) -> PixelSource:
+        """The result, with `spare` as each pixel's fourth byte."""
+
+    def render_bytes(
+        self, operations: tuple[tuple[Any, ...], ...], height: int, width: int, channels: int
+    ) -> bytes: ...
+    def render_array(
+        self,
+        operations: tuple[tuple[Any, ...], ...],
+        images: NDArray[Any],
+        channels_first: bool,
+        scaling: Sequence[float],
+    ) -> None:
+        """Fills the first image. `scaling` is a multiplier, a divisor, three means and three stds."""
+
+    def count_levels(self, operations: tuple[tuple[Any, ...], ...], channels: int) -> list[int]:
+        """The result's histogram."""
+
 def check_pixel_limit(height: int, width: int, limit: int) -> None:
     """Raises BadImage."""
 

@@ -22,7 +22,7 @@ add_library(inception_core STATIC ${II_EXACT}
   base/crc32c.cc base/exif.cc base/scratch.cc
   records/example.cc records/frame_pool.cc records/framing.cc records/local_file.cc
   records/tar.cc records/writing.cc
-  jpeg/header.cc jpeg/huffman.cc jpeg/scan.cc jpeg/seek_index.cc
+  jpeg/header.cc jpeg/huffman.cc jpeg/plain.cc jpeg/scan.cc jpeg/seek_index.cc
   pixels/inception_rows.cc pixels/turn.cc
   render/chain.cc render/inception.cc render/picture.cc render/preprocess.cc render/render.cc)
 target_link_libraries(inception_core PUBLIC inception_options)
@@ -64,7 +64,7 @@ if(SKBUILD)
   find_package(nanobind CONFIG REQUIRED)
   nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS
     python/module.cc python/bind_examples.cc python/bind_jpeg.cc python/bind_recipes.cc
-    python/bind_mixing.cc python/bind_records.cc)
+    python/bind_mixing.cc python/bind_recorded.cc python/bind_records.cc)
   target_link_libraries(_native PRIVATE inception_core)
   set_target_properties(_native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS _native LIBRARY DESTINATION inception_input)

@@ -11,6 +11,7 @@
 #include <random>
 
 #include "jpeg/decode.h"
+#include "jpeg/plain.h"
 #include "jpeg/seek_index.h"
 #include "pixels/output.h"
 #include "recipes.h"
@@ -88,6 +89,10 @@ void fuzz_jpeg(const Data& original) {
   const Data file = mutate(original);
   const std::optional<JpegHeader> header = parse_jpeg_header(file);
   if (!header) return;
+  if (plain_length(*header) && int64_t{header->height} * header->width < 1 << 20) {
+    require(decode_jpeg(*header, {0, 0, header->height, header->width}, {}).has_value(),
+            "a plain file decodes");
+  }
   const int size = 1 + static_cast<int>(below(below(8) ? 40 : 200));
   const Recipe recipe = random_recipe(size);
   const ExampleKey key{0, 0, generator()};

@@ -24,6 +24,8 @@ enum class Op {
   kSolarize,
   kSolarizeAdd,
   kPosterize,
+  kBlend,
+  kLookUp,
   kContrast,
   kAutocontrast,
   kEqualize,
@@ -61,6 +63,8 @@ inline constexpr OpInfo kOps[] = {
     {"solarize", 1},       // the lowest level that is inverted
     {"solarize_add", 1},   // what is added to the levels below 128
     {"posterize", 1},      // the bits that are kept
+    {"blend", 2},          // a factor, and the level that a factor of 0 gives
+    {"look_up", 1},        // none that is used; it has a table
     {"contrast", 1},       // a factor
     {"autocontrast", 0},   //
     {"equalize", 0},       //
@@ -83,6 +87,7 @@ enum class Erasure { kConstant, kNoise, kOneColor };
 struct Operation {
   Op op;
   std::array<double, 12> args{};
+  const uint8_t* table = nullptr;  // Only for kLookUp: 256 new levels for each channel.
 
   const OpInfo& info() const { return kOps[static_cast<int>(op)]; }
   int int_arg(int n) const { return static_cast<int>(args[n]); }

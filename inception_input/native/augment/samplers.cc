@@ -54,7 +54,7 @@ Step make_step(std::string_view name, std::vector<double> values, std::vector<St
                uint32_t stream, int skipped_words) {
   Step step{nullptr, {}, std::move(values), std::move(children), stream, skipped_words};
   for (const OpInfo& info : kOps) {
-    if (info.name != name || info.arguments != step.values.size()) continue;
+    if (info.name != name || info.arguments != step.values.size() || name == "look_up") continue;
     step.sampler = draw_fixed;
     step.op = static_cast<Op>(&info - kOps);
   }

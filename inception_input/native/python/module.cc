@@ -8,4 +8,5 @@ NB_MODULE(_native, module) {
   ii::bind_jpeg(module);
   ii::bind_recipes(module);
   ii::bind_mixing(module);
+  ii::bind_recorded(module);
 }

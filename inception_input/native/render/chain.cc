@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "augment/step.h"
+#include "base/bytes.h"
 #include "base/cpu.h"
 #include "base/errors.h"
 #include "pixels/blur.h"
@@ -104,6 +105,8 @@ void apply(const Operation& operation, Size size, Pixels in, Window wanted, Canv
     case Op::kResize: return as_resizing(operation, size).run(in, wanted, out);
     case Op::kAffine: return warp(operation, in, out);
     case Op::kBrightness: return II_BEST(blend_with_level)(in, 0, factor, out);
+    case Op::kBlend: return II_BEST(blend_with_level)(in, operation.int_arg(1), factor, out);
+    case Op::kLookUp: return apply_levels(in, load<Levels>(operation.table), out);
     case Op::kContrast: return II_BEST(blend_with_level)(in, mean_grey(in), factor, out);
     case Op::kSaturation: return II_BEST(blend_with_grey)(in, factor, out);
     case Op::kGrayscale: return II_BEST(blend_with_grey)(in, 0, out);
