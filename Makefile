@@ -72,5 +72,5 @@ $(VENV)/.dev: $(VENV)/.created pyproject.toml $(NATIVE)
 	touch $@ $(VENV)/.installed
 
 $(VENV)/.slow: $(VENV)/.dev
-	$(INSTALL) jax ray timm webdataset datasets lightning accelerate $(or $(TORCH),torch torchvision)
+	$(INSTALL) jax orbax-checkpoint ray timm webdataset datasets lightning accelerate $(or $(TORCH),torch torchvision)
 	touch $@

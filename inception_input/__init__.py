@@ -6,8 +6,10 @@ import pkgutil
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from inception_input.config import Config, load_config
+from inception_input.engine.batch import Batch
+from inception_input.engine.stats import Stats
 from inception_input.errors import ConfigError, DataError, InputError, PipelineError
-from inception_input.pipeline import Batch, Pipeline, Stats
+from inception_input.pipeline import Pipeline
 from inception_input.version import __version__
 
 __all__ = [

@@ -1,6 +1,6 @@
 """The Pipeline that users hold: a thin front to the engine and its adapters."""
 
-import logging
+import weakref
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -8,18 +8,18 @@ from numpy.typing import NDArray
 
 from inception_input.adapters import pytorch
 from inception_input.adapters.backends import choose_backend
+from inception_input.adapters.keras_feed import Feed
 from inception_input.assembly import class_names, evaluation_subset, make_job, open_dataset
 from inception_input.config import Config
 from inception_input.engine.batch import Batch
-from inception_input.engine.cursor import Cursor, Loop
+from inception_input.engine.cursor import Cursor, Loop, unchanged
 from inception_input.engine.stats import Stats
-from inception_input.errors import ConfigError, brief, require_tensorflow
-from inception_input.order.state import Progress, decode_state
+from inception_input.errors import ConfigError, brief, require_keras, require_tensorflow
+from inception_input.order.state import Progress
 
 if TYPE_CHECKING:
+    import keras
     import tensorflow as tf
-
-__all__ = ["Batch", "Pipeline", "Stats"]
 
 
 class Pipeline:
@@ -27,8 +27,8 @@ class Pipeline:
 
     Threads start with the first batch. They stop at the end of the data, on an error, on `close()`,
     when a `for` loop is left, and when the pipeline is dropped. A later loop goes on with the next
-    batch. As a context manager, the pipeline closes itself on leaving. See docs/pipeline.md for
-    order, resuming and faults.
+    batch, and each loop after an evaluation's end gives its data again. As a context manager, the
+    pipeline closes itself on leaving. See docs/pipeline.md for order, resuming and faults.
 
     Args:
         config: The settings, which `load_config` makes.
@@ -69,12 +69,10 @@ class Pipeline:
         self.subset = subset or (config.subset if training else evaluation_subset(config))
         self._dataset = open_dataset(config, self.subset)
         job = make_job(config, self._dataset, training, choose_backend(config))
-        self._start = Progress()
-        if state is not None:
-            names = [file.name for file in job.shards.files]
-            self._start = decode_state(state, job.order, names, job.shards.explain_change)
-        self._cursor = Cursor(job, self._start)
-        self._may_warn_of_ranks = True
+        self._cursor = Cursor(job, Progress() if state is None else job.decode(state))
+        self._num_epochs = job.order.num_epochs  # Keras's passes take the cursor further.
+        self._feeds: weakref.WeakSet[Feed] = weakref.WeakSet()
+        self._has_checked_rank = False
 
     @property
     def num_classes(self) -> int | None:
@@ -114,13 +112,36 @@ class Pipeline:
             PipelineError: If the pipeline is closed, has stalled for `stall_timeout_s`, or was made
                 before a fork.
         """
-        self._warn_of_ranks()
-        return self._cursor.take(_unchanged)
+        self._require_rank()
+        return self._cursor.take(unchanged)
 
     def __iter__(self) -> Iterator[Batch[NDArray[Any]]]:
-        """Returns an iterator over the remaining batches. Dropping it stops the threads."""
-        self._warn_of_ranks()
-        return Loop(self._cursor, _unchanged)
+        """Returns an iterator over the remaining batches. Dropping it stops the threads.
+
+        Raises:
+            PipelineError: If this is a training pipeline, and an earlier loop has reached its end.
+        """
+        self._require_rank()
+        return Loop(self._cursor, unchanged)
+
+    def get_state(self) -> dict[str, Any]:
+        """Returns a dict, fit for JSON, that says which batch comes next."""
+        return self._cursor.job.codec().encode(self._cursor.tally.progress)
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        """Goes back or forward to a saved position.
+
+        Args:
+            state: What `get_state` returned, or a batch's `state`.
+
+        Raises:
+            ConfigError: If the state belongs to other data or another order.
+        """
+        progress = self._cursor.job.decode(state)
+        self._cursor.seek(progress, self._num_epochs)
+        self._cursor.has_been_read = False
+        for feed in self._feeds if self.training else ():
+            feed.start, feed.batches_taken = progress, 0
 
     def close(self) -> None:
         """Stops the threads for good. It can be called again, at any moment and from any thread."""
@@ -140,20 +161,49 @@ class Pipeline:
         """
         return self._cursor.stats()
 
-    def as_tf_dataset(self) -> "tf.data.Dataset":
-        """Wraps the pipeline for Keras's `fit` and `evaluate`. See docs/frameworks.md.
+    def as_tf_dataset(self, *, masked: bool = False, features: bool = False) -> "tf.data.Dataset":
+        """Wraps the pipeline as a `tf.data.Dataset` for Keras. See docs/keras.md.
+
+        Each pass over it is one run of `num_epochs` epochs, and goes on where the last one ended.
+
+        Args:
+            masked: Whether to give `(images, labels, mask)` in static shapes, with the mask as
+                float32. Otherwise masked rows are left out, so that a batch may be short.
+            features: Whether the first item is a dict of `images` and the setting's `features`.
 
         Returns:
-            A `tf.data.Dataset` of `(images, labels, weights)`, in which the weights are the mask as
-                float32. Several views come as a tuple, and the targets of Mixup or CutMix take the
-                place of the labels. Only the dataset's newest iterator can be used.
+            A dataset of `(images, labels)`. Several views come as a tuple. With Mixup or CutMix
+                set, the labels are float32 rows with each class's share, in evaluation too.
         """
         require_tensorflow("as_tf_dataset()")
         from inception_input.adapters.tf_data import as_tf_dataset
 
-        # Whatever has been looked at, an evaluation is whole.
-        start = self._cursor.tally.progress if self.training else self._start
-        return as_tf_dataset(self._cursor, start, self.config.num_epochs)
+        return as_tf_dataset(self._feed(self._num_epochs, masked, features))
+
+    def as_keras(self, *, masked: bool = False, features: bool = False) -> "keras.utils.PyDataset":
+        """Wraps the pipeline for Keras on any back end, without TensorFlow. See docs/keras.md.
+
+        Args:
+            masked, features: As in `as_tf_dataset`.
+
+        Returns:
+            A `keras.utils.PyDataset` of the same batches as `as_tf_dataset` gives. Each pass over
+                it is one epoch, whatever `num_epochs` is.
+        """
+        require_keras("as_keras()")
+        from inception_input.adapters.keras_dataset import PipelineDataset
+
+        return PipelineDataset(self._feed(1, masked, features))
+
+    def keras_callback(self) -> "keras.callbacks.Callback":
+        """Returns a callback for `fit` that makes the pipeline's epoch follow Keras's.
+
+        With it, `initial_epoch` and `BackupAndRestore` get the batches of an uninterrupted `fit`.
+        """
+        require_keras("keras_callback()")
+        from inception_input.adapters.keras_dataset import FollowEpochs
+
+        return FollowEpochs(self._feeds)
 
     def as_torch(self) -> pytorch.TorchBatches:
         """Wraps the pipeline for PyTorch. See docs/frameworks.md.
@@ -175,15 +225,18 @@ class Pipeline:
         self.config = config
         return batches
 
-    def _warn_of_ranks(self) -> None:
-        if self._may_warn_of_ranks and pytorch.is_one_of_several(self.config):
-            logging.getLogger(__name__).warning(
-                "this process is one of several, but its Pipeline has no rank, so all of them get "
-                "the same records. Use inception_input.pytorch.DataLoader or as_torch(), or set "
-                "rank and world_size. If one process is to read everything, pass world_size=1."
-            )
-        self._may_warn_of_ranks = False
+    def _feed(self, epochs_in_pass: int | None, masked: bool, features: bool) -> Feed:
+        self._require_rank()
+        # Whatever has been looked at, an evaluation is whole.
+        start = self._cursor.tally.progress if self.training else Progress()
+        mixes = bool(self.config.mixup_alpha or self.config.cutmix_alpha)
+        feed = Feed(
+            self._cursor, start, epochs_in_pass, masked=masked, features=features, one_hot=mixes
+        )
+        self._feeds.add(feed)
+        return feed
 
-
-def _unchanged(batch: Batch[NDArray[Any]]) -> Batch[NDArray[Any]]:
-    return batch
+    def _require_rank(self) -> None:
+        if not self._has_checked_rank and self.training:
+            pytorch.require_rank(self.config)
+        self._has_checked_rank = True

@@ -43,6 +43,16 @@ def is_one_of_several(config: Config) -> bool:
     return several and isinstance(config.world_size, Implied)
 
 
+def require_rank(config: Config) -> None:
+    """Raises ConfigError where several processes would all train on the same batches."""
+    if is_one_of_several(config):
+        raise ConfigError(
+            "this process is one of several, but its Pipeline has no rank, so all of them would "
+            "train on the same records. Use inception_input.pytorch.DataLoader or as_torch(), or "
+            "set rank and world_size. If one process is to read everything, pass world_size=1."
+        )
+
+
 class TorchBatches:
     """Iterates as its pipeline does."""
 

@@ -64,6 +64,17 @@ class Batch(Generic[Array]):
         """A dict, fit for JSON, with which a new `Pipeline` starts just after this batch."""
         return self._make_state()
 
+    def as_dict(self) -> dict[str, Array]:
+        """Returns the numeric arrays by name, as `jax.device_put` takes them.
+
+        The keys are `images`, `labels`, `ids` and `mask` and, where there are any, `targets`,
+        `view_1` and so on for further views, and the names of the features that are arrays.
+        """
+        arrays = {name: v for name, v in self.features.items() if not isinstance(v, list)}
+        arrays |= {f"view_{n}": view for n, view in enumerate(self._further_views, 1)}
+        own = {name: getattr(self, name) for name in ("images", "labels", "ids", "mask", "targets")}
+        return arrays | {name: array for name, array in own.items() if array is not None}
+
     def to(self, device: Any, non_blocking: bool = False) -> "Batch[Any]":
         """Returns the batch as PyTorch tensors on a device. Lightning calls this method.
 

@@ -1,7 +1,7 @@
 """A consumer's place in a job. It starts and stops runs as needed, and never loses a batch."""
 
 import contextlib
-import logging
+import dataclasses
 import os
 import threading
 from collections.abc import Callable
@@ -22,11 +22,16 @@ T = TypeVar("T")
 Convert = Callable[[Batch[NDArray[Any]]], T]
 
 
-class Cursor:
-    """The tally is the only record of its place, and moves only as a batch is returned.
+def unchanged(batch: Batch[NDArray[Any]]) -> Batch[NDArray[Any]]:
+    return batch
 
-    A run is merely read-ahead. Whenever there is doubt about one, it is thrown away, and a new one
-    starts from the tally. `pause` and `close` can be called from anywhere, at any moment.
+
+class Cursor:
+    """Tracks the consumer's position, and restarts runs from it.
+
+    The tally holds that position, and moves only as a batch is returned. A run is merely
+    read-ahead: whenever there is doubt about one, a new one starts from the tally. `pause` and
+    `close` can be called from anywhere, at any moment.
     """
 
     def __init__(self, job: Job, progress: Progress) -> None:
@@ -37,7 +42,7 @@ class Cursor:
         self._taking = threading.RLock()
         self._end: BaseException | None = None  # What every further `take` raises.
         self._latest_loop: object = None
-        self._has_warned = False
+        self.has_been_read = False
 
     def take(self, convert: Convert[T], loop: object = None) -> T:
         """The next batch, converted. Raises StopIteration at the end of data."""
@@ -50,7 +55,7 @@ class Cursor:
         before = None
         try:
             with self._taking:
-                before, self._latest_loop = self.tally, loop
+                before, self._latest_loop, self.has_been_read = self.tally, loop, True
                 batch, tally = self._await_batch()
                 if tally.examples - before.examples == len(batch.mask):
                     self._mixing.observe(batch.labels)
@@ -62,17 +67,28 @@ class Cursor:
             self.pause()
             raise
 
-    @property
-    def is_finished(self) -> bool:
-        return isinstance(self._end, StopIteration)
+    def take_at(
+        self, progress: Progress, num_epochs: int | None, loop: object
+    ) -> tuple[Batch[NDArray[Any]], Progress]:
+        """Seeks and takes in one step. Returns the batch, and the place after it."""
+        with self._taking:
+            self.seek(progress, num_epochs)
+            return self.take(unchanged, loop), self.tally.progress
 
-    def warn_if_finished(self) -> None:
-        if self.is_finished and not self._has_warned:
-            self._has_warned = True
-            logging.getLogger(__name__).warning(
-                "this Pipeline has finished its run, so a further loop over it is empty. Raise "
-                "num_epochs or make a new one. With PyTorch, inception_input.pytorch.DataLoader "
-                "gives one epoch for each loop."
+    def seek(self, progress: Progress, num_epochs: int | None) -> None:
+        """Goes to a place in a run of so many epochs. If it is there, the read-ahead is kept."""
+        job = self.job
+        is_there = (progress, num_epochs) == (self.tally.progress, job.order.num_epochs)
+        if not is_there or self._end:
+            order = dataclasses.replace(job.order, num_epochs=num_epochs)
+            self.move(dataclasses.replace(job, order=order), progress)
+
+    def refuse_finished_training(self) -> None:
+        if self.job.order.training and isinstance(self._end, StopIteration):
+            raise PipelineError(
+                "this Pipeline has finished its run, so a further loop over it would be empty. "
+                "Raise num_epochs or make a new one. With PyTorch, "
+                "inception_input.pytorch.DataLoader gives one epoch for each loop."
             )
 
     def read_ahead(self) -> None:
@@ -100,7 +116,7 @@ class Cursor:
         with self._taking:
             self.pause()
             self.job, self.tally = job, self.tally._replace(progress=progress)
-            if self.is_finished:
+            if isinstance(self._end, StopIteration):
                 self._end = None
 
     def stats(self) -> Stats:
@@ -143,12 +159,16 @@ class Cursor:
 
 
 class Loop(Generic[T]):
-    """An iterator over a cursor. Closing or dropping it pauses the cursor."""
+    """An iterator over a cursor. Closing or dropping it pauses the cursor.
+
+    If it finds an evaluation at its end, it starts that over.
+    """
 
     def __init__(self, cursor: Cursor, convert: Convert[T]) -> None:
-        cursor.warn_if_finished()
         self._cursor: Cursor | None = cursor
         self._convert, self._token = convert, object()
+        cursor.refuse_finished_training()
+        self._may_start_over = not cursor.job.order.training and cursor.has_been_read
 
     def __iter__(self) -> Self:
         return self
@@ -156,6 +176,13 @@ class Loop(Generic[T]):
     def __next__(self) -> T:
         if (cursor := self._cursor) is None:
             raise StopIteration
+        may_start_over, self._may_start_over = self._may_start_over, False
+        try:
+            return cursor.take(self._convert, self._token)
+        except StopIteration:
+            if not may_start_over:
+                raise
+        cursor.move(cursor.job, Progress())
         return cursor.take(self._convert, self._token)
 
     def close(self) -> None:

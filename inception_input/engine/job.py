@@ -1,7 +1,9 @@
 """The run seam: an immutable description, from which a run can start at any position."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +15,7 @@ from inception_input.engine.processor import Processor
 from inception_input.engine.readers import no_records_error
 from inception_input.errors import ConfigError
 from inception_input.order.plan import Order, Plan
-from inception_input.order.state import StateCodec
+from inception_input.order.state import Progress, StateCodec, decode_state
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Job:
     allocate: Allocator | None = None  # By default, each run recycles its own batches' memory.
 
     def count_records(self) -> int:
+        """In an epoch. The first call may scan the shards."""
+        return self._num_records
+
+    @functools.cached_property
+    def _num_records(self) -> int:
         return sum(self.shards.counts())
 
     def plan(self, start: int) -> Plan:
@@ -55,3 +62,8 @@ class Job:
 
     def codec(self) -> StateCodec:
         return StateCodec(self.order, self.shards.identify(self.order.needs_counts))
+
+    def decode(self, state: Mapping[str, Any]) -> Progress:
+        """Raises ConfigError, naming the difference, unless the state fits this job."""
+        names = [file.name for file in self.shards.files]
+        return decode_state(state, self.order, names, self.shards.explain_change)

@@ -9,9 +9,8 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from inception_input.config import Config
-from inception_input.engine.batch import ALIGNMENT
+from inception_input.engine.batch import ALIGNMENT, Batch
 from inception_input.errors import ConfigError, DataError, PipelineError
-from inception_input.pipeline import Batch
 from inception_input.queues.prefetch import NotReady, Prefetcher
 from inception_input.training.gpus import warn_of_unused_gpu
 

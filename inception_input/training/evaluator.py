@@ -11,7 +11,8 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from inception_input.config import Config
-from inception_input.pipeline import Batch, Pipeline
+from inception_input.engine.batch import Batch
+from inception_input.pipeline import Pipeline
 from inception_input.training.confusion import Confusion
 from inception_input.training.devices import Devices
 from inception_input.training.network import Network

@@ -16,10 +16,11 @@ from PIL import Image
 
 from inception_input.assembly import open_dataset
 from inception_input.config import Config
+from inception_input.engine.batch import Batch
 from inception_input.errors import ConfigError, InputError, PipelineError
 from inception_input.files.atomic import atomic_path
 from inception_input.inspection.contact_sheet import draw_contact_sheet
-from inception_input.pipeline import Batch, Pipeline
+from inception_input.pipeline import Pipeline
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.training.checkpoints import Checkpoint, list_checkpoints, save_checkpoint
 from inception_input.training.devices import DeviceBatch, Devices

@@ -175,21 +175,44 @@ def test_use_after_a_fork_is_a_clear_error_and_the_parent_goes_on(endless, tmp_p
     assert text.endswith("20\n")
 
 
-def test_a_second_loop_over_a_finished_pipeline_warns_once(tmp_path, caplog):
+def test_a_further_loop_over_a_finished_training_run_is_refused(tmp_path):
     write_shards(tmp_path, [5])
     pipeline = ii.Pipeline(config_for(tmp_path))
-    assert [sum(1 for _ in pipeline) for _ in range(3)] == [2, 0, 0]
-    (message,) = caplog.messages
-    assert "inception_input.pytorch.DataLoader" in message
+    assert sum(1 for _ in pipeline) == 2
+    with pytest.raises(ii.PipelineError, match="Raise num_epochs"):
+        iter(pipeline)
 
 
-def test_a_pipeline_without_a_rank_warns_under_torchrun(tmp_path, caplog, monkeypatch):
+def test_each_loop_after_an_evaluations_end_gives_the_data_again(tmp_path):
+    write_shards(tmp_path, [5], "validation")
+    pipeline = ii.Pipeline(config_for(tmp_path), training=False)
+    assert [[int(batch.mask.sum()) for batch in pipeline] for _ in range(3)] == [[4, 1]] * 3
+
+
+def test_set_state_goes_back_to_what_get_state_gave(tmp_path):
+    write_shards(tmp_path, [13])
+    pipeline = ii.Pipeline(config_for(tmp_path))
+    first = next(pipeline)
+    state = pipeline.get_state()
+    assert state == first.state
+    rest = [batch.ids.tolist() for batch in pipeline]
+    pipeline.set_state(state)
+    assert [batch.ids.tolist() for batch in pipeline] == rest
+
+
+def test_a_batchs_dict_holds_its_numeric_arrays(tmp_path):
+    write_shards(tmp_path, [4])
+    batch = next(ii.Pipeline(config_for(tmp_path, features=["filename", "image/class/label"])))
+    assert set(batch.as_dict()) == {"images", "labels", "ids", "mask", "image/class/label"}
+
+
+def test_training_without_a_rank_is_refused_under_torchrun(tmp_path, monkeypatch):
     write_shards(tmp_path, [5])
     monkeypatch.setenv("WORLD_SIZE", "2")
     next(ii.Pipeline(config_for(tmp_path, world_size=1)))
-    assert not caplog.messages
-    next(ii.Pipeline(config_for(tmp_path)))
-    assert "all of them get the same records" in caplog.text
+    next(ii.Pipeline(config_for(tmp_path), subset="train", training=False))
+    with pytest.raises(ii.ConfigError, match="train on the same records"):
+        next(ii.Pipeline(config_for(tmp_path)))
 
 
 def test_a_global_shuffle_keeps_its_shards_open_until_it_stops(tmp_path):

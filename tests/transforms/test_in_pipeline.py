@@ -203,7 +203,7 @@ def test_the_bundled_recipes_run_and_can_be_stored_and_sent(tmp_path, name):
 @pytest.mark.parametrize("name", RECIPES)
 def test_tensorflow_gets_views_and_targets(tf, shards, name):
     settings = {"max_bad_records": 1} | RECIPES[name]
-    dataset = ii.Pipeline(config_for(shards, **settings)).as_tf_dataset()
+    dataset = ii.Pipeline(config_for(shards, **settings)).as_tf_dataset(masked=True)
     for (images, labels, _), batch in zip(
         dataset.as_numpy_iterator(), run(shards, **settings), strict=True
     ):

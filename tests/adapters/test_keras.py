@@ -1,0 +1,132 @@
+import random
+import sys
+
+import numpy as np
+import pytest
+
+import inception_input as ii
+from inception_input.engine.batch import RecyclingAllocator
+from tests.support import config_for, example, execute, labels_of, run, write_shard, write_shards
+
+both_fronts = pytest.mark.parametrize("front", ["as_tf_dataset", "as_keras"])
+
+
+def labels_in(data):
+    return [int(label) for batch in data for label in batch[1]]
+
+
+@both_fronts
+def test_each_pass_is_the_next_epoch_without_padding(tf, tmp_path, front):
+    write_shards(tmp_path, [7, 6])
+    with ii.Pipeline(config_for(tmp_path)) as pipeline:
+        data = getattr(pipeline, front)()
+        assert len(data) == 4
+        next(iter(data))  # A look costs no batch.
+        found = [labels_in(data) for _ in range(3)]
+    expected = labels_of(run(tmp_path, num_epochs=3))
+    assert found == [expected[:13], expected[13:26], expected[26:]]
+
+
+def test_masked_batches_have_static_shapes(tf, tmp_path):
+    write_shards(tmp_path, [7, 6])
+    dataset = ii.Pipeline(config_for(tmp_path, num_epochs=2)).as_tf_dataset(masked=True)
+    assert [spec.shape for spec in dataset.element_spec] == [(4, 8, 8, 3), (4,), (4,)]
+    expected = [(b.images, b.labels, b.mask.astype("f")) for b in run(tmp_path, num_epochs=2)]
+    np.testing.assert_equal(list(dataset.as_numpy_iterator()), expected)
+
+
+def test_an_endless_dataset_goes_on_after_more_than_a_look(tf, tmp_path):
+    write_shards(tmp_path, [200])
+    dataset = ii.Pipeline(config_for(tmp_path, num_epochs=None)).as_tf_dataset()
+    assert dataset.cardinality() == tf.data.INFINITE_CARDINALITY
+    first, second = (labels_in(dataset.take(12)) for _ in range(2))
+    assert len({*first, *second}) == 96
+
+
+@both_fronts
+def test_a_resumed_run_goes_on_into_the_next_epoch(tf, tmp_path, front):
+    write_shards(tmp_path, [12])
+    data = getattr(ii.Pipeline(config_for(tmp_path), state=run(tmp_path)[0].state), front)()
+    found = labels_in(data) + labels_in(data)
+    assert len(found) >= 16
+    assert found == labels_of(run(tmp_path, num_epochs=3))[4 : 4 + len(found)]
+
+
+@both_fronts
+def test_an_evaluation_is_whole_whatever_was_taken(tf, tmp_path, front):
+    write_shards(tmp_path, [10], "validation")
+    pipeline = ii.Pipeline(config_for(tmp_path), training=False)
+    next(pipeline)
+    data = getattr(pipeline, front)()
+    assert labels_in(data) == labels_in(data) == labels_of(pipeline) == list(range(10))
+
+
+def test_keras_may_ask_for_the_batches_in_any_order(tf, tmp_path):
+    write_shards(tmp_path, [21])
+    data = ii.Pipeline(config_for(tmp_path)).as_keras()
+    data.on_epoch_begin()
+    indices = random.Random(0).sample(range(6), data.num_batches)
+    assert labels_in(data[index] for index in indices) == labels_of(run(tmp_path))
+
+
+@both_fronts
+def test_training_gets_no_empty_batch_for_a_skipped_record(tf, tmp_path, front):
+    write_shard(tmp_path / "train-00000-of-00001", [example(0), example(1, b"?"), example(2)])
+    config = config_for(tmp_path, batch_size=1, max_bad_records=1, shuffle="none")
+    batches = [batch[1] for batch in getattr(ii.Pipeline(config), front)()]
+    assert [list(labels) for labels in batches[:2]] == [[0], [2]]
+
+
+@both_fronts
+def test_features_come_beside_the_images(tf, tmp_path, front):
+    write_shards(tmp_path, [5])
+    config = config_for(tmp_path, shuffle="none", features=["filename", "image/class/label"])
+    _, (inputs, labels) = getattr(ii.Pipeline(config), front)(features=True)
+    assert inputs["images"].shape == (1, 8, 8, 3)
+    assert np.ravel(inputs["image/class/label"]).tolist() == np.ravel(labels).tolist() == [4]
+    assert tf.constant(inputs["filename"]).numpy().tolist() == [b"photo4.jpg"]
+
+
+@both_fronts
+def test_with_mixup_an_evaluations_labels_are_one_hot(tf, tmp_path, front):
+    write_shards(tmp_path, [3], "validation")
+    config = config_for(tmp_path, mixup_alpha=0.2, num_classes=3)
+    ((_, labels),) = getattr(ii.Pipeline(config, training=False), front)()
+    np.testing.assert_array_equal(labels, np.eye(3, dtype="f"), strict=True)
+
+
+def test_a_ranks_share_is_not_sharded_again(tf, tmp_path):
+    write_shards(tmp_path, [8])
+    options = ii.Pipeline(config_for(tmp_path, world_size=2, rank=1)).as_tf_dataset().options()
+    policy = options.experimental_distribute.auto_shard_policy
+    assert policy == tf.data.experimental.AutoShardPolicy.OFF
+
+
+def test_tensorflow_gets_the_very_memory_of_the_batch(tf, tmp_path, monkeypatch):
+    from inception_input.training.devices import to_tensor
+
+    write_shards(tmp_path, [4])
+    made, allocate = [], RecyclingAllocator.__call__
+    monkeypatch.setattr(
+        RecyclingAllocator, "__call__", lambda *a: (made.append(allocate(*a)), made[-1])[1]
+    )
+    ((images, _),) = ii.Pipeline(config_for(tmp_path)).as_tf_dataset()
+    tensors = [images, to_tensor(made[0])]
+    made[0][...] = 7
+    assert all((tensor.numpy() == 7).all() for tensor in tensors)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("backend", "fronts"),
+    [
+        ("tensorflow", ["as_keras", "as_tf_dataset"]),
+        ("jax", ["as_keras", "as_tf_dataset"]),
+        ("torch", ["as_keras"]),
+    ],
+)
+def test_ordinary_programs_give_their_ordinary_numbers(tmp_path, backend, fronts):
+    pytest.importorskip(backend)
+    hide = "" if "as_tf_dataset" in fronts else "import sys; sys.modules['tensorflow'] = None\n"
+    code = f"{hide}import tests.adapters.keras_scenarios"
+    execute([sys.executable, "-c", code, tmp_path, *fronts], env={"KERAS_BACKEND": backend})
