@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from inception_input.config.shared import LONGEST_WAIT_S, DataSettings, PixelLimit, RaySettings
 from inception_input.errors import ConfigError
-from inception_input.images.levels import parse_color, require_spread
 from inception_input.machine import MOST_THREADS, usable_cores
 from inception_input.schema import Implied, Settings, setting
 from inception_input.transforms import Compose, translate
 
 _INT32 = 2**31 - 1
 _MOST_ROWS = 2**24
-LONGEST_WAIT_S = 10**9
-DEFAULT_MAX_IMAGE_PIXELS = 2**28
 DEFAULT_MAX_RECORD_BYTES = 2**28
 
 
@@ -21,7 +19,7 @@ def _default_readers() -> int:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Data(Settings):
+class _Data(DataSettings):
     SECTION = "data"
     data_dir: str | None = setting(
         None,
@@ -34,8 +32,6 @@ class _Data(Settings):
     validation_file_pattern: str | tuple[str, ...] | None = setting(
         None, "The same for the subset validation.", unset="file_pattern"
     )
-    image_key: str | None = setting(None, "The feature with the encoded image.", unset="detected")
-    label_key: str | None = setting(None, "The feature with the label.", unset="detected")
     label_offset: int = setting(
         0, "Subtracted from stored labels.", at_least=-_INT32, at_most=_INT32
     )
@@ -46,56 +42,8 @@ class _Data(Settings):
         at_most=_INT32,
         unset="from the data's class names",
     )
-    unlabelled: bool = setting(False, "Ask for no label, and give -1.")
     features: str | tuple[str, ...] | None = setting(
         None, "What to put in batch.features, such as filename (in a flag, comma-separated)."
-    )
-    validation_fraction: float = setting(
-        0.0,
-        "Where there is no validation subset, hold out this share of the training one, by seed.",
-        at_least=0,
-        at_most=0.99,
-    )
-    labels_file: str | None = setting(None, "The names of the classes, one a line, from label 0.")
-    train_labels_file: str | None = setting(
-        None,
-        "A table with the class of each image: CSV, JSON Lines, or a list.",
-        unset="the one table beside them",
-    )
-    validation_labels_file: str | None = setting(
-        None, "The same for every other subset; also ImageNet's devkit."
-    )
-    label_mapping_file: str | None = setting(
-        None, "The class of each id in a label table, such as the devkit's ids."
-    )
-    file_column: str | None = setting(
-        None,
-        "The column of a label table that names the images: its title, or its number from 1.",
-        unset="detected",
-    )
-    label_column: str | None = setting(
-        None,
-        "The same for the labels. One-hot columns are given with commas between them.",
-        unset="detected",
-    )
-    class_order: Literal["text", "numeric"] | None = setting(
-        None,
-        "How classes are sorted without labels_file: text puts 10 before 2, and numeric after it.",
-        unset="text, with a warning if that puts numbers out of order",
-    )
-    exif: Literal["ignore", "apply"] = setting(
-        "ignore", "Whether to turn photos upright as their EXIF data says."
-    )
-    pixel_range: tuple[float, float] | None = setting(
-        None,
-        "In images of floats or of more than 8 bits, the values that become black and white.",
-        unset="0,65535 for integers and 0,255 for floats",
-    )
-    background_color: tuple[int, int, int] | None = setting(
-        None,
-        "The colour behind transparent images: a name, #rrggbb, or three levels.",
-        unset="alpha is dropped",
-        parse=parse_color,
     )
     cache_dir: str | None = setting(
         None, "Where scans and listings are kept.", unset="$XDG_CACHE_HOME/inception_input"
@@ -199,7 +147,7 @@ class _Image(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Workers(Settings):
+class _Workers(RaySettings):
     SECTION = "workers"
     num_readers: int = setting(
         _default_readers,
@@ -231,29 +179,20 @@ class _Workers(Settings):
         at_least=0,
         at_most=2**50,
     )
-    ray_address: str | None = setting(
-        None, "Preprocess on this Ray cluster (host:port), or on a private one (local)."
-    )
     ray_max_in_flight: int = setting(
         64,
         "The most batches out on Ray at once; never over two for each of its CPUs.",
         at_least=1,
         at_most=MOST_THREADS,
     )
-    ray_timeout_s: float = setting(
-        30.0, "How long to try to reach the Ray cluster.", above=0, at_most=LONGEST_WAIT_S
-    )
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Faults(Settings):
+class _Faults(PixelLimit):
     SECTION = "faults"
     max_bad_records: int = setting(0, "Records that a rank may skip in an epoch.", at_least=0)
     max_record_bytes: int = setting(
         DEFAULT_MAX_RECORD_BYTES, "A longer record is a bad one.", at_least=1, at_most=_INT32
-    )
-    max_image_pixels: int = setting(
-        DEFAULT_MAX_IMAGE_PIXELS, "A larger image is a bad record.", at_least=1, at_most=2**32
     )
     read_retries: int = setting(
         6, "Retries of a failed read, after waits that double from 0.1 s.", at_least=0
@@ -363,7 +302,6 @@ class Config(_Data, _Order, _Image, _Workers, _Faults, _Model, _Optimizer, _Trai
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_spread(self.pixel_range)
         if self.rank >= self.world_size:
             raise ConfigError(
                 f"rank is {self.rank}, but must be below world_size ({self.world_size}): "

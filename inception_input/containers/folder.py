@@ -56,7 +56,7 @@ class FolderShards(Shards):
         )
         self._stops = np.flatnonzero(np.frombuffer(self._names, np.uint8) == 0)
         self._files = _Files(
-            layout.root, options.max_record_bytes, warns_of_exif=options.exif == "ignore"
+            layout.root, options.max_record_bytes, warns_of_exif=options.exif != "apply"
         )
         self._mean_bytes = 0
         count = len(self._labels)
