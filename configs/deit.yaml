@@ -1,7 +1,7 @@
 # The input side of DeiT (Touvron et al., 2021), from the repository facebookresearch/deit. The
 # original also repeats each image with new distortions. To do that too, set repeats to 3.
 # It sets the input alone. The model and the optimizer are yours to set, and no accuracy is claimed.
-config_version: 1
+config_version: 2
 
 image:
   transform:

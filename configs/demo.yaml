@@ -1,6 +1,6 @@
 # A minute of training on the shapes that `make demo` draws. Crops stay around the boxes.
 #   python -m inception_input.train --config=demo --data_dir=SHARDS
-config_version: 1
+config_version: 2
 
 order:
   batch_size: 32

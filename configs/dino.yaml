@@ -1,7 +1,7 @@
 # The input side of DINO (Caron et al., 2021), from the repository facebookresearch/dino: two large
 # views and eight small ones, which arrive as batch.views. It is for a training loop of your own,
 # since this project's trainer is a classifier. No accuracy is claimed.
-config_version: 1
+config_version: 2
 
 image:
   transform:

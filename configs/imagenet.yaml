@@ -1,6 +1,6 @@
 # The original Inception v3 recipe for ImageNet.
 #   python -m inception_input.train --config=imagenet --data_dir=SHARDS --train_dir=RUN
-config_version: 1
+config_version: 2
 
 data:
   num_classes: 1001  # Labels count from 1; output 0 is unused.

@@ -1,7 +1,7 @@
 # The input side of torchvision's first ResNet recipe, which made its IMAGENET1K_V1 weights. It is
 # the default of references/classification in the repository pytorch/vision.
 # It sets the input alone. The model and the optimizer are yours to set, and no accuracy is claimed.
-config_version: 1
+config_version: 2
 
 image:
   transform:

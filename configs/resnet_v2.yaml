@@ -2,7 +2,7 @@
 # (references/classification in the repository pytorch/vision). The original also repeats each image
 # with new distortions. To do that too, set repeats to 4.
 # It sets the input alone. The model and the optimizer are yours to set, and no accuracy is claimed.
-config_version: 1
+config_version: 2
 
 image:
   transform:

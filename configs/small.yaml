@@ -1,6 +1,6 @@
 # A general recipe for small photo sets, on a CPU: a three-block Inception network at 64 pixels.
 #   python -m inception_input.train --config=small --data_dir=SHARDS --train_dir=RUN
-config_version: 1
+config_version: 2
 
 order:
   batch_size: 32

@@ -20,8 +20,10 @@ from inception_input.transforms.yaml_form import to_plain
 
 _log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _VERSION_KEY = "config_version"
+# A file of version 1 may be a run's stored config, so it keeps the defaults of its time.
+_VERSION_1_DEFAULTS = {"defaults_version": 1, "exif": "ignore"}
 _LISTED = "; docs/settings.md lists them all"
 
 # The original programs' way to give min_after_dequeue, in units of 1,024 records.
@@ -54,10 +56,7 @@ def load_config(
     if path_or_bundled_name is None:
         return Config(**_converted(settings))
     path = _find(os.fspath(path_or_bundled_name))
-    stored = _read(path)
-    if stored.get("world_size") == 1:  # Every dumped config has it, so it is nobody's choice.
-        del stored["world_size"]
-    values = stored | _converted(settings)
+    values = _read(path) | _converted(settings)
     try:
         return Config(**values)
     except ConfigError as error:
@@ -75,8 +74,8 @@ def dump_config(config: Config) -> str:
     sections: dict[str, Any] = {_VERSION_KEY: FORMAT_VERSION}
     for name, declared in settings_of(Config).items():
         value = getattr(config, name)
-        plain = int(value) if isinstance(value, Implied) else to_plain(value)
-        sections.setdefault(declared.section, {})[name] = plain
+        if not isinstance(value, Implied):  # Such a default depends on where the config is used.
+            sections.setdefault(declared.section, {})[name] = to_plain(value)
     return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
 
 
@@ -121,7 +120,7 @@ def _converted(settings: dict[str, Any]) -> dict[str, Any]:
 def _read(path: Path) -> dict[str, Any]:
     text = read_text(path)
     values: dict[str, Any] = {}
-    where = str(path)
+    where, version = str(path), FORMAT_VERSION
     try:
         loader = yaml.SafeLoader(text)
         for key, node in _entries(loader.get_single_node()):
@@ -140,18 +139,26 @@ def _read(path: Path) -> dict[str, Any]:
                 _log.warning("%s: %s has no value, so it keeps its default", where, name)
             elif name != _VERSION_KEY:
                 values[name] = _convert(name, value)
+            elif value in (1, "1"):
+                version = 1
             elif value not in (FORMAT_VERSION, str(FORMAT_VERSION)):
                 raise ConfigError(
                     f"{name} is {brief(value)}; upgrade inception-input to read this file"
                 )
         where = str(path)
-        return _converted(values)
+        return _converted(_from_version_1(values) if version == 1 else values)
     except ConfigError as error:
         raise ConfigError(f"{where}: {error}") from None
     except yaml.YAMLError as error:
         raise ConfigError(_explain_syntax(path, text, error)) from None
     except RecursionError:
         raise ConfigError(f"{where}: the YAML is nested too deeply. Remove the brackets.") from None
+
+
+def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:
+    if values.get("world_size") == 1:  # Dumps of this version always wrote 1.
+        del values["world_size"]
+    return _VERSION_1_DEFAULTS | values
 
 
 def _is_left_open(name: str, node: yaml.Node) -> bool:

@@ -63,7 +63,7 @@ def test_the_schema_not_yaml_decides_types(tmp_path):
         ("seed: !!python/object/apply:os.getpid []", "malformed YAML"),
         ("batch_size: 10\nworld_size: 4", "multiple of world_size.*try 12"),
         ("rank: 1", "below world_size"),
-        ("config_version: 2", "upgrade"),
+        ("config_version: 3", "upgrade"),
     ],
 )
 def test_mistakes_name_the_file_and_the_cure(tmp_path, text, expected):
