@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import stat
 from pathlib import Path
 from typing import Any
@@ -11,17 +10,8 @@ import chardet
 
 from inception_input.errors import ConfigError
 
-# Of the code pages only Windows-1252 is read. Its look-alikes are here to be told from it.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1257"),
-)
-# A table has too few words for statistics, but other scripts do not look Western when misread.
-_NOT_WESTERN = re.compile(
-    r"[^\0-\x7fÀ-ÏÑ-Üß-ïñ-üŒœ€‘’“”–—…°«»¿¡£©®µ²\xa0]"  # noqa: RUF001
-    r"|[^\0-\x7f]{4}|(?<![A-Za-z])[^\0-\x7f]{2}(?![^\0-\x7f]?[a-z])"
-    r"|[A-Za-z][^\0-\x7fÀ-ÿŒœ’\xa0][A-Za-z]|[”–—…»][A-Za-z]"  # noqa: RUF001
-)
+_NEVER_MEANT = ("utf-7", "hz")  # Plain ASCII can look like these.
+_LEAST_CONFIDENCE = 0.2  # Below it, chardet takes one code page for another.
 MOST_TEXT_BYTES = 4 << 30
 _SAMPLE_BYTES = 1 << 20
 
@@ -29,7 +19,8 @@ _SAMPLE_BYTES = 1 << 20
 def file_encoding(path: str | Path) -> str:
     """The encoding of a file that may be too large to hold, judged by its start."""
     with open(path, "rb") as file:
-        return _encoding_of(file.read(_SAMPLE_BYTES).removesuffix(b"\x1a"), path)
+        encoding = _encoding_of(file.read(_SAMPLE_BYTES).removesuffix(b"\x1a"), path)
+    return "utf-8" if encoding == "ascii" else encoding
 
 
 def decode_text(data: bytes, name: object) -> str:
@@ -90,16 +81,10 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def _encoding_of(data: bytes, name: object) -> str:
-    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)[
-        "encoding"
-    ]
-    if encoding is None:
-        raise ConfigError(f"{name} is not text in a known encoding. Save the file as UTF-8.")
-    if not encoding.lower().startswith("utf"):
-        text = data.decode("cp1252", "replace")
-        if text != data.decode(encoding, "replace") or _NOT_WESTERN.search(text):
-            raise ConfigError(
-                f"{name} is not in UTF-8, and its bytes do not tell which code page it has. Save "
-                "the file as UTF-8."
-            )
-    return encoding
+    found = chardet.detect(data, exclude_encodings=_NEVER_MEANT, max_bytes=len(data) + 1)
+    if found["encoding"] is None or (data and found["confidence"] < _LEAST_CONFIDENCE):
+        raise ConfigError(
+            f"{name} is not text in UTF-8 or UTF-16, and its bytes do not tell another encoding. "
+            'Save the file as UTF-8, which Excel calls "CSV UTF-8".'
+        )
+    return found["encoding"]

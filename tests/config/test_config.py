@@ -26,7 +26,7 @@ def test_keyword_outranks_yaml_which_outranks_the_default(tmp_path):
         config.seed = 1
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 def test_yaml_as_editors_save_it(tmp_path, encoding):
     text = (
         "\r\ndata:  \r\n  data_dir: /données \r\n\r\noptimization:\r\n  "

@@ -27,10 +27,9 @@ def test_line_ends_and_the_last_byte_of_a_dos_file():
     assert decode_text(b"cat\r\ndog\reel\x1a", "the file") == "cat\ndog\neel"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_the_only_accent_may_come_late(encoding):
+def test_the_only_accent_may_come_late():
     text = "1.jpg,cat\n" * 200_000 + "2.jpg,café\n"
-    assert decode_text(text.encode(encoding), "the file") == text
+    assert decode_text(text.encode(), "the file") == text
 
 
 @pytest.mark.parametrize("start", ["1" * 2**20, "1" + "é" * 2**19], ids=["past", "at"])
@@ -49,13 +48,6 @@ def table(names, rows):
 
 
 @pytest.mark.parametrize("rows", [4, 300])
-@pytest.mark.parametrize("names", ["café thé", "Müller Vögel Straße", "maçã pão", "l\u2019été cat"])
-def test_a_western_table_as_excel_saves_it_is_read(names, rows):
-    text = table(names.split(), rows)
-    assert decode_text(text.encode("cp1252"), "labels.csv") == text
-
-
-@pytest.mark.parametrize("rows", [4, 300])
 @pytest.mark.parametrize(
     ("encoding", "names"),
     {
@@ -66,6 +58,7 @@ def test_a_western_table_as_excel_saves_it_is_read(names, rows):
         "shift_jis": "犬 猫",
         "euc-kr": "고양이 개",
         "cp1250": "kočka pes",
+        "cp1252": "niño año",
         "cp1253": "γάτα σκύλος",
         "cp1254": "köpek kuş",
         "cp1255": "חתול כלב",
@@ -73,7 +66,7 @@ def test_a_western_table_as_excel_saves_it_is_read(names, rows):
         "mac_roman": "café niño",
     }.items(),
 )
-def test_a_table_in_another_code_page_is_refused(encoding, names, rows):
+def test_a_table_in_a_code_page_that_cannot_be_told_is_refused(encoding, names, rows):
     with pytest.raises(ConfigError, match=r"labels.csv .* Save the file as UTF-8"):
         decode_text(table(names.split(), rows).encode(encoding), "labels.csv")
 

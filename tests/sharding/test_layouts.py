@@ -119,7 +119,7 @@ def test_wrong_folders_fail_at_once_with_the_expected_layout(shard, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_class_list_as_people_save_it(shard, tmp_path, encoding):
     root = class_folders(
         tmp_path / "photos", 1, ["ant", unicodedata.normalize("NFD", "café"), "sea lion"]

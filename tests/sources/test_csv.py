@@ -24,7 +24,7 @@ def test_rows_agree_with_tensorflow(tf, tmp_path):
     assert list(map(type, rows[0])) == [str, int, float]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     "text",
     [
