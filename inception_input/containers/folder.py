@@ -19,6 +19,7 @@ from inception_input.discovery.folder_layout import Layout
 from inception_input.images.formats import exif_orientation, open_image
 from inception_input.storage import backends
 from inception_input.storage.reads import Reads, Watcher
+from inception_input.storage.small_files import read_loose_file
 from inception_input.storage.stored_file import StoredFile
 
 _MEASURED_FILES = 16
@@ -112,30 +113,6 @@ class _Files:
     max_bytes: int
     warns_of_exif: bool
 
-    def read(self, path: str) -> bytes | str:
-        """The bytes, or why this very file has none. Raises OSError for what may pass."""
-        try:
-            data: bytes | None
-            if not backends.is_local(path):
-                data = backends.read_remote(path)
-            else:
-                with open(path, "rb", buffering=0) as file:
-                    data = (
-                        file.readall()
-                        if os.fstat(file.fileno()).st_size <= self.max_bytes
-                        else None
-                    )
-        except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-            return (
-                "the file cannot be read, or has gone since it was listed "
-                f"({error.strerror or error})"
-            )
-        return (
-            data
-            if data is not None and len(data) <= self.max_bytes
-            else "the file is longer than max_record_bytes"
-        )
-
     def notice_exif(self, path: str, data: bytes) -> None:
         try:
             is_turned = (
@@ -165,7 +142,7 @@ class _Loader:
                 return
             name, label = self.entry(record.id)
             path = backends.join(self.files.root, os.fsdecode(name))
-            data = reads(path, functools.partial(self.files.read, path))
+            data = reads(path, functools.partial(read_loose_file, path, self.files.max_bytes))
             if isinstance(data, str):
                 mark_unusable(record, data, os.fsdecode(name))
             elif len(data) <= allowance:

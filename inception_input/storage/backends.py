@@ -1,41 +1,22 @@
-"""Local and remote paths behind two calls: list a folder, and read a remote range.
+"""Local and remote paths behind three calls: list a folder, describe a file, and read a range.
 
-The extension reads local files itself. A remote path goes to fsspec, or to tf.io.gfile if only
+The extension reads local shards itself. A remote path goes to fsspec, or to tf.io.gfile if only
 that can serve its scheme.
 """
 
+import functools
 import os
-import re
+import stat
 import sys
 
 from inception_input.errors import ConfigError, how_to_install, warn_once
 from inception_input.storage.gfile_store import GFileStore
-from inception_input.storage.store import ARCHIVE_END, Entry, OpenFiles, Store, as_os_errors
+from inception_input.storage.store import Entry, OpenFiles, PastTheEnd, Store, as_os_errors
+from inception_input.storage.urls import is_in_archive, is_local, is_web, join, normalise
 
-__all__ = ["Entry", "is_local", "join", "list_folder", "normalise", "read_remote"]
+__all__ = ["Entry", "describe", "is_local", "join", "list_folder", "normalise", "read_remote"]
 
-_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}  # By scheme.
-
-
-def is_local(path: str) -> bool:
-    """Whether the path has no URL scheme."""
-    return "://" not in path
-
-
-def normalise(path: str) -> str:
-    """Makes a path mean the same in any process, and lets `join` add names to it."""
-    path = path.removeprefix("file://")
-    if is_local(path):
-        return os.path.abspath(os.path.expanduser(path))
-    scheme, _, rest = path.partition("://")
-    rest = rest.rstrip("/")
-    is_archive = re.match(r"[^:]*::", rest) and f"{ARCHIVE_END}/" not in f"{rest}/"
-    return f"{scheme}://{rest}{ARCHIVE_END if is_archive else ''}"
-
-
-def join(folder: str, name: str) -> str:
-    """The path of a name in a folder."""
-    return f"{folder.removesuffix('/')}/{name}"
+_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "http": "http", "https": "http"}
 
 
 def list_folder(folder: str) -> dict[str, Entry]:
@@ -48,7 +29,7 @@ def list_folder(folder: str) -> dict[str, Entry]:
     try:
         if is_local(folder):
             with os.scandir(folder) as entries:
-                return {entry.name: _describe(entry) for entry in entries}
+                return {entry.name: _listed(entry) for entry in entries}
         store = _store_for(folder)
         with as_os_errors():
             return store.list_folder(folder)
@@ -56,15 +37,25 @@ def list_folder(folder: str) -> dict[str, Entry]:
         return {}
 
 
-def read_remote(
-    path: str, offset: int = 0, size: int | None = None, handles: OpenFiles | None = None
-) -> bytes:
-    """Reads a remote file with one request.
+def describe(path: str) -> Entry | None:
+    """One file or folder, or None if there is none. It raises as `list_folder` does."""
+    try:
+        if is_local(path):
+            return _entry(os.stat(path))
+        store = _store_for(path)
+        with as_os_errors():
+            return store.describe(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def read_remote(path: str, offset: int, size: int, handles: OpenFiles | None = None) -> bytes:
+    """Reads a range of a remote file with one request.
 
     Args:
         path: The file's URL.
         offset: The first byte to read.
-        size: How many bytes to read. With None, all of the file is read.
+        size: How many bytes to read. Fewer come only at the file's end.
         handles: Where to keep the file open for the next read, if its client opens files.
 
     Raises:
@@ -74,31 +65,45 @@ def read_remote(
     if size == 0:
         return b""
     store = _store_for(path)
-    with as_os_errors():
-        return store.read(path, offset, size, handles or OpenFiles())
-
-
-def _describe(entry: os.DirEntry[str]) -> Entry:
     try:
-        status = entry.stat()
+        with as_os_errors():
+            return store.read(path, offset, size, handles or OpenFiles())
+    except PastTheEnd:
+        return b""
+
+
+def _read_archive(path: str, offset: int, size: int, handles: OpenFiles) -> bytes:
+    if is_local(path):
+        with open(path, "rb", buffering=0) as file:
+            return os.pread(file.fileno(), size, offset)
+    return read_remote(path, offset, size, handles)
+
+
+def _listed(entry: os.DirEntry[str]) -> Entry:
+    try:
+        return _entry(entry.stat())
     except OSError:  # A broken link. It is listed, so that reading it fails by name.
-        status = entry.stat(follow_symlinks=False)
+        return _entry(entry.stat(follow_symlinks=False))
+
+
+def _entry(status: os.stat_result) -> Entry:
     stamp = f"{status.st_mtime_ns}/{status.st_ctime_ns}"
-    return Entry(os.path.isdir(entry), status.st_size, stamp)
+    return Entry(stat.S_ISDIR(status.st_mode), status.st_size, stamp)
 
 
 def _store_for(path: str) -> Store:
-    from inception_input.storage.fsspec_store import FsspecStore  # Local data need not load fsspec.
+    import fsspec  # Local data never pays for this, nor for the imports of the stores.
 
     scheme = path.partition("://")[0]
     try:
-        return FsspecStore(scheme)
+        for link in scheme.split("::"):
+            fsspec.get_filesystem_class(link)  # ValueError if the scheme is unknown.
+        return _fsspec_store(scheme, is_web(path), is_in_archive(path), os.getpid())
     except (ImportError, ValueError) as error:
         problem = error
     # TensorFlow is slow to import. It has GCS built in, but other schemes that fsspec knows only
     # through a plugin, whose user has imported TensorFlow already.
-    is_unknown = isinstance(problem, ValueError)
-    if scheme == "gs" or (is_unknown and scheme not in _EXTRAS) or sys.modules.get("tensorflow"):
+    if scheme == "gs" or isinstance(problem, ValueError) or sys.modules.get("tensorflow"):
         try:
             if (store := GFileStore()).serves(scheme):
                 if scheme == "gs":
@@ -121,3 +126,16 @@ def _store_for(path: str) -> Store:
         f"{path}: neither fsspec nor tf.io.gfile has a file system for this scheme. Use a local "
         "path, s3://, gs:// or another of fsspec's schemes."
     )
+
+
+@functools.cache
+def _fsspec_store(scheme: str, is_web: bool, is_archive: bool, process: int) -> Store:
+    """The one store of its kind in a process, so that a forked child gets its own."""
+    from inception_input.storage.archive_store import ArchiveStore
+    from inception_input.storage.fsspec_store import FsspecStore
+
+    if is_web:
+        from inception_input.storage.http_store import HttpStore
+
+        return HttpStore()
+    return ArchiveStore(describe, _read_archive) if is_archive else FsspecStore(scheme)

@@ -18,22 +18,21 @@ class GFileStore:
         return scheme in self._gfile.get_registered_schemes()
 
     def list_folder(self, folder: str) -> dict[str, Entry]:
-        def describe(name: str) -> Entry:
-            status = self._gfile.stat(f"{folder}/{name}")
-            return Entry(status.is_directory, status.length, str(status.mtime_nsec))
-
         try:
             names = [name.rstrip("/") for name in self._gfile.listdir(folder)]
         except self._errors.NotFoundError:
-            # listdir says "not found" after any failure. stat raises the real one.
-            try:
-                self._gfile.stat(folder)
-            except self._errors.NotFoundError:
-                raise FileNotFoundError(folder) from None
+            self.describe(folder)  # listdir says "not found" after any failure. This tells which.
             return {}
-        return describe_each(names, describe)
+        return describe_each(names, lambda name: self.describe(f"{folder}/{name}"))
 
-    def read(self, path: str, offset: int, size: int | None, handles: OpenFiles) -> bytes:
+    def describe(self, path: str) -> Entry:
+        try:
+            status = self._gfile.stat(path)
+        except self._errors.NotFoundError:
+            raise FileNotFoundError(path) from None
+        return Entry(status.is_directory, status.length, str(status.mtime_nsec))
+
+    def read(self, path: str, offset: int, size: int, handles: OpenFiles) -> bytes:
         try:
             return handles.read(functools.partial(self._gfile.GFile, path, "rb"), offset, size)
         except self._errors.NotFoundError:

@@ -15,11 +15,13 @@ from inception_input._native import FileChanged
 from inception_input.errors import DataError, PipelineError, log
 from inception_input.machine import start_thread
 from inception_input.storage.stalls import POLL_S, RetryPolicy, StallClock, name_stalled_reads
+from inception_input.storage.store import Busy
 
 T = TypeVar("T")
 
 _FIRST_WAIT_S = 0.1
 _LONGEST_WAIT_S = 30.0
+_LONGEST_ASKED_WAIT_S = 3600.0
 
 
 class Fetched(Protocol):
@@ -82,6 +84,8 @@ class Reads:
                 name = os.fsdecode(error.filename) if error.filename else path
                 reason, cure = _explain(error)
                 delay = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(failures, 20))
+                if isinstance(error, Busy):
+                    delay = min(max(delay, error.seconds), _LONGEST_ASKED_WAIT_S)
                 failures += 1
                 if failures <= self._retries and not isinstance(error, PermissionError):
                     log.warning("cannot read %s: %s; trying again in %.1f s", name, reason, delay)

@@ -59,8 +59,6 @@ class StoredFile:
         if offset + size <= len(kept := self._kept_start):
             return kept[offset : offset + size]
         data = backends.read_remote(self.path, offset, size, self._handles)
-        if len(data) == self.size > size:  # Some HTTP servers ignore the range.
-            data = data[offset : offset + size]
         is_same = len(data) == size
         if is_same and offset == 0 and size >= min(self.size, _CHECKED_BYTES):
             checksum = zlib.crc32(data[:_CHECKED_BYTES])
