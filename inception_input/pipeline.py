@@ -11,6 +11,7 @@ from inception_input.adapters.backends import choose_backend
 from inception_input.adapters.keras_feed import Feed
 from inception_input.assembly import class_names, evaluation_subset, make_job, open_dataset
 from inception_input.config import Config
+from inception_input.config.loading import config_for_state
 from inception_input.engine.batch import Batch
 from inception_input.engine.cursor import Cursor, Loop, unchanged
 from inception_input.engine.stats import Stats
@@ -64,7 +65,7 @@ class Pipeline:
             )
         if isinstance(state, Mapping) and state.get("world_size", 1) != config.world_size:
             config = pytorch.with_rank(config)  # As as_torch() gave it when the state was saved.
-        self.config = config
+        self.config = config = config_for_state(config, state)
         self.training = training
         self.subset = subset or (config.subset if training else evaluation_subset(config))
         self._dataset = open_dataset(config, self.subset)
@@ -137,6 +138,11 @@ class Pipeline:
         Raises:
             ConfigError: If the state belongs to other data or another order.
         """
+        if (config := config_for_state(self.config, state)) != self.config:
+            dataset = open_dataset(config, self.subset)
+            job = make_job(config, dataset, self.training, self._cursor.job.backend)
+            self._cursor.move(job, job.decode(state))
+            self.config, self._dataset = config, dataset
         progress = self._cursor.job.decode(state)
         self._cursor.seek(progress, self._num_epochs)
         self._cursor.has_been_read = False

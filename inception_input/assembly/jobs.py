@@ -67,6 +67,7 @@ def make_order(config: Config, dataset: Dataset, training: bool) -> Order:
         config.num_epochs if training else 1,
         training and config.drop_remainder,
         validation_fraction=config.validation_fraction if dataset.is_split else 0,
+        defaults_version=config.defaults_version,
         **sampling,
     )
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from inception_input.assembly import make_parser, open_dataset
 from inception_input.commands.flags import PIPELINE_SECTIONS, config_flags, parse_flags
 from inception_input.config import Config, dump_config, load_config
+from inception_input.config.loading import config_for_state
 from inception_input.discovery.label_scan import all_labels
 from inception_input.discovery.source import Dataset
 from inception_input.errors import ConfigError, NoShardsError, log, require_tensorflow
@@ -41,11 +42,12 @@ def main(argv: Sequence[str]) -> int:
     config = setup.with_cluster_rank(config)
     setup.check_model(config)
     folder = setup.local_folder("train_dir", config.train_dir)
+    newest = newest_checkpoint(folder)
+    resumed = load_checkpoint(newest) if newest else None
+    config = config_for_state(config, resumed and resumed.input_state(0))
     dataset = open_dataset(config, config.subset)
     config = _fit_to_data(config, dataset)
     with locked(folder) if config.rank == 0 else contextlib.nullcontext():
-        newest = newest_checkpoint(folder)
-        resumed = load_checkpoint(newest) if newest else None
         pipeline = _resume_input(config, resumed, folder) if resumed else Pipeline(config)
         print(f"{pipeline.num_records:,} training examples in {config.data_dir}")
         pretrained = None if resumed else _find_pretrained(config)

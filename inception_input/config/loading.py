@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +22,6 @@ _log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 _VERSION_KEY = "config_version"
-# A file of version 1 may be a run's stored config, so it keeps the defaults of its time.
-_VERSION_1_DEFAULTS = {"defaults_version": 1, "exif": "ignore"}
 _LISTED = "; docs/settings.md lists them all"
 
 # The original programs' way to give min_after_dequeue, in units of 1,024 records.
@@ -77,6 +75,12 @@ def dump_config(config: Config) -> str:
         if not isinstance(value, Implied):  # Such a default depends on where the config is used.
             sections.setdefault(declared.section, {})[name] = to_plain(value)
     return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
+
+
+def config_for_state(config: Config, state: object) -> Config:
+    """The settings with which a run goes on as it began, whichever release saved its state."""
+    is_old = isinstance(state, Mapping) and state.get("version") == 1
+    return dataclasses.replace(config, defaults_version=1) if is_old else config
 
 
 def bundled_configs() -> dict[str, Path]:
@@ -156,9 +160,10 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:
+    """Such a file may be a run's stored config, so it keeps the defaults of its time."""
     if values.get("world_size") == 1:  # Dumps of this version always wrote 1.
         del values["world_size"]
-    return _VERSION_1_DEFAULTS | values
+    return {"defaults_version": 1} | values
 
 
 def _is_left_open(name: str, node: yaml.Node) -> bool:

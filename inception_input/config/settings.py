@@ -302,6 +302,8 @@ class Config(_Data, _Order, _Image, _Workers, _Faults, _Model, _Optimizer, _Trai
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.defaults_version == 1 and self.exif == "auto":
+            object.__setattr__(self, "exif", "ignore")
         if self.rank >= self.world_size:
             raise ConfigError(
                 f"rank is {self.rank}, but must be below world_size ({self.world_size}): "

@@ -32,6 +32,7 @@ class Order:
     # These two have already chosen the records. They are here since a state must agree on them.
     data_fraction: float = 1.0
     validation_fraction: float = 0.0
+    defaults_version: int = 2  # It decides which records are held out.
     # Whether each epoch is dealt out to the ranks in turn, starting anew from rank 0. A run of
     # one epoch then gives them shares that differ by at most one record, whatever the shuffle.
     restarts_ranks_each_epoch: bool = False

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from inception_input.errors import ConfigError, require_version, some_of
 from inception_input.order.plan import Order
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = (1, 2)  # They hold the same keys. The number is the run's defaults_version.
 COMPRESSION_SUFFIX = re.compile(r"\.(gz|z|zz|zlib)$")  # A plain copy of a shard goes without it.
 # A state has these only where they differ from these values.
 _OPTIONAL = {"class_balance": 0, "repeats": 1, "data_fraction": 1, "validation_fraction": 0}
@@ -28,7 +28,7 @@ class StateCodec:
 
     def encode(self, progress: Progress) -> dict[str, Any]:
         return {
-            "version": FORMAT_VERSION,
+            "version": self.order.defaults_version,
             **progress._asdict(),
             **_order_settings(self.order),
             "shards": [dict(shard) for shard in self.shards],
@@ -43,7 +43,12 @@ def decode_state(
 ) -> Progress:
     """Raises ConfigError, naming the difference, unless the state fits the order and the shards."""
     try:
-        require_version(state["version"], [FORMAT_VERSION], "the state")
+        require_version(state["version"], FORMAT_VERSIONS, "the state")
+        if state["version"] != order.defaults_version:
+            raise ConfigError(
+                f"cannot resume: defaults_version is {order.defaults_version}, but was "
+                f"{state['version']} when the state was saved. Set it back, {_START_AFRESH}."
+            )
         progress = Progress(*(state[name] for name in Progress._fields))
         if not all(type(value) is int and 0 <= value < 2**62 for value in progress):
             raise ValueError(progress)

@@ -227,6 +227,7 @@ class DataLoader:
         Raises:
             ConfigError: If the data, or a setting that decides the order, has changed.
         """
+        self._setup.follow(state)
         self.sampler.epoch = self._epoch_after(self._setup.epochs().decode(state))
         self._to_resume, self._unfinished = state, None
 

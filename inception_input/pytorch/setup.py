@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from inception_input.adapters.backends import choose_backend
 from inception_input.adapters.pytorch import allocate_pinned, is_one_of_several
 from inception_input.assembly import class_names, make_job, open_dataset
 from inception_input.config import Config, load_config
+from inception_input.config.loading import config_for_state
 from inception_input.discovery.source import Dataset
 from inception_input.engine.batch import RecyclingAllocator
 from inception_input.errors import ConfigError
@@ -100,6 +102,12 @@ class Setup:
             raise
         if isinstance(self.owner, sources.StoredImages) and "transform" in settings:
             self.owner.transform = self._settings.pop("transform")
+
+    def follow(self, state: object) -> None:
+        """Takes on the defaults of the release that saved the state."""
+        config = self._make().config
+        if isinstance(state, Mapping) and config_for_state(config, state.get("order")) != config:
+            self._settings, self._made = self._settings | {"defaults_version": 1}, None
 
     def warn_of_shared_images(self) -> None:
         """Of ranks that read the same images, and of validation on images that were trained on."""

@@ -221,7 +221,7 @@ def test_a_state_is_refused_for_other_shards(tmp_path, shuffle):
     state = run(tmp_path, shuffle=shuffle)[0].state
     for broken, expected in [
         ({}, "not one that batch.state gave"),
-        (state | {"version": 2}, "version 2"),
+        (state | {"version": 3}, "version 3"),
         (state | {"position": -1}, "not one"),
     ]:
         with pytest.raises(ii.ConfigError, match=expected):

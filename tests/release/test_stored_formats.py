@@ -49,6 +49,19 @@ def test_a_state_resumes_with_the_same_records_and_pixels(case, tmp_path):
     np.testing.assert_allclose(batches[0].images.mean(axis=(1, 2)), case["means"], atol=0.01)
 
 
+def test_a_run_that_began_with_an_old_state_keeps_the_old_defaults():
+    new = config(defaults_version=2, exif="auto")
+    with ii.Pipeline(new) as fresh:
+        state = next(fresh).state
+        assert state["version"] == 2
+        fresh.set_state(state | {"version": 1})
+        for pipeline in (fresh, ii.Pipeline(new, state=state | {"version": 1})):
+            assert (pipeline.config.defaults_version, pipeline.config.exif) == (1, "ignore")
+            assert next(pipeline).state["version"] == 1
+    with pytest.raises(ii.ConfigError, match="defaults_version is 1, but was 2"):
+        ii.Pipeline(config(), state=state)
+
+
 def test_a_stored_journal_is_read(tmp_path):
     """test_released_results.py checks that the fingerprints are still computed alike."""
     shutil.copytree(V1 / "shards", tmp_path, dirs_exist_ok=True)
