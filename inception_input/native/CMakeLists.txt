@@ -20,6 +20,7 @@ set_source_files_properties(${II_EXACT} PROPERTIES COMPILE_OPTIONS -ffp-contract
 
 add_library(inception_core STATIC ${II_EXACT}
   base/crc32c.cc base/exif.cc base/scratch.cc
+  cache/blob_folder.cc
   records/example.cc records/frame_pool.cc records/framing.cc records/local_file.cc
   records/tar.cc records/writing.cc
   jpeg/header.cc jpeg/huffman.cc jpeg/plain.cc jpeg/scan.cc jpeg/seek_index.cc
@@ -64,7 +65,7 @@ if(SKBUILD)
   find_package(nanobind CONFIG REQUIRED)
   nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS
     python/module.cc python/bind_examples.cc python/bind_jpeg.cc python/bind_recipes.cc
-    python/bind_mixing.cc python/bind_recorded.cc python/bind_records.cc)
+    python/bind_cache.cc python/bind_mixing.cc python/bind_recorded.cc python/bind_records.cc)
   target_link_libraries(_native PRIVATE inception_core)
   set_target_properties(_native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS _native LIBRARY DESTINATION inception_input)

@@ -7,7 +7,12 @@ import re
 from tests.support import ROOT
 
 PACKAGE = ROOT / "inception_input"
-NATIVE_LAYERS = [{"base"}, {"records", "jpeg", "augment", "pixels"}, {"render"}, {"python"}]
+NATIVE_LAYERS = [
+    {"base"},
+    {"records", "jpeg", "png", "augment", "pixels", "cache"},
+    {"render"},
+    {"python"},
+]
 PUBLIC_UNDERSCORES = {"_native", "_replace", "_asdict", "_fields"}
 
 

@@ -31,5 +31,6 @@ void bind_jpeg(nb::module_& module);
 void bind_recipes(nb::module_& module);
 void bind_mixing(nb::module_& module);
 void bind_recorded(nb::module_& module);
+void bind_cache(nb::module_& module);
 
 }  // namespace ii

@@ -9,4 +9,5 @@ NB_MODULE(_native, module) {
   ii::bind_recipes(module);
   ii::bind_mixing(module);
   ii::bind_recorded(module);
+  ii::bind_cache(module);
 }
