@@ -219,8 +219,18 @@ class Renderer:
         views: Sequence[NDArray[Any]],
         labels: NDArray[np.int32],
         ids: NDArray[np.int64],
-    ) -> tuple[list[tuple[int, Flaw]], int, int]:
-        """Fills a row for each record. Returns the bad rows, and the boxes repaired and dropped."""
+        keeps_drawn: bool = False,
+    ) -> tuple[list[tuple[int, Flaw]], list[Drawn], int, int]:
+        """Fills a row for each record.
+
+        It returns the bad rows, each row's operations if asked, and the boxes repaired and dropped.
+        """
+
+class Drawn:
+    """What was done to one image."""
+
+    def replay(self, values: NDArray[Any], fill: int, out: NDArray[Any]) -> None:
+        """Does the same to a label map of uint8, uint16 or int32. `out` is int32 or int64."""
 
 def mix_rows(images: NDArray[Any], pairs: Sequence[tuple[int, int]], share: float) -> None:
     """Each row of a pair keeps `share` of itself, and takes the rest from the other."""

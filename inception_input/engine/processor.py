@@ -69,7 +69,7 @@ class Processor:
 
     def process(self, records: Sequence[Record], rows: Rows) -> Outcome:
         """Fills a row for each loaded record. The row of a bad one is left undefined."""
-        flaws, *box_counts = self.recipe.renderer.render_records(
+        flaws, _, *box_counts = self.recipe.renderer.render_records(
             self.parser.native, self.seed, records, rows.views, rows["labels"], rows["ids"]
         )
         problems = {row: self.parser.explain(flaw, records[row]) for row, flaw in flaws}

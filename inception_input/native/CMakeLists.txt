@@ -14,7 +14,7 @@ set(II_EXACT ${II_ROWS}
   augment/choices.cc augment/inception.cc augment/samplers.cc augment/step.cc augment/warps.cc
   augment/windows.cc
   pixels/blur.cc pixels/inception_taps.cc pixels/levels.cc pixels/output.cc pixels/remap.cc
-  pixels/resize.cc)
+  pixels/resize.cc render/label_map.cc)
 # Fused multiply-adds would round otherwise than TensorFlow and Pillow do.
 set_source_files_properties(${II_EXACT} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
@@ -65,7 +65,7 @@ if(SKBUILD)
   find_package(nanobind CONFIG REQUIRED)
   nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS
     python/module.cc python/bind_examples.cc python/bind_jpeg.cc python/bind_recipes.cc
-    python/bind_cache.cc python/bind_mixing.cc python/bind_recorded.cc python/bind_records.cc)
+    python/bind_cache.cc python/bind_label_maps.cc python/bind_mixing.cc python/bind_recorded.cc python/bind_records.cc)
   target_link_libraries(_native PRIVATE inception_core)
   set_target_properties(_native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS _native LIBRARY DESTINATION inception_input)

@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "pixels/output.h"
 #include "python/arrays.h"
+#include "python/bind_label_maps.h"
 #include "render/preprocess.h"
 
 namespace ii {
@@ -133,20 +134,23 @@ nb::list render_file(const Renderer& self, Key key, const nb::bytes& file,
 
 nb::tuple render_records(const Renderer& self, const ExampleParser& parser, uint64_t seed,
                          const std::vector<const Record*>& records, const std::vector<Array>& views,
-                         const Column<int32_t>& labels, const Column<int64_t>& ids) {
+                         const Column<int32_t>& labels, const Column<int64_t>& ids,
+                         bool keeps_drawn) {
   if (std::min(labels.shape(0), ids.shape(0)) < records.size()) {
     throw nb::value_error("the arrays have fewer rows than there are records");
   }
   std::vector<Output> outputs = first_rows(self, views, records.size());
   std::vector<std::tuple<size_t, Flaw>> flaws;
   BoxCounts boxes;
+  std::vector<Drawn> drawn(keeps_drawn ? records.size() : 0);
   PythonHost host(self);
   without_gil([&] {
     for (size_t row = 0; row < records.size(); ++row) {
       ids(row) = records[row]->id;
       try {
-        const Processed done = preprocess(parser, self.recipe, seed, *records[row], outputs, host);
+        Processed done = preprocess(parser, self.recipe, seed, *records[row], outputs, host);
         labels(row) = done.label;
+        if (keeps_drawn) drawn[row] = {std::move(done.operations)};
         boxes.repaired += done.box_counts.repaired;
         boxes.dropped += done.box_counts.dropped;
       } catch (const Flaw& flaw) {
@@ -156,7 +160,7 @@ nb::tuple render_records(const Renderer& self, const ExampleParser& parser, uint
         output.data = static_cast<uint8_t*>(output.data) + bytes_of(output);
     }
   });
-  return nb::make_tuple(flaws, boxes.repaired, boxes.dropped);
+  return nb::make_tuple(flaws, std::move(drawn), boxes.repaired, boxes.dropped);
 }
 
 void make_view(View* self, std::vector<Step> steps, float multiplier, float divisor,
@@ -215,6 +219,7 @@ void bind_recipes(nb::module_& module) {
   module.attr("SIMD") = kSimdNames[static_cast<int>(simd())];
   module.def("check_pixel_limit", check_pixel_limit, "height"_a, "width"_a, "limit"_a);
   bind_parser(module);
+  bind_label_maps(module);
 
   nb::class_<Step>(module, "Step");
   module.def("make_step", make_step, "name"_a, "values"_a, "children"_a, "stream"_a,
@@ -246,7 +251,8 @@ void bind_recipes(nb::module_& module) {
       .def("render", render_file, "key"_a, "file"_a, "views"_a.noconvert(), "boxes"_a,
            "seek_index"_a)
       .def("render_records", render_records, "parser"_a, "seed"_a, "records"_a,
-           "views"_a.noconvert(), "labels"_a.noconvert(), "ids"_a.noconvert());
+           "views"_a.noconvert(), "labels"_a.noconvert(), "ids"_a.noconvert(),
+           "keeps_drawn"_a = false);
 }
 
 }  // namespace ii

@@ -26,8 +26,10 @@ Processed preprocess(const ExampleParser& parser, const Recipe& recipe, uint64_t
   const ImageExample example = parser.parse(record);
   const ExampleKey key{seed, static_cast<uint64_t>(record.epoch), static_cast<uint64_t>(record.id),
                        record.copy};
-  render(recipe, key, {example.image, example.seek_index, example.boxes}, outputs, host);
-  return {static_cast<int32_t>(example.label - parser.label_offset), example.box_counts};
+  std::vector<Rendered> views =
+      render(recipe, key, {example.image, example.seek_index, example.boxes}, outputs, host);
+  return {static_cast<int32_t>(example.label - parser.label_offset), example.box_counts,
+          std::move(views[0].operations)};
 } catch (const BadImage& error) {
   throw Flaw{Flaw::kBadImage, error.what()};
 } catch (const Misfit& error) {

@@ -28,6 +28,7 @@ struct ExampleParser {
 struct Processed {
   int32_t label;
   BoxCounts box_counts;
+  Operations operations;  // Of the first view.
 };
 
 // Throws Flaw, and whatever the host throws.
