@@ -65,7 +65,8 @@ if(SKBUILD)
   find_package(nanobind CONFIG REQUIRED)
   nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS
     python/module.cc python/bind_examples.cc python/bind_jpeg.cc python/bind_recipes.cc
-    python/bind_cache.cc python/bind_label_maps.cc python/bind_mixing.cc python/bind_recorded.cc python/bind_records.cc)
+    python/bind_cache.cc python/bind_label_maps.cc python/bind_mixing.cc
+    python/bind_recorded.cc python/bind_records.cc)
   target_link_libraries(_native PRIVATE inception_core)
   set_target_properties(_native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS _native LIBRARY DESTINATION inception_input)

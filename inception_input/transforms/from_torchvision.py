@@ -1,7 +1,10 @@
 """Our steps for torchvision's, in both of its versions. Only its exact classes are known."""
 
 import dataclasses
+import sys
 from typing import Any
+
+from PIL import Image
 
 from inception_input.errors import ConfigError
 from inception_input.transforms import (
@@ -15,12 +18,15 @@ from inception_input.transforms import (
 from inception_input.transforms.stage import ImageState
 from inception_input.transforms.step import Step
 
+_Resizing = geometry.Resize | geometry.RandomResize | geometry.RandomResizedCrop
+
 # These keep their arguments in attributes of the same names.
 _ALIKE: dict[str, type[Step]] = {
     kind.__name__: kind
     for kind in (
         geometry.RandomResizedCrop,
         geometry.Resize,
+        geometry.RandomResize,
         geometry.CenterCrop,
         geometry.RandomCrop,
         geometry.Pad,
@@ -94,7 +100,8 @@ def translate_step(foreign: Any, stage: ImageState) -> list[Step] | None:
     if name == "ToImage":
         return [] if stage.dtype else [values.PILToTensor()]
     if name == "ToDtype" and stage.dtype:
-        return [values.ToDtype(foreign.dtype, foreign.scale)]
+        dtype = _for_images(foreign.dtype, stage)
+        return [values.ToDtype(dtype, foreign.scale)] if dtype else []
     if name == "ConvertImageDtype" and stage.dtype:
         converted = values.ToDtype(foreign.dtype, True)
         divides = not _is_version_2(foreign) and stage.dtype == "uint8" != converted.dtype
@@ -116,7 +123,11 @@ def _translate_alike(name: str, foreign: Any, stage: ImageState) -> Step:
     if name == "RandomCrop" and _is_version_2(foreign) and given["padding"]:
         left, right, top, bottom = given["padding"]
         given["padding"] = (left, top, right, bottom)
-    translated = kind(**given)
+    fills = given.get("fill")
+    translated = kind(**given | ({"fill": _for_images(fills, stage)} if "fill" in given else {}))
+    if isinstance(fills, dict):
+        masks = sys.modules["torchvision"].tv_tensors.Mask
+        object.__setattr__(translated, "map_fill", fills.get(masks))
     if isinstance(translated, policies.AutoAugment):
         theirs = (
             foreign.policies
@@ -125,14 +136,25 @@ def _translate_alike(name: str, foreign: Any, stage: ImageState) -> Step:
         )
         if theirs != learned_policies.policy_parts(translated.policy):
             raise ConfigError("its policy has been changed")
-    if isinstance(translated, geometry.Resize | geometry.RandomResizedCrop):
+    if isinstance(translated, _Resizing):
         _require_pillows_resize(translated, stage)
     return translated
 
 
-def _require_pillows_resize(
-    step: geometry.Resize | geometry.RandomResizedCrop, stage: ImageState
-) -> None:
+def _for_images(argument: Any, stage: ImageState) -> Any:
+    """Version 2 takes a dict with a value for each type of input, such as images and masks."""
+    if not isinstance(argument, dict):
+        return argument
+    if stage.dtype is None:
+        kind: Any = Image.Image
+    elif stage.is_wrapped:
+        kind = sys.modules["torchvision"].tv_tensors.Image
+    else:
+        kind = sys.modules["torch"].Tensor
+    return argument.get(kind, argument.get("others"))
+
+
+def _require_pillows_resize(step: _Resizing, stage: ImageState) -> None:
     if stage.dtype and (not step.antialias or step.interpolation not in ("bilinear", "bicubic")):
         raise ConfigError(
             "on a tensor, only antialiased bilinear and bicubic resizing are like Pillow's"

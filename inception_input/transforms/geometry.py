@@ -109,6 +109,32 @@ class Resize(Step):
 
 
 @step
+class RandomResize(Step):
+    """Gives the shorter side a random length, and keeps the proportions.
+
+    Args:
+        min_size: The least length.
+        max_size: The length stays below this one.
+        interpolation: The filter for resizing.
+        antialias: It has no effect. Resizing always antialiases, as in Pillow.
+    """
+
+    KIND = "moves"
+    min_size: int = argument(check.side)
+    max_size: int = argument(check.side)
+    interpolation: Any = argument(check.interpolation(resizes=True), default="bilinear")
+    antialias: bool | None = argument(check.optional(check.truth), default=True)
+
+    def validate(self) -> None:
+        if self.max_size <= self.min_size:
+            raise self.refusal("max_size must exceed min_size. For one size, use Resize")
+
+    def node(self, register: Register) -> Node:
+        resize = Node("resize_shorter", (0, 0, check.FILTERS.index(self.interpolation)))
+        return Node("whole", (self.min_size, self.max_size), (resize,))
+
+
+@step
 class ResizeKeepRatio(Step):
     """Resizes to cover a box or to fit into it, and keeps the proportions, as timm does.
 

@@ -25,6 +25,7 @@ class ImageState(NamedTuple):
     is_normalised: bool = False
     is_erased: bool = False
     channels: int = 3
+    is_wrapped: bool = False  # Whether the tensor would be of torchvision's class Image.
     last_value_step: str = ""  # The latest step that has worked on its values.
 
     def objection(self, step: Step) -> str | None:

@@ -32,6 +32,7 @@ class Step:
     #   recolors  it changes levels
     #   values    it works on the output's values, which values.py describes
     KIND: ClassVar[str] = "recolors"
+    map_fill: ClassVar[Any] = None  # What a translated step was told to fill masks with.
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):

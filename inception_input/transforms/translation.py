@@ -61,7 +61,7 @@ class _Translator:
     ) -> list[Step]:
         """Within another library's container, an untranslatable step takes all of that along."""
         steps: list[Step] = []
-        wraps_tensor = is_in_python = False
+        is_in_python = False
         for item in self._flatten(transform, depth):
             if isinstance(item, Step):
                 found, is_in_python = (
@@ -77,9 +77,9 @@ class _Translator:
                     if in_foreign:
                         raise
                     self.problems[str(problem)] = None
-                    found, is_in_python = [InPython((item,), wraps_tensor)], True
-                name = from_torchvision.class_name(item)
-                wraps_tensor = name == "ToImage" or (wraps_tensor and name != "ToPureTensor")
+                    found, is_in_python = [InPython((item,), stage.is_wrapped)], True
+                if (name := from_torchvision.class_name(item)) in ("ToImage", "ToPureTensor"):
+                    stage = stage._replace(is_wrapped=name == "ToImage")
             for step in found:
                 stage = stage.after(step)
             steps += found

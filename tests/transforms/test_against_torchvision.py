@@ -100,6 +100,31 @@ def test_the_blur_is_within_one_level(tv):
         assert error.mean() < 0.001
 
 
+def test_a_random_resize_draws_torchvisions_sizes(torch):
+    step = pytest.importorskip("torchvision.transforms.v2").RandomResize(20, 26)
+    file, recipe = kinds_of_image()["png"], recipe_of(step)
+    ours = {render(recipe, file, number).tobytes() for number in range(200)}
+    assert ours == {step(opened(file)).tobytes() for _ in range(200)}
+
+
+def test_arguments_for_each_type_of_input_give_the_images_own(torch, caplog):
+    v2 = pytest.importorskip("torchvision.transforms.v2")
+    from torchvision import tv_tensors
+
+    steps = v2.Compose(
+        [
+            v2.Pad(3, {tv_tensors.Mask: 255, "others": FILL}),
+            v2.Pad(2, {Image.Image: 9, tv_tensors.Image: 200}),
+            v2.ToImage(),
+            v2.ToDtype({tv_tensors.Mask: torch.int64, "others": None}),
+            v2.ToDtype({tv_tensors.Image: torch.float32, "others": None}, scale=True),
+        ]
+    )
+    file = kinds_of_image()["png"]
+    assert_array_equal(apply(steps, file, channels_first=True), steps(opened(file)))
+    assert not caplog.text
+
+
 def test_a_random_crop_pads_the_same_sides(tv):
     file, step = encode(photo(20, 30), "PNG"), tv.RandomCrop((26, 34), (1, 2, 3, 4), fill=FILL)
     assert_array_equal(apply(step, file), step(opened(file)))
@@ -232,7 +257,7 @@ def test_what_is_not_known_exactly_runs_in_python_on_what_pytorch_would_give_it(
     start, normalize = tv.CenterCrop(60), tv.Normalize(MEAN, STD)
     for name, steps in [
         ("Mirror", [start, Mirror(), *to_float, normalize]),
-        ("Resize", [start, tv.Resize(20, tv.InterpolationMode.LANCZOS), tv.PILToTensor()]),
+        ("Resize", [start, tv.Resize(20, tv.InterpolationMode.NEAREST_EXACT), tv.PILToTensor()]),
         ("Resize", [start, *to_float, tv.Resize(20), normalize]),
         ("Lambda", [start, *to_float, normalize, tv.Lambda(lambda tensor: tensor[:2] * 2)]),
         ("Mirror", [start, tv.RandomApply([Mirror()], 1), *to_float]),

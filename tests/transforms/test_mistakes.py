@@ -1,5 +1,6 @@
 """A wrong step, argument or order is a ConfigError that names the step."""
 
+import dataclasses
 import random
 
 import numpy as np
@@ -164,8 +165,8 @@ def test_fuzzed_steps_are_refused_or_run_and_survive_storing(seed):
 
     def plain_step(depth=0):
         name = rng.choice(sorted(STEPS))
-        fields = list(STEPS[name].__dataclass_fields__.keys() - {"KIND"})
-        first = list(STEPS[name].__dataclass_fields__)[1:2]
+        fields = [field.name for field in dataclasses.fields(STEPS[name])]
+        first = fields[:1]
         given = {
             key: rng.choice(values)
             for key in first + [key for key in sorted(fields) if rng.random() < 0.15]

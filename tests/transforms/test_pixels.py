@@ -36,6 +36,7 @@ STEPS = [
     *(T.RandomResizedCrop((37, 50), interpolation=name) for name in RESIZES),
     *(T.Resize(size, name) for size in (40, 300, (19, 260), (260, 19), (1, 1)) for name in RESIZES),
     T.Resize(60, max_size=70),
+    T.RandomResize(20, 90, "bicubic"),
     T.ResizeKeepRatio((50, 60), 1, "random"),
     T.CenterCrop((61, 90)),
     T.CenterCrop(75, FILL, "reflect"),

@@ -44,6 +44,11 @@ void draw_uniform(const Step& step, Random& random, Drawing& drawing) {
   draw_child_with(random.uniform(step.values[0], step.values[1]), step, random, drawing);
 }
 
+void draw_whole(const Step& step, Random& random, Drawing& drawing) {
+  const auto count = static_cast<uint32_t>(std::max(1.0, step.values[1] - step.values[0]));
+  draw_child_with(step.values[0] + random.below(count), step, random, drawing);
+}
+
 void draw_listed(const Step& step, Random& random, Drawing& drawing) {
   draw_child_with(step.values[random.below(step.values.size())], step, random, drawing);
 }

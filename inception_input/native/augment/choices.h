@@ -20,6 +20,9 @@ void draw_some(const Step& step, Random& random, Drawing& drawing);
 // The child gets a number between the two values.
 void draw_uniform(const Step& step, Random& random, Drawing& drawing);
 
+// The child gets a whole number from the first value up to, but without, the second.
+void draw_whole(const Step& step, Random& random, Drawing& drawing);
+
 // The child gets one of the values.
 void draw_listed(const Step& step, Random& random, Drawing& drawing);
 

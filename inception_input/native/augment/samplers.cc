@@ -30,6 +30,7 @@ constexpr SamplerInfo kSamplers[] = {
     {"maybe", draw_maybe, 1, 0},
     {"some", draw_some, 2, 1},
     {"uniform", draw_uniform, 2, 1},
+    {"whole", draw_whole, 2, 1},
     {"listed", draw_listed, 1, 1},
     {"strength", draw_strength, 9, 1},
     {"function", draw_call, 4, 0},
