@@ -57,8 +57,9 @@ def assign_rows(
         except OutOfRangeError:
             return []
 
-    steps, rows = plan.steps, plan.order.rows
+    steps = plan.steps
     for step in itertools.count() if steps is None else range(steps):
+        rows = plan.rows_wanted(step)
         for number, start in enumerate(range(0, rows, chunk_rows), 1):
             wanted = min(chunk_rows, rows - start)
             taken = take(wanted)

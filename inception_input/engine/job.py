@@ -51,6 +51,8 @@ class Job:
                 "class_balance" if order.class_balance else "repeats" if order.repeats > 1 else ""
             )
             cure = f"Turn {setting} off" if setting else "Use shuffle: queue"
+            if order.listed is not None:
+                setting, cure = "a sampler", "Use shuffle=True in its place"
             raise ConfigError(
                 f"{setting or 'shuffle: global'} needs seekable shards, but {reason}. "
                 f"{cure}, or make a "

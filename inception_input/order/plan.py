@@ -12,6 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from inception_input.order.listed import Listed
+
 
 @dataclass(frozen=True)
 class Order:
@@ -36,6 +38,7 @@ class Order:
     # Whether each epoch is dealt out to the ranks in turn, starting anew from rank 0. A run of
     # one epoch then gives them shares that differ by at most one record, whatever the shuffle.
     restarts_ranks_each_epoch: bool = False
+    listed: Listed | None = None  # If set, a run has one rank, and gives just these batches.
 
     @property
     def is_resampled(self) -> bool:
@@ -44,7 +47,7 @@ class Order:
     @property
     def picks_records(self) -> bool:
         """Whether records are read one by one from anywhere, and not in their shards' order."""
-        return self.shuffle == "global" or self.is_resampled
+        return self.shuffle == "global" or self.is_resampled or self.listed is not None
 
     @property
     def rows(self) -> int:
@@ -79,7 +82,18 @@ class Plan:
 
     @functools.cached_property
     def epoch_size(self) -> int:
-        return sum(self.counts or ())
+        listed = self.order.listed
+        return sum(self.counts or ()) if listed is None else len(listed) * self.order.batch_size
+
+    @property
+    def first_step(self) -> int:
+        """The number of the run's first batch within its epoch."""
+        return self.start % self.epoch_size // self.order.batch_size
+
+    def rows_wanted(self, step: int) -> int:
+        """The records in the batch so many steps after the start, unless the data ends first."""
+        listed = self.order.listed
+        return self.order.rows if listed is None else listed.size_of(self.first_step + step)
 
     @property
     def first_epoch(self) -> int:

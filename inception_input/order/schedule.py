@@ -57,6 +57,10 @@ def schedule(plan: Plan) -> Iterator[Work]:
     """Yields this rank's records, in the order in which they enter the shuffle queue."""
     order = plan.order
     for epoch in epochs(order.num_epochs, plan.first_epoch):
+        if order.listed is not None:
+            for ids, copies in order.listed.picks(plan.counts or (), plan.first_step):
+                yield Picks(epoch, ids, copies)
+            continue
         if order.picks_records:
             yield from _permute(plan, epoch)
             continue
