@@ -16,6 +16,7 @@ from typing import Any, Literal
 
 from inception_input.errors import ConfigError, brief, did_you_mean
 
+LONGEST_WAIT_S = 10**9
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
 _UNSET = ("", "none", "null", "endless")

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inception_input.images.levels import parse_color, require_spread
-from inception_input.schema import Settings, setting
+from inception_input.schema import LONGEST_WAIT_S, Settings, setting
 
-LONGEST_WAIT_S = 10**9
 DEFAULT_MAX_IMAGE_PIXELS = 2**28
 
 
