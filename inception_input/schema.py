@@ -6,15 +6,12 @@ YAML, keywords and flags all pass through `Setting.convert`, so they accept and 
 import dataclasses
 import functools
 import inspect
-import math
-import numbers
-import os
 import types
 import typing
 from collections.abc import Callable
 from typing import Any, Literal
 
-from inception_input.errors import ConfigError, brief, did_you_mean
+from inception_input import checks
 
 LONGEST_WAIT_S = 10**9
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
@@ -71,79 +68,48 @@ class Setting:
         """Returns the value in its proper type, or raises ConfigError."""
         if isinstance(value, Implied):
             return value
-        if isinstance(value, os.PathLike):
-            value = os.fspath(value)
-        if self.choices and not (self.optional and value is None):
-            return self._choice(value)
         if self.optional and (value is None or self._means_unset(value)):
             return None
-        if self.parse:
-            try:
-                return self.parse(value)
-            except ConfigError as error:
-                raise ConfigError(f"{self.name}: {error}") from None
-        if self.type is bool:
-            if (truth := _TRUTH.get(_word(value))) is None:
-                raise self._refusal(value, "true or false")
-            return truth
-        if self.type in (int, float):
-            return self._number(value, self.type)
-        if self.type == tuple[float, float]:
-            return self._range(value)
-        if self.type is not str and isinstance(value, list | tuple) and value:
-            return tuple(self._text(item) for item in value)
-        return self._text(value)
+        return checks.checked(self.name, value, self._converter)
 
-    def _refusal(self, value: object, wanted: str) -> ConfigError:
-        return ConfigError(f"{self.name} is {brief(value)}, but must be {wanted}")
+    @functools.cached_property
+    def _converter(self) -> checks.Converter:
+        if self.parse:
+            return self.parse
+        if self.choices:
+            return self._choice
+        if self.type in (int, float):
+            return checks.bounded(self.type, *self.bounds)
+        if self.type == tuple[float, float]:
+            return self._range
+        return {bool: _switch, str: checks.text}.get(self.type, _texts)
 
     def _means_unset(self, value: object) -> bool:
         words = _UNSET if self.type in (int, float) or self.parse else ("",)
-        return isinstance(value, str) and value.strip().lower() in words
+        return isinstance(value, str) and _word(value) in words and not self.choices
 
-    def _choice(self, value: object) -> str:
-        if (word := _word(value)) in self.choices:
-            return word
-        hint = did_you_mean(word, self.choices)
+    def _choice(self, value: object) -> Any:
+        word = _word(value)
         if word in _TRUTH and "none" in self.choices:  # Other loaders have a switch here.
             on = next(choice for choice in self.choices if choice != "none")
-            hint = f"; for {word}, write {on if _TRUTH[word] else 'none'!r}"
-        raise self._refusal(value, f"one of {', '.join(self.choices)}{hint}")
+            hint = f"for {word}, write {on if _TRUTH[word] else 'none'!r}"
+            raise ValueError(f"one of {', '.join(self.choices)}; {hint}")
+        return checks.word(*self.choices)(word)
 
-    def _text(self, value: object) -> str:
-        if isinstance(value, os.PathLike):
-            value = os.fspath(value)
-        if not isinstance(value, str) or not value or "\0" in value:
-            raise self._refusal(value, "text (in YAML, put it in quotes)")
-        return value
-
-    def _number(self, value: object, kind: type) -> Any:
-        wanted = "a whole number" if kind is int else "a number"
-        if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
-            raise self._refusal(value, wanted)
-        try:
-            number = float(value)
-        except (ValueError, OverflowError):
-            raise self._refusal(value, wanted) from None
-        if not math.isfinite(number) or (kind is int and not number.is_integer()):
-            raise self._refusal(value, wanted)
-        at_least, above, at_most = self.bounds
-        if at_least is not None and number < at_least:
-            raise self._refusal(value, f"at least {at_least}")
-        if above is not None and number <= above:
-            raise self._refusal(value, f"above {above}")
-        if at_most is not None and number > at_most:
-            raise self._refusal(value, f"at most {at_most}")
-        return kind(number)
-
-    def _range(self, value: object) -> tuple[float, float]:
+    def _range(self, value: object) -> Any:
         parts = value.strip("[]() ").split(",") if isinstance(value, str) else value
         if not isinstance(parts, list | tuple) or len(parts) != 2:
-            raise self._refusal(value, "two numbers, such as [0.5, 1.0]")
-        low, high = (self._number(part, float) for part in parts)
-        if low > high:
-            raise self._refusal(value, "two numbers with the smaller first")
-        return low, high
+            raise ValueError("two numbers, such as [0.5, 1.0]")
+        return checks.interval(checks.bounded(float, *self.bounds))(parts)
+
+
+def _switch(value: object) -> bool:
+    return checks.truth(_TRUTH.get(_word(value)))
+
+
+def _texts(value: object) -> Any:
+    is_list = isinstance(value, list | tuple) and value
+    return checks.several(checks.text)(value) if is_list else checks.text(value)
 
 
 def _word(value: object) -> str:

@@ -10,15 +10,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from inception_input.checks import optional, positive, require, thread_count
 from inception_input.errors import ConfigError
 from inception_input.queues.coordinator import Coordinator
 from inception_input.queues.queue import (
     FIFOQueue,
     OutOfRangeError,
     RandomShuffleQueue,
-    require_positive,
-    require_positive_if_set,
-    require_thread_count,
 )
 from inception_input.queues.runner import run_stage
 from inception_input.queues.structure import recut, snapshot, stack
@@ -131,8 +129,8 @@ def shuffle_batch_join(
 def _shuffle_queue(
     batch_size: int, floor: int | None, capacity: int | None, seed: int
 ) -> FIFOQueue[Any]:
-    require_positive(batch_size=batch_size)
-    require_positive_if_set(capacity=capacity)
+    require(positive, batch_size=batch_size)
+    require(optional(positive), capacity=capacity)
     if floor is None:
         floor = capacity // 2 if capacity else 1000
     return RandomShuffleQueue(capacity or floor + 3 * batch_size, floor, seed=seed)
@@ -147,8 +145,8 @@ def _start(
     num_threads: int,
 ) -> Batches:
     """Checks the arguments now, and leaves the rest until the first batch."""
-    require_positive(batch_size=batch_size)
-    require_thread_count(num_threads=num_threads)
+    require(positive, batch_size=batch_size)
+    require(thread_count, num_threads=num_threads)
     sources = list(sources)
     if not sources or not all(
         isinstance(s, Iterable) or hasattr(s, "__getitem__") for s in sources

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from inception_input.checks import optional, positive, require
 from inception_input.errors import ConfigError
 from inception_input.queues.queue import (
     FIFOQueue,
     ProducerQueue,
-    require_positive_if_set,
 )
 
 
@@ -47,7 +47,7 @@ def string_input_producer(
     Raises:
         ConfigError: If `names` is empty or is a single string, or `num_epochs` is below 1.
     """
-    require_positive_if_set(num_epochs=num_epochs)
+    require(optional(positive), num_epochs=num_epochs)
     if isinstance(names, str) or not len(names):
         raise ConfigError(f"names must be a list of at least one name, but is {names!r}")
     listed = [os.fspath(name) for name in names]

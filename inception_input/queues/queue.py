@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
+from inception_input.checks import positive, require
 from inception_input.errors import ConfigError
-from inception_input.machine import MOST_THREADS
 
 T = TypeVar("T")
 
@@ -32,23 +32,6 @@ class CancelledError(Exception):
     """The queue is closed, so it cannot take more items or be closed again."""
 
 
-def require_positive(**values: int) -> None:
-    for name, value in values.items():
-        if not (hasattr(value, "__index__") and value >= 1):
-            raise ConfigError(f"{name} is {value!r}, but must be a whole number of at least 1")
-
-
-def require_positive_if_set(**values: int | None) -> None:
-    require_positive(**{name: value for name, value in values.items() if value is not None})
-
-
-def require_thread_count(**values: int) -> None:
-    require_positive(**values)
-    for name, value in values.items():
-        if value > MOST_THREADS:
-            raise ConfigError(f"{name} is {value}, but must be at most {MOST_THREADS}")
-
-
 class FIFOQueue(Generic[T]):
     """A bounded, thread-safe queue that gives its items in the order in which they came.
 
@@ -60,7 +43,7 @@ class FIFOQueue(Generic[T]):
     """
 
     def __init__(self, capacity: int = 32) -> None:
-        require_positive(capacity=capacity)
+        require(positive, capacity=capacity)
         self.capacity = capacity
         # A signal handler or a finalizer may close the queue in a thread that holds its lock.
         self._lock = threading.RLock()

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
+from inception_input.checks import require, thread_count
 from inception_input.errors import ConfigError, PipelineError
 from inception_input.machine import start_thread
 from inception_input.queues.clock import Clock
@@ -16,7 +17,6 @@ from inception_input.queues.coordinator import Coordinator
 from inception_input.queues.queue import (
     CancelledError,
     OutOfRangeError,
-    require_thread_count,
 )
 
 Queue = TypeVar("Queue", bound="Sink")
@@ -85,7 +85,7 @@ class QueueRunner(Generic[Queue]):
         max_pending: Callable[[], int] | None = None,
         name: str = "queue_runner",
     ) -> None:
-        require_thread_count(num_threads=num_threads)
+        require(thread_count, num_threads=num_threads)
         self.queue = queue
         self.name = name
         self.clocks = [Clock() for _ in range(num_threads)]

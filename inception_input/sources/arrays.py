@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from inception_input.checks import optional, positive, require
 from inception_input.errors import ConfigError, DataError
 from inception_input.queues.producers import epoch_order, epochs
-from inception_input.queues.queue import require_positive, require_positive_if_set
 
 
 def to_one_hot(labels: NDArray[Any], num_classes: int) -> NDArray[np.float32]:
@@ -72,7 +72,7 @@ class ArrayDataset:
             raise ConfigError(
                 f"give arrays of one length, and not empty; these have the lengths {lengths}"
             )
-        require_positive_if_set(num_classes=num_classes)
+        require(optional(positive), num_classes=num_classes)
         if any(not -len(arrays) <= place < len(arrays) for place in padded):
             raise ConfigError(
                 f"padded is {padded!r}, but the arrays count from 0 to {len(arrays) - 1}"
@@ -104,7 +104,7 @@ class ArrayDataset:
         Args:
             n: The number of rows, which is at least 1 and may exceed the number of examples.
         """
-        require_positive(n=n)
+        require(positive, n=n)
         parts = []
         while n:
             parts.append(self._left[:n])
@@ -125,8 +125,8 @@ class ArrayDataset:
             batch_size: The number of rows in a batch. Each epoch's last batch may be shorter.
             num_epochs: The number of epochs, or None for no end.
         """
-        require_positive(batch_size=batch_size)
-        require_positive_if_set(num_epochs=num_epochs)
+        require(positive, batch_size=batch_size)
+        require(optional(positive), num_epochs=num_epochs)
 
         def generate() -> Iterator[tuple[NDArray[Any], ...]]:
             for _ in epochs(num_epochs):

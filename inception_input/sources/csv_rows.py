@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from inception_input.checks import optional, positive, require, thread_count
 from inception_input.errors import ConfigError, DataError
 from inception_input.queues.batching import BlockSource
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.queues.producers import epoch_order, string_input_producer
 from inception_input.queues.queue import (
     FIFOQueue,
-    require_positive_if_set,
-    require_thread_count,
 )
 from inception_input.queues.structure import recut
 from inception_input.sources.csv_parsing import Column, CsvFormat, parse_blocks
@@ -73,8 +72,8 @@ def read_csv(
         ConfigError: If an argument is wrong, or a listed file does not exist.
         DataError: While iterating, if a file cannot be read or a cell does not fit its column.
     """
-    require_positive_if_set(num_epochs=num_epochs)
-    require_thread_count(num_readers=num_readers)
+    require(optional(positive), num_epochs=num_epochs)
+    require(thread_count, num_readers=num_readers)
     if isinstance(record_defaults, str) or not len(record_defaults):
         raise ConfigError("record_defaults needs one entry for each column, such as [0.0, '']")
     if decimal not in (None, ".", ",") or (delimiter is not None and len(delimiter) != 1):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from inception_input.checks import positive, require
 from inception_input.errors import ConfigError
-from inception_input.queues.queue import require_positive
 
 
 def ptb_iterator(
@@ -31,7 +31,7 @@ def ptb_iterator(
     Raises:
         ConfigError: If `tokens` is not one flat sequence, or is too short for one batch.
     """
-    require_positive(batch_size=batch_size, num_steps=num_steps)
+    require(positive, batch_size=batch_size, num_steps=num_steps)
     text = np.asarray(tokens)
     if text.ndim != 1:
         raise ConfigError(f"tokens must be one flat sequence, but has the shape {text.shape}")

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 from inception_input import _native
-from inception_input.errors import ConfigError, brief, did_you_mean, sentence
-from inception_input.transforms.arguments import FILTERS, Converter
+from inception_input.checks import Converter, checked
+from inception_input.errors import ConfigError, did_you_mean, sentence
+from inception_input.transforms.arguments import FILTERS
 from inception_input.transforms.recipe import Function, Node, Size
 
 S = TypeVar("S", bound="type[Step]")
@@ -36,13 +37,11 @@ class Step:
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
             try:
-                object.__setattr__(self, field.name, field.metadata["convert"](value))
-            except ValueError as wanted:
-                raise self.refusal(
-                    f"{field.name} is {brief(value)}, but must be {wanted}"
-                ) from None
+                value = checked(field.name, getattr(self, field.name), field.metadata["convert"])
+            except ConfigError as error:
+                raise self.refusal(str(error)) from None
+            object.__setattr__(self, field.name, value)
         self.validate()
 
     def validate(self) -> None:
@@ -114,7 +113,7 @@ def step(cls: S) -> S:
     initialise, signature = cls.__init__, inspect.signature(cls)
 
     @functools.wraps(initialise)
-    def checked(self: Step, /, *values: Any, **named: Any) -> None:
+    def checking(self: Step, /, *values: Any, **named: Any) -> None:
         known = f"Its arguments are: {', '.join(signature.parameters) or 'none'}"
         if unknown := sorted(named.keys() - signature.parameters.keys()):
             hint = did_you_mean(unknown[0], signature.parameters)
@@ -125,7 +124,7 @@ def step(cls: S) -> S:
             raise self.refusal(f"{error}. {known}") from None
         initialise(self, *values, **named)
 
-    cls.__init__ = checked  # type: ignore[assignment]
+    cls.__init__ = checking  # type: ignore[assignment]
     STEPS[cls.__name__] = cls
     return cls
 
