@@ -23,7 +23,8 @@ add_library(inception_core STATIC ${II_EXACT}
   cache/blob_folder.cc
   records/example.cc records/frame_pool.cc records/framing.cc records/local_file.cc
   records/tar.cc records/writing.cc
-  jpeg/header.cc jpeg/huffman.cc jpeg/plain.cc jpeg/scan.cc jpeg/seek_index.cc
+  jpeg/header.cc jpeg/huffman.cc jpeg/plain.cc jpeg/progressive.cc jpeg/scan.cc jpeg/scan_bytes.cc
+  jpeg/seek_index.cc
   pixels/inception_rows.cc pixels/turn.cc
   render/chain.cc render/inception.cc render/picture.cc render/preprocess.cc render/render.cc)
 target_link_libraries(inception_core PUBLIC inception_options)

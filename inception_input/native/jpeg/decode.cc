@@ -2,7 +2,9 @@
 
 #include "jpeg/compression.h"
 #include "jpeg/libjpeg_session.h"
+#include "jpeg/progressive.h"
 #include "jpeg/rows.h"
+#include "jpeg/sequential.h"
 #include "jpeg/window.h"
 
 namespace ii {
@@ -108,7 +110,9 @@ bool can_feed_libjpeg() {
       const DecodeOptions options{false, shrink, {}};
       if (!header) return false;
       const auto expected = copy_of(decode_from_start(*header, window, options, false));
-      const auto found = copy_of(decode_touched_blocks(*header, window, options, {false, true}));
+      SequentialCoefficients source(*header, {});
+      const auto found =
+          copy_of(decode_touched_blocks(*header, source, window, options, {false, true}));
       if (expected.empty() || found != expected) return false;
     }
     return true;
@@ -130,10 +134,14 @@ std::optional<Pixels> decode_jpeg(const JpegHeader& header, Window window,
   const bool ended = has_end_marker(header);
   // Zeros are valid scan data. The host tells a download that left them from a whole picture.
   if (!ended && load<uint16_t>(header.file.last(2).data()) == 0) return std::nullopt;
-  if (ended && header.single_scan && header.file.size() - header.scan_start >= kSmallestOwnScan) {
-    const Finishers finishers{true, can_feed_libjpeg()};
-    if (const auto pixels = decode_touched_blocks(header, window, options, finishers))
-      return pixels;
+  if (ended && header.file.size() - header.scan_start >= kSmallestOwnScan) {
+    const auto decode = [&](Coefficients&& source) {
+      return decode_touched_blocks(header, source, window, options, {true, can_feed_libjpeg()});
+    };
+    const auto pixels = header.single_scan
+                            ? decode(SequentialCoefficients(header, options.seek_index))
+                            : decode(ProgressiveCoefficients(header));
+    if (pixels) return pixels;
   }
   return decode_from_start(header, window, options, !ended);
 }

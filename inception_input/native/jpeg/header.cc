@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "base/exif.h"
 
@@ -11,6 +12,7 @@ namespace {
 enum Marker {
   kBaseline = 0xC0,
   kExtended = 0xC1,
+  kProgressive = 0xC2,
   kHuffmanTables = 0xC4,
   kStartOfImage = 0xD8,
   kEndOfImage = 0xD9,
@@ -20,6 +22,7 @@ enum Marker {
   kJfif = 0xE0,
   kMetadata = 0xE1,
   kAdobe = 0xEE,
+  kComment = 0xFE,
 };
 
 using HuffmanTables = std::array<std::array<Bytes, 4>, 2>;  // DC, then AC.
@@ -104,6 +107,51 @@ bool read_scan(Bytes body, const HuffmanTables& tables, JpegHeader& header) {
   return blocks <= 10;
 }
 
+// For each component and step of the zigzag, the lowest bit that was sent, or kUnsent.
+using Progress = std::array<std::array<int, 64>, 3>;
+constexpr int kUnsent = -1;
+
+bool read_progressive_scan(Bytes body, const JpegHeader& header, const HuffmanTables& tables,
+                           Progress& progress, JpegScan& scan) {
+  constexpr int kHighestLowBit = 4;  // So that no value overflows.
+  const int count = scan.num_components = body.empty() ? 0 : body[0];
+  if (count < 1 || count > header.num_components || body.size() != 4u + 2 * count) return false;
+  const int first = scan.first_step = body[1 + 2 * count],
+            last = scan.last_step = body[2 + 2 * count];
+  const int high_bit = body.back() >> 4;
+  scan.low_bit = body.back() & 15;
+  scan.refines = high_bit != 0;
+  if ((first ? count > 1 || last < first || last > 63 : last != 0) ||
+      scan.low_bit > kHighestLowBit || (scan.refines && high_bit != scan.low_bit + 1)) {
+    return false;
+  }
+  for (int n = 0, place = 0; n < count; ++n, ++place) {
+    while (place < header.num_components && header.components[place].id != body[1 + 2 * n]) ++place;
+    if (place == header.num_components || (first && progress[place][0] == kUnsent)) return false;
+    scan.components[n] = place;
+    for (int step = first; step <= last; ++step) {
+      if (std::exchange(progress[place][step], scan.low_bit) != (high_bit ? high_bit : kUnsent))
+        return false;
+    }
+    if (!first && scan.refines) continue;
+    const int slot = first ? body[2 + 2 * n] & 15 : body[2 + 2 * n] >> 4;
+    if (slot > 3 || (scan.tables[n] = tables[first != 0][slot]).empty()) return false;
+    const auto is_too_long = [](int size) { return size > 15; };  // libjpeg refuses the table.
+    if (!first && std::ranges::any_of(scan.tables[n].subspan(16), is_too_long)) return false;
+  }
+  return true;
+}
+
+bool is_usual_progressive(const JpegHeader& header) {
+  const auto& [a, b, c, _] = header.components;
+  const bool has_three = header.num_components == 3 && a.id != b.id && b.id != c.id &&
+                         a.id != c.id &&
+                         a.across * a.down + b.across * b.down + c.across * c.down <= 10;
+  return header.frame_marker == kProgressive && header.precision == 8 &&
+         (has_three || header.num_components == 1) &&
+         std::max(header.height, header.width) <= kLongestJpegSide;
+}
+
 }  // namespace
 
 std::optional<JpegHeader> parse_jpeg_header(Bytes file) {
@@ -149,6 +197,41 @@ bool has_end_marker(const JpegHeader& header) {
   }
 }
 
+std::vector<JpegScan> list_progressive_scans(const JpegHeader& header) {
+  constexpr size_t kMostScans = 100;
+  if (!is_usual_progressive(header)) return {};
+  std::vector<JpegScan> scans;
+  HuffmanTables tables;
+  Progress progress{};
+  for (int n = 0; n < header.num_components; ++n) progress[n].fill(kUnsent);
+  int restart_interval = 0;
+  for (size_t at = 2, previous = 0;;) {
+    const size_t start = at;
+    const Bytes segment = next_segment(header.file, at);
+    if (segment.empty()) return {};
+    const Bytes before = header.file.subspan(start, at - segment.size() - start);
+    if (previous == kStartOfScan) {
+      scans.back().data = before;
+    } else if (!before.empty()) {
+      return {};
+    }
+    const size_t marker = previous = segment[1];
+    if (marker == kEndOfImage) break;
+    const Bytes body = segment.subspan(4);
+    bool is_usual = marker >> 4 == 0xE || marker == kComment ||
+                    (scans.empty() && (marker == kProgressive || marker == kQuantisationTables));
+    if (marker == kHuffmanTables) is_usual = read_huffman_tables(body, tables);
+    if (marker == kRestartInterval && (is_usual = body.size() == 2))
+      restart_interval = load_big_endian16(body.data());
+    if (marker == kStartOfScan && scans.size() < kMostScans) {
+      scans.emplace_back().restart_interval = restart_interval;
+      is_usual = read_progressive_scan(body, header, tables, progress, scans.back());
+    }
+    if (!is_usual || load_big_endian16(&segment[2]) < 2) return {};
+  }
+  return progress == Progress{} ? scans : std::vector<JpegScan>();
+}
+
 int orientation_of(const JpegHeader& header) {
   constexpr std::string_view kXmpPrefix("http://ns.adobe.com/xap/1.0/\0", 29);
   std::vector<uint8_t> joined;
@@ -170,14 +253,23 @@ std::vector<uint8_t> resized_header(const JpegHeader& header, int height, int wi
   bytes.reserve(1024);
   bytes.push_back(0xFF);
   bytes.push_back(kStartOfImage);
+  const bool is_progressive = header.frame_marker == kProgressive;
   for (const Bytes segment : header.segments) {
+    // Where a file has no Huffman tables, libjpeg-turbo takes the standard ones.
+    if (is_progressive && (segment[1] == kHuffmanTables || segment[1] == kStartOfScan)) continue;
     const size_t start = bytes.size();
     bytes.insert(bytes.end(), segment.begin(), segment.end());
     if (segment[1] != header.frame_marker) continue;
     store(&bytes[start + 5], __builtin_bswap16(static_cast<uint16_t>(height)));
     store(&bytes[start + 7], __builtin_bswap16(static_cast<uint16_t>(width)));
     if (header.num_components == 1) bytes[start + 11] = 0x11;
+    if (is_progressive) bytes[start + 1] = kExtended;
   }
+  if (!is_progressive) return bytes;
+  const auto add = [&](auto... values) { (bytes.push_back(static_cast<uint8_t>(values)), ...); };
+  add(0xFF, kStartOfScan, 0, 6 + 2 * header.num_components, header.num_components);
+  for (int n = 0; n < header.num_components; ++n) add(header.components[n].id, 0);
+  add(0, 63, 0);
   return bytes;
 }
 

@@ -9,6 +9,8 @@
 
 namespace ii {
 
+constexpr int kLongestJpegSide = 65500;  // libjpeg's limit.
+
 struct JpegComponent {
   int id = 0;
   int across = 1, down = 1;  // Blocks in one MCU.
@@ -35,15 +37,30 @@ struct JpegHeader {
   int mcu_columns() const { return ceil_div(width, mcu_width); }
 };
 
+// A scan of a progressive JPEG: one band of the zigzag, from one bit up or just that bit.
+struct JpegScan {
+  int num_components = 0;
+  std::array<int, 3> components{};  // Their places in the header.
+  std::array<Bytes, 3> tables;      // Empty if the scan needs none.
+  int first_step = 0, last_step = 0, low_bit = 0;
+  bool refines = false;
+  int restart_interval = 0;
+  Bytes data;
+};
+
 // Returns nothing unless `file` starts as a JPEG does and reaches a scan.
 std::optional<JpegHeader> parse_jpeg_header(Bytes file);
 
 bool has_end_marker(const JpegHeader& header);
 
+// None unless the file is progressive, has 8 bits and one or three components, consists of usual
+// segments up to its end marker, and sends every bit once and in order.
+std::vector<JpegScan> list_progressive_scans(const JpegHeader& header);
+
 // From 1 (upright) to 8.
 int orientation_of(const JpegHeader& header);
 
-// The header of the same JPEG at another size, without restart markers or metadata.
+// The header of the same JPEG at another size, in one scan, without restart markers or metadata.
 std::vector<uint8_t> resized_header(const JpegHeader& header, int height, int width);
 
 }  // namespace ii

@@ -5,13 +5,16 @@
 namespace ii {
 namespace {
 
-Symbol make_symbol(unsigned code_length, unsigned value, bool ac) {
-  const unsigned size = ac ? value & 15 : value, zeros = value >> 4;
+Symbol make_symbol(unsigned code_length, unsigned value, HuffmanTable::Kind kind) {
+  const bool ac = kind != HuffmanTable::Kind::kDc;
+  unsigned size = ac ? value & 15 : value;
+  const unsigned zeros = value >> 4;
   if (size > (ac ? 10 : 11)) {  // More than 8-bit samples can need.
     return {static_cast<uint8_t>(code_length), Symbol::kInvalid, 0};
   }
   unsigned advance = 0;
   if (ac) advance = size == 0 && zeros != 15 ? Symbol::kEndOfBlock : zeros + 1;
+  if (kind == HuffmanTable::Kind::kBand && advance == Symbol::kEndOfBlock) size = zeros;
   return {static_cast<uint8_t>(code_length + size), static_cast<uint8_t>(advance),
           static_cast<uint16_t>((1 << size) - 1)};
 }
@@ -22,7 +25,7 @@ bool ends_block(Symbol symbol) { return symbol.advance > 16; }
 
 }  // namespace
 
-bool HuffmanTable::build(Bytes definition, bool ac) {
+bool HuffmanTable::build(Bytes definition, Kind kind) {
   uint32_t code = 0, rank = 0;
   auto filled = symbols_.begin();
   rank_end_[0] = 0;
@@ -31,7 +34,7 @@ bool HuffmanTable::build(Bytes definition, bool ac) {
     code = 2 * code + count;
     if (code >= 1u << length) return false;  // The code of all ones is reserved.
     for (uint32_t n = 0; n < count; ++n, ++rank) {
-      by_rank_[rank] = make_symbol(length, definition[16 + rank], ac);
+      by_rank_[rank] = make_symbol(length, definition[16 + rank], kind);
       if (length <= kShortBits) {
         filled = std::fill_n(filled, 1 << (kShortBits - length), by_rank_[rank]);
       }
@@ -52,7 +55,7 @@ Symbol HuffmanTable::long_symbol(uint64_t sixteen_bits) const {
 }
 
 bool AcTable::build(Bytes definition, bool with_runs) {
-  if (!HuffmanTable::build(definition, true)) return false;
+  if (!HuffmanTable::build(definition, Kind::kAc)) return false;
   build_pairs();
   if (with_runs) build_runs();
   return true;

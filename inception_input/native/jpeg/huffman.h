@@ -49,7 +49,7 @@ struct Symbol {
   static constexpr uint8_t kEndOfBlock = 128;
   static constexpr uint8_t kInvalid = 65;
 
-  uint8_t bits;     // Of both, 27 at most. Zero in a look-up table where the code is too long.
+  uint8_t bits;     // Of both, 30 at most. Zero in a look-up table where the code is too long.
   uint8_t advance;  // How far it moves along the zigzag.
   uint16_t mask;    // Of the magnitude.
 };
@@ -57,8 +57,11 @@ struct Symbol {
 // Tables are kept small: every entry is as likely as any other, so all must stay in the L1 cache.
 class HuffmanTable {
  public:
+  // In a progressive scan's band, the symbol that ends it has a magnitude: a count of blocks.
+  enum class Kind { kDc, kAc, kBand };
+
   // Returns false for counts that make no prefix code.
-  bool build(Bytes definition, bool ac);
+  bool build(Bytes definition, Kind kind);
 
   // It needs kShortBits bits, and refills the reader.
   II_INLINE Symbol symbol(BitReader& reader) const {

@@ -5,8 +5,6 @@
 namespace ii {
 namespace {
 
-constexpr int kLongestSide = 65500;  // libjpeg's limit.
-
 bool is_sound_table(Bytes table, int highest_symbol) {
   uint32_t code = 0;
   for (int length = 1; length <= 16; ++length) {
@@ -62,7 +60,7 @@ bool has_plain_segments(const JpegHeader& header) {
 }  // namespace
 
 size_t plain_length(const JpegHeader& header) {
-  if (!header.single_scan || std::max(header.height, header.width) > kLongestSide ||
+  if (!header.single_scan || std::max(header.height, header.width) > kLongestJpegSide ||
       !has_plain_components(header) || !has_plain_segments(header)) {
     return 0;
   }

@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "base/scratch.h"
-#include "jpeg/header.h"
+#include "jpeg/coefficients.h"
 #include "jpeg/huffman.h"
+#include "jpeg/scan_bytes.h"
 
 namespace ii {
 
@@ -16,15 +16,7 @@ struct ScanPoint {
   std::array<int16_t, 3> dc{};
 };
 
-// Where one row of MCUs goes: for each component, `down` rows of 64-value blocks, all zero.
-struct CoefficientRow {
-  std::array<int16_t*, 3> blocks{};
-  std::array<size_t, 3> stride{};  // Values from one row of blocks to the next.
-  bool is_grouped = false;         // Whether blocks are interleaved, as block_rows.h describes.
-};
-
-// Every method returns false at anything irregular, and the image is then left to libjpeg-turbo,
-// whose way of coping is TensorFlow's.
+// Every method returns false at anything irregular.
 class ScanDecoder {
  public:
   // The calling thread's decoder.
@@ -37,7 +29,9 @@ class ScanDecoder {
   bool skip_to(int mcu);
   bool decode(int count, const CoefficientRow& row);
 
-  ScanPoint point() const { return {mcu_, static_cast<uint32_t>(reader_.position(scan_)), dc_}; }
+  ScanPoint point() const {
+    return {mcu_, static_cast<uint32_t>(reader_.position(bytes_.data)), dc_};
+  }
 
  private:
   struct Block {
@@ -47,7 +41,6 @@ class ScanDecoder {
   };
 
   bool build_tables();
-  bool unstuff(size_t wanted);
   bool restart();
   bool walk(int count, const CoefficientRow* row);
   enum class Walk { kDecode, kSkipByPairs, kSkipByRuns };
@@ -63,10 +56,7 @@ class ScanDecoder {
   std::array<HuffmanTable, 3> dc_tables_;
   std::array<AcTable, 3> ac_tables_;
   std::vector<Block> blocks_;  // Those of one MCU.
-  Scratch<uint8_t> buffer_;
-  const uint8_t* scan_ = nullptr;
-  uint64_t scan_bits_ = 0;
-  std::vector<uint32_t> interval_starts_;  // In bytes.
+  ScanBytes bytes_;
 
   BitReader reader_;
   int mcu_ = 0;

@@ -47,13 +47,13 @@ class Subsampled {
     samples_ = scratch.reserve(3 * kRing * stride_ + kMargin) + kMargin;
   }
 
-  void add(int number, const WindowRows& rows, const Blocks* components, bool fast_dct) {
+  void add(int number, const CoefficientRow& mcus, const Blocks* components, bool fast_dct) {
     for (int n = 0; n < 3; ++n) {
       const int down = n ? 1 : down_;
       for (int part = 0; part < down; ++part) {
-        const Blocks blocks{components[n].coefficients + part * rows.row.stride[n],
+        const Blocks blocks{components[n].coefficients + part * mcus.stride[n],
                             components[n].multipliers};
-        II_WIDEST(invert_blocks)(blocks, rows.blocks_across(n), fast_dct,
+        II_WIDEST(invert_blocks)(blocks, mcus.across[n], fast_dct,
                                  row(n, 8 * (number * down + part)), stride_);
       }
       for (int y = 8 * number; n && y < 8 * number + 8; ++y) {
@@ -101,31 +101,31 @@ bool suits_wide_vectors(const jpeg_decompress_struct& info) {
   return across * down == 1 || (across == 2 && down <= 2 && info.image_width > 4);
 }
 
-uint8_t* decode_with_wide_vectors(const jpeg_decompress_struct& info, WindowRows& rows,
-                                  int num_rows) {
+uint8_t* decode_with_wide_vectors(const jpeg_decompress_struct& info, Coefficients& source,
+                                  CoefficientRow& row, int num_rows) {
   const bool fast_dct = info.dct_method == JDCT_IFAST;
   std::array<int16_t, 64> multipliers[3];
   Blocks components[3] = {};
   for (int n = 0; n < info.num_components; ++n) {
     const JQUANT_TBL& table = *info.quant_tbl_ptrs[info.comp_info[n].quant_tbl_no];
     multipliers[n] = fast_dct ? fast_multipliers(table) : accurate_multipliers(table);
-    components[n] = {rows.row.blocks[n], multipliers[n].data()};
+    components[n] = {row.blocks[n], multipliers[n].data()};
   }
   const int mcu_height = 8 * info.max_v_samp_factor;
   const int count = ceil_div(info.output_height, mcu_height);
   const size_t stride = row_stride(info);
   uint8_t* const pixels = reserve_rows(stride, count * mcu_height);
   Subsampled subsampled(info);
-  rows.row.is_grouped = true;
-  rows.clear();
+  row.is_grouped = true;
+  row.clear();
   for (int number = 0, y = 0; number < count; ++number) {
-    if (!rows.decode(number)) return nullptr;
+    if (!source.read(number, row)) return nullptr;
     if (info.max_h_samp_factor == 1) {
-      II_WIDEST(convert_blocks)(components, rows.blocks_across(0), fast_dct,
-                                pixels + 8 * number * stride, stride);
+      II_WIDEST(convert_blocks)(components, row.across[0], fast_dct, pixels + 8 * number * stride,
+                                stride);
       continue;
     }
-    subsampled.add(number, rows, components, fast_dct);
+    subsampled.add(number, row, components, fast_dct);
     const int ready = (number + 1) * mcu_height - (number + 1 < count);
     for (; y < std::min(ready, num_rows); ++y) subsampled.convert(y, pixels + y * stride);
   }
@@ -135,7 +135,8 @@ uint8_t* decode_with_wide_vectors(const jpeg_decompress_struct& info, WindowRows
 #else
 
 bool suits_wide_vectors(const jpeg_decompress_struct&) { return false; }
-uint8_t* decode_with_wide_vectors(const jpeg_decompress_struct&, WindowRows&, int) {
+uint8_t* decode_with_wide_vectors(const jpeg_decompress_struct&, Coefficients&, CoefficientRow&,
+                                  int) {
   return nullptr;
 }
 

@@ -1,7 +1,8 @@
 // Decodes the common kinds of JPEG with our own wide vectors: grey, 4:4:4, 4:2:2 and 4:2:0.
 #pragma once
 
-#include "jpeg/window_rows.h"
+#include "jpeg/coefficients.h"
+#include "jpeg/rows.h"
 
 namespace ii {
 
@@ -9,7 +10,7 @@ namespace ii {
 bool suits_wide_vectors(const jpeg_decompress_struct& info);
 
 // Returns at least `num_rows` rows of `row_stride(info)` bytes, or null if the scan is irregular.
-uint8_t* decode_with_wide_vectors(const jpeg_decompress_struct& info, WindowRows& rows,
-                                  int num_rows);
+uint8_t* decode_with_wide_vectors(const jpeg_decompress_struct& info, Coefficients& source,
+                                  CoefficientRow& row, int num_rows);
 
 }  // namespace ii

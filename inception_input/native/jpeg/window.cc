@@ -1,7 +1,6 @@
 #include "jpeg/window.h"
 
 #include "jpeg/wide.h"
-#include "jpeg/window_rows.h"
 
 namespace ii {
 namespace {
@@ -10,16 +9,15 @@ namespace {
 // and does the rest too if our wide vectors cannot.
 //
 // For that it runs in buffered-image mode, where it fetches coefficients through the memory
-// manager, and we hand it those that ScanDecoder yields. The manager is replaceable, but the order
+// manager, and we hand it those of our source. The manager is replaceable, but the order
 // in which it is called is not documented. So decode.cc tries this path before it trusts it.
 class WindowSession : public LibjpegSession {
  public:
-  WindowSession(Bytes resized, const JpegHeader& header, WindowRows& rows)
-      : LibjpegSession(resized), header_(header), rows_(rows) {
+  WindowSession(Bytes resized, const JpegHeader& header, Coefficients& source, int mcus_across)
+      : LibjpegSession(resized), header_(header), coefficients_(source), row_(header, mcus_across) {
     for (int n = 0; n < header.num_components; ++n) {
       for (int down = 0; down < header.components[n].down; ++down) {
-        block_rows_[n][down] =
-            reinterpret_cast<JBLOCKROW>(rows.row.blocks[n] + down * rows.row.stride[n]);
+        block_rows_[n][down] = reinterpret_cast<JBLOCKROW>(row_.blocks[n] + down * row_.stride[n]);
       }
     }
   }
@@ -30,7 +28,7 @@ class WindowSession : public LibjpegSession {
       configure(info, options);
       if (finishers.wide_vectors && suits_wide_vectors(info)) {
         jpeg_calc_output_dimensions(&info);
-        pixels = decode_with_wide_vectors(info, rows_, num_rows);
+        pixels = decode_with_wide_vectors(info, coefficients_, row_, num_rows);
         return true;
       }
       if (!finishers.libjpeg) return false;
@@ -60,14 +58,16 @@ class WindowSession : public LibjpegSession {
     auto& self = static_cast<WindowSession&>(of(common));
     const auto rows = reinterpret_cast<JBLOCKARRAY>(array);
     if (!writable && rows == self.block_rows_[0] && self.regular_) {
-      self.rows_.clear();
-      self.regular_ = self.rows_.decode(static_cast<int>(start) / self.header_.components[0].down);
+      self.row_.clear();
+      self.regular_ = self.coefficients_.read(
+          static_cast<int>(start) / self.header_.components[0].down, self.row_);
     }
     return rows;
   }
 
   const JpegHeader& header_;
-  WindowRows& rows_;
+  Coefficients& coefficients_;
+  CoefficientRow row_;
   JBLOCKROW block_rows_[3][4] = {};
   int arrays_ = 0;
   bool regular_ = true;
@@ -75,19 +75,18 @@ class WindowSession : public LibjpegSession {
 
 }  // namespace
 
-std::optional<Pixels> decode_touched_blocks(const JpegHeader& header, Window window,
-                                            const DecodeOptions& options, Finishers finishers) {
+std::optional<Pixels> decode_touched_blocks(const JpegHeader& header, Coefficients& source,
+                                            Window window, const DecodeOptions& options,
+                                            Finishers finishers) {
   const int shrink = options.shrink;
   const Range rows = widen(window.y, window.height, header.mcu_height, header.height, shrink);
   const Range columns = widen(window.x, window.width, header.mcu_width, header.width, shrink);
-  const SeekIndex index(options.seek_index, header);
-  const int end = (rows.stop - 1) / header.mcu_height * header.mcu_columns() +
-                  ceil_div(columns.stop, header.mcu_width);
-  ScanDecoder& scan = ScanDecoder::local();
-  if (!scan.open(header, !index.has_points(), index.bit_after(end))) return std::nullopt;
+  const Window mcus{rows.start / header.mcu_height, columns.start / header.mcu_width,
+                    ceil_div(rows.size(), header.mcu_height),
+                    ceil_div(columns.size(), header.mcu_width)};
+  if (!source.open(mcus)) return std::nullopt;
   const std::vector<uint8_t> resized = resized_header(header, rows.size(), columns.size());
-  WindowRows coefficients(header, scan, index, rows, columns);
-  WindowSession session(resized, header, coefficients);
+  WindowSession session(resized, header, source, mcus.width);
   const int top = window.y - rows.start / shrink, left = window.x - columns.start / shrink;
   const uint8_t* pixels = session.decode(options, finishers, top + window.height);
   if (!pixels) return std::nullopt;

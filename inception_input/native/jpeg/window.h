@@ -1,8 +1,7 @@
-// Decodes the MCUs under a window of a single-scan JPEG, and no others.
+// Decodes the MCUs under a window of a JPEG, and no others.
 #pragma once
 
-#include "base/image.h"
-#include "jpeg/header.h"
+#include "jpeg/coefficients.h"
 #include "jpeg/options.h"
 
 namespace ii {
@@ -13,7 +12,8 @@ struct Finishers {
 };
 
 // Returns nothing if the scan is irregular, or libjpeg-turbo refuses the header.
-std::optional<Pixels> decode_touched_blocks(const JpegHeader& header, Window window,
-                                            const DecodeOptions& options, Finishers finishers);
+std::optional<Pixels> decode_touched_blocks(const JpegHeader& header, Coefficients& source,
+                                            Window window, const DecodeOptions& options,
+                                            Finishers finishers);
 
 }  // namespace ii
