@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from inception_input import _native
 from inception_input._native import Framing, Record, RecordStatus
 from inception_input.containers.example import Feature, encode_example, parse_example, text_feature
+from inception_input.containers.framed.shards import TFRecordShards
 from inception_input.containers.indexed import mark_unusable
 from inception_input.containers.shards import NO_LIMIT, Loader, ReadOptions, Stream
-from inception_input.containers.tfrecord.shards import TFRecordShards
 from inception_input.containers.values import to_features
 from inception_input.files.text import parse_json
 from inception_input.storage.pieces import ANY_WRAPPER

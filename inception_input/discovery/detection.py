@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from inception_input.containers import array_record, parquet
-from inception_input.containers.tfrecord.framing import SNIFFED_BYTES, starts_as_shard
+from inception_input.containers.framed.opening import SNIFFED_BYTES, starts_as_shard
 from inception_input.containers.webdataset import starts_as_tar
 from inception_input.discovery.listing import (
     NUMBERED,

@@ -5,7 +5,7 @@ import pytest
 
 import inception_input as ii
 from inception_input.assembly import open_dataset
-from inception_input.containers.tfrecord import record_table as table
+from inception_input.containers.framed import record_table as table
 from tests.support import config_for, example, labels_of, run, write_shard, write_shards
 
 

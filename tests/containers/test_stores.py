@@ -61,7 +61,7 @@ def upload(store, folder):
 @pytest.mark.parametrize("kind", WRITERS)
 def test_pieces_of_any_size_give_the_local_batches(kind, memory, tmp_path, monkeypatch):
     monkeypatch.setattr("inception_input.engine.memory._SMALLEST_PIECE_BYTES", 701)
-    monkeypatch.setattr("inception_input.containers.tfrecord.shards.FIRST_PIECE_BYTES", 5000)
+    monkeypatch.setattr("inception_input.containers.framed.shards.FIRST_PIECE_BYTES", 5000)
     local = write_container(kind, tmp_path / "set", make_items())
     remote = upload(memory, local)
     for settings in (

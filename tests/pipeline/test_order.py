@@ -10,7 +10,7 @@ import pytest
 
 import inception_input as ii
 from inception_input import _native
-from inception_input.containers.tfrecord.reading import TFRecordLoader
+from inception_input.containers.framed.reading import TFRecordLoader
 from inception_input.engine.processor import Processor
 from tests.support import (
     assert_same_batches,

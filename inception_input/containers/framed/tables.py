@@ -5,8 +5,8 @@ import posixpath
 from collections.abc import Sequence
 
 from inception_input._native import Framing
-from inception_input.containers.tfrecord import record_table
-from inception_input.containers.tfrecord.record_table import ShardLayout
+from inception_input.containers.framed import record_table
+from inception_input.containers.framed.record_table import ShardLayout
 from inception_input.errors import log
 from inception_input.files.cache import cache_path, keep
 from inception_input.files.progress import progress_bar

@@ -10,9 +10,9 @@ from itertools import repeat
 
 from inception_input import _native
 from inception_input._native import Framing, Record
+from inception_input.containers.framed.opening import OpenShard
+from inception_input.containers.framed.record_table import ShardLayout
 from inception_input.containers.shards import NO_LIMIT
-from inception_input.containers.tfrecord.framing import OpenShard
-from inception_input.containers.tfrecord.record_table import ShardLayout
 from inception_input.order.ids import split_id
 from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile

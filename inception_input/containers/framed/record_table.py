@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from inception_input import _native
 from inception_input._native import Framing
-from inception_input.containers.tfrecord.framing import HEADER_BYTES, OpenShard
+from inception_input.containers.framed.opening import HEADER_BYTES, OpenShard
 from inception_input.errors import require_version
 from inception_input.files.text import parse_json
 from inception_input.storage.reads import Reads

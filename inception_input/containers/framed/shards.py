@@ -9,11 +9,11 @@ from typing import Any
 
 from inception_input._native import Framing, Record
 from inception_input.containers import fingerprints
+from inception_input.containers.framed import tables
+from inception_input.containers.framed.opening import OpenShard
+from inception_input.containers.framed.reading import HeaderStream, LayoutStream, TFRecordLoader
+from inception_input.containers.framed.record_table import ShardLayout, scan_shard
 from inception_input.containers.shards import Loader, ReadOptions, Shards, Stream
-from inception_input.containers.tfrecord import tables
-from inception_input.containers.tfrecord.framing import OpenShard
-from inception_input.containers.tfrecord.reading import HeaderStream, LayoutStream, TFRecordLoader
-from inception_input.containers.tfrecord.record_table import ShardLayout, scan_shard
 from inception_input.errors import log, some_of
 from inception_input.order.ids import record_id
 from inception_input.queues.prefetch import Prefetcher

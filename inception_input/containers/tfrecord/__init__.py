@@ -1,1 +1,0 @@
-"""TFRecord files: plain, GZIP or ZLIB, with or without a record table."""
