@@ -22,8 +22,6 @@ from inception_input.storage.pieces import PIECE_BYTES
 from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.stored_file import StoredFile
 
-SIGNATURE = bytes.fromhex("83af70d10d884a3f")  # Every Riegeli file begins so.
-
 
 class ArrayRecordShards(IndexedShards):
     """Remote files are first copied into cache_dir. Raises ConfigError without the extra."""

@@ -20,7 +20,6 @@ from inception_input.containers.example import (
 )
 from inception_input.containers.parsing import LABEL_KEYS
 from inception_input.containers.shards import Stream, two_class_maps
-from inception_input.errors import log
 
 # These limits keep the start of a run quick.
 SAMPLED_BYTES = 256 << 10  # Of a shard; the record that crosses this line is the last.
@@ -35,9 +34,7 @@ class Sample(NamedTuple):
 
     fingerprints: str  # One word for each record.
     sizes: list[int]
-    classes: frozenset[tuple[int, str]] = (
-        frozenset()
-    )  # The labels, with the names stored beside them.
+    classes: frozenset[tuple[int, str]] = frozenset()  # Labels, with the names stored beside them.
 
 
 def choose_sample(num_shards: int, remote: bool) -> tuple[range, int]:
@@ -66,20 +63,23 @@ def take_sample(stream: Stream, count: int) -> Sample:
     return Sample(" ".join(fingerprints), sizes, frozenset(classes))
 
 
-def warn_of_two_class_maps(samples: Mapping[str, Sample]) -> None:
-    """The samples are by their shards' paths. Made-up data can have any names, so it only warns."""
+def require_one_class_map(samples: Mapping[str, Sample]) -> None:
+    """The samples are by their shards' paths. Raises ConfigError."""
+    for sample in samples.values():
+        if any(len(set(side)) < len(side) for side in zip(*sample.classes, strict=True)):
+            return  # A shard that contradicts itself has made-up names.
     seen: dict[int | str, tuple[int, str, str]] = {}  # By label, and by name.
     for path, sample in samples.items():
         for label, name in sorted(sample.classes, key=repr):
             for key in (label, name):
                 other_label, other_name, other_path = seen.setdefault(key, (label, name, path))
-                if (other_label, other_name) != (label, name) and other_path != path:
-                    difference = (
-                        f"{other_name!r} is {other_label} in one, "
-                        f"and {name!r} is {label} in the other"
+                if (other_label, other_name) != (label, name):
+                    raise two_class_maps(
+                        other_path,
+                        path,
+                        f"{other_name!r} is {other_label} in one, and {name!r} is {label} in the "
+                        "other (if these names mean nothing, set label_key to image/class/label)",
                     )
-                    log.warning("%s", two_class_maps(other_path, path, difference))
-                    return
 
 
 def contradict(saved: str, found: str) -> bool:

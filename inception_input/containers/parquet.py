@@ -31,7 +31,6 @@ from inception_input.order.ids import record_id, split_id
 from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.stored_file import StoredFile
 
-SIGNATURE = b"PAR1"
 _ROWS_AT_ONCE = 16
 
 

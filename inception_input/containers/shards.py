@@ -41,6 +41,8 @@ class ReadOptions(NamedTuple):
     features: tuple[str, ...] | None  # None asks for all that there are.
     unlabelled: bool
     exif: str
+    max_bad_records: int = 0
+    defaults_version: int = 2
 
 
 def two_class_maps(first: str, second: str, difference: str) -> ConfigError:
@@ -76,6 +78,8 @@ class Shards(abc.ABC):
 
     def __init__(self, files: Sequence[StoredFile], watcher: Watcher) -> None:
         self.files, self.watcher = files, watcher
+        # By path, what is wrong with the shards that have been found empty or of another count.
+        self.miscounts: dict[str, str] = {}
 
     def __len__(self) -> int:
         return len(self.files)

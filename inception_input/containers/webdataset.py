@@ -1,50 +1,32 @@
 """WebDataset's tars. The extension walks and reads them, as it does TFRecord files."""
 
+import functools
 import itertools
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from inception_input import _native
 from inception_input._native import Framing, Record, RecordStatus
 from inception_input.containers.example import Feature, encode_example, parse_example, text_feature
-from inception_input.containers.framed.shards import TFRecordShards
+from inception_input.containers.framed.shards import FramedShards
 from inception_input.containers.indexed import mark_unusable
 from inception_input.containers.shards import NO_LIMIT, Loader, ReadOptions, Stream
 from inception_input.containers.values import to_features
+from inception_input.errors import DataError
 from inception_input.files.text import parse_json
-from inception_input.storage.pieces import ANY_WRAPPER
 from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.stored_file import StoredFile
 
 IMAGE_KEYS = (
-    "jpg",
-    "jpeg",
-    "png",
-    "webp",
-    "ppm",
-    "pgm",
-    "bmp",
-    "tif",
-    "tiff",
-    "gif",
-    "avif",
-    "heic",
-    "heif",
-    "img",
-    "image",
+    *("jpg", "jpeg", "png", "webp", "ppm", "pgm", "bmp", "tif", "tiff", "gif", "avif"),
+    *("heic", "heif", "img", "image"),
 )
 LABEL_KEYS = ("cls", "label", "class")
-
-
-def starts_as_tar(start: bytes) -> bool:
-    """Whether a file with these first bytes is a tar, plain or compressed with gzip."""
-    if start.startswith(b"\x1f\x8b"):
-        try:
-            start = zlib.decompressobj(ANY_WRAPPER).decompress(start, 512)
-        except zlib.error:
-            return False
-    return start[257:262] == b"ustar"
+MOST_JSON_BYTES = 16 << 20  # Python's objects take up to 30 times as much.
+_SAMPLE_RULE = (
+    "A sample is a run of adjacent files whose names agree up to their first dot, so a tar must "
+    "be sorted by name (tar --sort=name), and a name must have no other dot before its suffix."
+)
 
 
 def has_annotated_samples(
@@ -62,16 +44,25 @@ def has_annotated_samples(
     )
 
 
-class WebDatasetShards(TFRecordShards):
+class WebDatasetShards(FramedShards):
     """A sample's files are its features. So are the fields of its JSON, with or without "json."."""
 
     FRAMING = Framing.TAR
 
-    def __init__(self, files: Sequence[StoredFile], watcher: Watcher, options: ReadOptions) -> None:
-        super().__init__(files, watcher, options, [], {})
+    @functools.cached_property
+    def _json(self) -> "_JsonFields":
+        features, label = self.options.features, self.options.label_key
         # Parsing JSON costs Python's time, so it is left alone where the .cls file is all we need.
-        is_plain = options.features in ((), ("filename",)) and options.label_key in (None, "cls")
-        self._json = _JsonFields(always=not is_plain, for_label=not options.unlabelled)
+        is_plain = features in ((), ("filename",)) and label in (None, "cls")
+        names = frozenset([*(features or ()), *(label or "").split(",")])
+        return _JsonFields(not is_plain, not self.options.unlabelled, names)
+
+    def error_at(
+        self, id: int, offset: int, problem: str, filename: str | None = None
+    ) -> DataError:
+        if problem.startswith(("no image", "no label")):
+            problem = f"{problem.removesuffix('.')}. {_SAMPLE_RULE}"
+        return super().error_at(id, offset, problem, filename)
 
     def loader(self, numbers: Iterable[int]) -> Loader:
         return _Loader(super().loader(numbers), self._json)
@@ -86,6 +77,7 @@ class WebDatasetShards(TFRecordShards):
 class _JsonFields:
     always: bool
     for_label: bool
+    asked: frozenset[str]  # The names by which the settings refer to features.
 
     def add_to(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -99,13 +91,15 @@ class _JsonFields:
         payload = record.payload
         members, fields = parse_example(payload), dict[str, Feature]()
         try:
-            content = parse_json(members["json"].values[0])
+            if len(text := members["json"].values[0]) > MOST_JSON_BYTES:
+                raise ValueError(f"the limit is {MOST_JSON_BYTES >> 20} MiB")
+            content = parse_json(text)
         except ValueError as error:
-            return mark_unusable(
-                record, f"its JSON is malformed ({error})", text_feature(payload) or ""
-            )
+            problem = f"its JSON is malformed or too long ({error})"
+            return mark_unusable(record, problem, text_feature(payload) or "")
         for name, value in content.items() if isinstance(content, dict) else ():
-            fields |= to_features(f"json.{name}", value)
+            if name in members or f"json.{name}" in self.asked:
+                fields |= to_features(f"json.{name}", value)
             fields |= {} if name in members else to_features(name, value)
         return record.fill([], encode_example(fields) + payload)
 

@@ -3,11 +3,8 @@
 import posixpath
 import re
 from collections.abc import Callable, Sequence
-from typing import Literal
 
-from inception_input.containers import array_record, parquet
-from inception_input.containers.framed.opening import SNIFFED_BYTES, starts_as_shard
-from inception_input.containers.webdataset import starts_as_tar
+from inception_input.containers.signatures import SNIFFED_BYTES, Kind, kind_by_start
 from inception_input.discovery.listing import (
     NUMBERED,
     UNFINISHED_SUFFIX,
@@ -20,8 +17,6 @@ from inception_input.discovery.names import has_image_suffix
 from inception_input.errors import NoShardsError, some_of
 from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
-
-Kind = Literal["tfrecord", "webdataset", "parquet", "array_record"]
 
 # The first kind that is found counts: img2dataset leaves Parquet files beside its tars.
 _KINDS: tuple[Kind, ...] = ("tfrecord", "webdataset", "parquet", "array_record")
@@ -116,14 +111,3 @@ def _kind_of(file: StoredFile, reads: Reads) -> Kind | None:
     ):
         return "tfrecord"  # Its name says enough, and a look would cost a request.
     return kind_by_start(file.read(0, SNIFFED_BYTES, reads) if file.size else b"")
-
-
-def kind_by_start(start: bytes) -> Kind | None:
-    """The container whose files begin with these bytes, if there is one."""
-    if starts_as_shard(start):
-        return "tfrecord"
-    if starts_as_tar(start):
-        return "webdataset"
-    if start.startswith(parquet.SIGNATURE):
-        return "parquet"
-    return "array_record" if start.startswith(array_record.SIGNATURE) else None

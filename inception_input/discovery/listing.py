@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from inception_input.containers.framed.opening import SNIFFED_BYTES, starts_as_shard
+from inception_input.containers.signatures import SNIFFED_BYTES, starts_as_shard
 from inception_input.errors import ConfigError, NoShardsError, some_of
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.storage import backends as storage

@@ -11,10 +11,10 @@ from inception_input.containers import manifest, parquet, webdataset
 from inception_input.containers.array_record import ArrayRecordShards
 from inception_input.containers.folder import FolderShards
 from inception_input.containers.framed import record_table
-from inception_input.containers.framed.shards import TFRecordShards
 from inception_input.containers.parquet_table import has_images
 from inception_input.containers.parsing import Parser
 from inception_input.containers.shards import ReadOptions, Shards, two_class_maps
+from inception_input.containers.tfrecord import TFRecordShards
 from inception_input.discovery import detection
 from inception_input.discovery.folder_layout import FolderReader, LabelSettings
 from inception_input.discovery.labels.classes import ClassName

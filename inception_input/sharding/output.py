@@ -10,7 +10,7 @@ from pathlib import Path
 from inception_input import _native
 from inception_input.containers import manifest
 from inception_input.containers.framed import record_table as table
-from inception_input.containers.framed.opening import HEADER_BYTES, SNIFFED_BYTES, starts_as_shard
+from inception_input.containers.signatures import HEADER_BYTES, SNIFFED_BYTES, starts_as_shard
 from inception_input.discovery.listing import NUMBERED
 from inception_input.errors import ConfigError, some_of
 from inception_input.files.atomic import remove_partial_files, sync_folder, write_atomically

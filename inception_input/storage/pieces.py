@@ -1,6 +1,7 @@
 """Remote and compressed files, in the large pieces that the extension asks for."""
 
 import zlib
+from collections import deque
 from collections.abc import Iterator
 
 from inception_input import _native
@@ -104,24 +105,25 @@ def _salvage(inflater: "zlib._Decompress", data: bytes) -> bytes:
 
 
 class KeptPieces:
-    """Keeps the pieces that it has given, so that a reader can go back until it forgets them."""
+    """Lets a reader go back by up to `reach` bytes. What lies further back reads as the end."""
 
-    def __init__(self, pieces: Pieces | InflatedPieces) -> None:
-        self._pieces = pieces
-        self._kept: list[tuple[int, bytes]] = []
+    def __init__(self, pieces: Pieces | InflatedPieces, reach: int) -> None:
+        self._pieces, self._reach = pieces, reach
+        self._kept: deque[tuple[int, bytes]] = deque()
+        self._end = 0
 
     def __call__(self, offset: int) -> tuple[int, bytes]:
-        for start, piece in reversed(self._kept):
-            if 0 <= offset - start < len(piece):
-                return start, piece
-        # What is passed over now may be wanted later, so no piece is left out.
-        while True:
-            end = self._kept[-1][0] + len(self._kept[-1][1]) if self._kept else offset
-            start, piece = self._pieces(min(end, offset))
-            if start + len(piece) > min(end, offset):
-                self._kept.append((start, piece))
-            if not min(end, offset) < start + len(piece) <= offset:
-                return start, piece
+        self.forget_before(offset - self._reach)
+        self._end = max(self._end or offset, offset - self._reach)
+        while self._end <= offset:  # What is passed over now may be wanted later.
+            start, piece = self._pieces(self._end)
+            if start + len(piece) <= self._end:
+                break
+            self._kept.append((start, piece))
+            self._end = start + len(piece)
+        holding = (kept for kept in reversed(self._kept) if kept[0] <= offset)
+        return next(holding, (offset, b""))
 
     def forget_before(self, offset: int) -> None:
-        self._kept = [(start, piece) for start, piece in self._kept if start + len(piece) >= offset]
+        while self._kept and self._kept[0][0] + len(self._kept[0][1]) < offset:
+            self._kept.popleft()

@@ -14,9 +14,8 @@ from inception_input._native import Record
 from inception_input.assembly import find_shards, make_watcher, open_dataset
 from inception_input.config import Config
 from inception_input.containers.example import text_feature
-from inception_input.containers.framed.opening import SNIFFED_BYTES
 from inception_input.containers.parsing import BadRecord
-from inception_input.discovery.detection import kind_by_start
+from inception_input.containers.signatures import SNIFFED_BYTES, kind_by_start
 from inception_input.discovery.listing import NUMBERED, UNFINISHED_SUFFIX
 from inception_input.discovery.names import has_image_suffix
 from inception_input.discovery.source import Dataset

@@ -318,16 +318,16 @@ def test_boxes_reach_the_batch(tmp_path):
     assert (first.tolist(), second.shape) == ([[0, 0.25, 0.5, 1]], (0, 4))
 
 
-def test_shards_of_two_class_maps_are_never_merged_silently(tmp_path, caplog):
+def test_shards_of_two_class_maps_are_never_merged(tmp_path):
     for name, classes in (("a", ("cat", "dog")), ("b", ("dog", "eel"))):
         photos = class_folders(tmp_path / f"photos-{name}", 2, classes)
         make_shards(ShardOptions(train_directory=photos, output_directory=tmp_path / name))
     with pytest.raises(ii.ConfigError, match="number their classes differently: the label 1 is"):
         read(tmp_path, file_pattern="*/train-*")
     shutil.copy(tmp_path / "b/train-00000-of-00001", tmp_path / "a/train-more")
-    assert not caplog.text
-    read(tmp_path / "a")
-    assert "'cat' is 1 in one, and 'dog' is 1 in the other" in caplog.text
+    with pytest.raises(ii.ConfigError, match="'cat' is 1 in one, and 'dog' is 1 in the other"):
+        read(tmp_path / "a")
+    assert read(tmp_path / "a", label_key="image/class/label")
 
 
 @pytest.mark.parametrize("format", ["zip", "gztar"])

@@ -76,11 +76,17 @@ def test_a_shard_that_is_only_copied_again_is_read_on(tmp_path):
 
 @each_mode
 @pytest.mark.parametrize("left", [0, 5])
-def test_a_count_that_contradicts_the_manifest_is_a_warning(made, caplog, shuffle, left):
+def test_a_count_that_contradicts_the_manifest_needs_max_bad_records(made, caplog, shuffle, left):
     (made / "records.table").unlink()
     write_shard(made / "train-00001-of-00003", [example(1)] * left)
-    run(made, shuffle=shuffle, num_epochs=2)
-    assert caplog.text.count(f"00001-of-00003 has {left} records, but the manifest counts 12") == 1
+    problem, lost = (
+        f"00001-of-00003 has {left} records, but its side file counts 12",
+        abs(left - 12),
+    )
+    with pytest.raises(ii.DataError, match=f"{problem}.* at least {lost}"):
+        run(made, shuffle=shuffle, max_bad_records=lost - 1)
+    run(made, shuffle=shuffle, num_epochs=2, max_bad_records=lost)
+    assert caplog.text.count(problem) == 1
 
 
 @each_mode

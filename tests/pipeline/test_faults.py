@@ -139,8 +139,8 @@ def test_with_a_stored_table_a_span_counts_as_the_records_that_were_there(tmp_pa
     )
     assert np.flatnonzero(~masks).tolist() == [2, 3, 4, 16, 17]
     write_shard(path, map(example, [1, 2]))
-    assert labels_of(run(tmp_path, training=False)) == [1, 2]
-    assert "have changed since records.table" in caplog.text
+    assert labels_of(run(tmp_path, training=False, max_bad_records=16)) == [1, 2]
+    assert "have changed since their record table" in caplog.text
 
 
 def test_the_allowance_is_for_each_epoch_and_survives_a_resume(tmp_path):
@@ -168,7 +168,16 @@ def test_a_batch_with_no_good_row_repeats_the_first_good_record(tmp_path):
 def test_empty_shards_are_an_error_not_a_hang(tmp_path, shuffle):
     write_shards(tmp_path, [0, 0])
     with pytest.raises(ii.DataError, match="no records"):
-        run(tmp_path, num_epochs=None, shuffle=shuffle)
+        run(tmp_path, num_epochs=None, shuffle=shuffle, max_bad_records=2)
+
+
+@pytest.mark.parametrize("shuffle", ["queue", "global", "none"])
+def test_an_empty_shard_needs_max_bad_records(tmp_path, shuffle):
+    write_shards(tmp_path, [3, 0, 2])
+    with pytest.raises(ii.DataError, match=r"00001-of-00003 is empty"):
+        run(tmp_path, shuffle=shuffle)
+    found = labels_of(run(tmp_path, shuffle=shuffle, max_bad_records=1, num_epochs=2))
+    assert sorted(found) == sorted(2 * list(range(5)))
 
 
 def test_missing_features_are_listed_and_keys_can_be_set(tmp_path):

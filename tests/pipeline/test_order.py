@@ -10,7 +10,7 @@ import pytest
 
 import inception_input as ii
 from inception_input import _native
-from inception_input.containers.framed.reading import TFRecordLoader
+from inception_input.containers.framed.reading import FramedLoader
 from inception_input.engine.processor import Processor
 from tests.support import (
     assert_same_batches,
@@ -24,7 +24,7 @@ from tests.support import (
 )
 
 each_mode = pytest.mark.parametrize("shuffle", ["queue", "global", "none"])
-COUNTS = [70, 0, 5, 130, 1, 64, 17]
+COUNTS = [70, 2, 3, 130, 1, 64, 17]
 TOTAL = sum(COUNTS)
 
 
@@ -267,9 +267,9 @@ def test_ranks_are_disjoint_cover_all_and_take_equal_steps(tmp_path, shuffle, se
 
 
 def test_a_rank_reads_only_its_own_share(shards, monkeypatch):
-    read, load = [], TFRecordLoader.load
+    read, load = [], FramedLoader.load
     monkeypatch.setattr(
-        TFRecordLoader,
+        FramedLoader,
         "load",
         lambda self, records, *rest: (read.extend(records), load(self, records, *rest)),
     )

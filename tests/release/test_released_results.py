@@ -21,7 +21,8 @@ def test_the_order_from_the_start_and_from_stored_states(results, tmp_path, numb
     released.write_order_shards(tmp_path)
     states = json.loads((V1 / "order_states.json").read_text())[number]
     for step, state in {-1: None, **states}.items():
-        batches = released.order(tmp_path, released.ORDERS[number], state)
+        allowance = {} if state else {"max_bad_records": 1}  # One of the shards is empty.
+        batches = released.order(tmp_path, released.ORDERS[number] | allowance, state)
         found = [np.where(batch.mask, batch.ids, -1) for batch in batches]
         np.testing.assert_array_equal(found, results[f"order{number}"][int(step) + 1 :])
 

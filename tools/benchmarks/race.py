@@ -8,9 +8,9 @@ from pathlib import Path
 import inception_input as ii
 from inception_input.assembly import open_dataset
 from inception_input.containers.example import parse_example
-from inception_input.containers.framed.shards import TFRecordShards
 from inception_input.containers.parsing import IMAGE_KEYS
 from inception_input.containers.shards import Shards
+from inception_input.containers.tfrecord import TFRecordShards
 from inception_input.files.atomic import atomic_path
 from tools.benchmarks import peers, recipes
 from tools.benchmarks.steps import print_steps

@@ -1,51 +1,27 @@
-"""Tells a TFRecord file by its first bytes, and opens it, or a tar, for the extension to read."""
+"""Opens a TFRecord file or a tar for the extension to read."""
 
-import zlib
 from collections.abc import Callable
 from typing import TypeVar
 
 from inception_input import _native
 from inception_input._native import Framing
-from inception_input.storage.pieces import (
-    ANY_WRAPPER,
-    PIECE_BYTES,
-    InflatedPieces,
-    KeptPieces,
-    Pieces,
-)
+from inception_input.containers.signatures import SNIFFED_BYTES, is_compressed
+from inception_input.storage.pieces import PIECE_BYTES, InflatedPieces, KeptPieces, Pieces
 from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
 
 T = TypeVar("T")
 Origin = _native.LocalFile | Pieces | InflatedPieces | KeptPieces
 
-HEADER_BYTES = 12
-SNIFFED_BYTES = 4096
-
-
-def is_compressed(start: bytes) -> bool:
-    """Whether a file that begins so is GZIP or ZLIB. A plain header can look like either."""
-    if _native.payload_length(start) is not None:
-        return False
-    return start.startswith(b"\x1f\x8b\x08") or starts_as_shard(start)
-
-
-def starts_as_shard(start: bytes) -> bool:
-    """Whether the file begins with a sound record header, compressed or not."""
-    if _native.payload_length(start) is not None:
-        return True
-    try:
-        inflater = zlib.decompressobj(ANY_WRAPPER)
-        header = inflater.decompress(start, HEADER_BYTES)
-    except zlib.error:
-        return False
-    return _native.payload_length(header) is not None or (inflater.eof and not header)
+# The end of a tar's sample shows only at the next one, which tar.h promises to find this near.
+_LOOK_AHEAD_BYTES = 4 << 20
 
 
 class OpenShard:
     """A file's records, at offsets that count uncompressed bytes. It is not thread-safe.
 
-    If `compressed` is None, the file's start tells. Nothing past the offset `stop` is needed.
+    If `compressed` is None, the file's start tells, and the reader follows the headers. It then
+    loads no record of over `max_bytes`. Nothing past the offset `stop` is needed.
     """
 
     def __init__(
@@ -56,17 +32,19 @@ class OpenShard:
         compressed: bool | None = None,
         piece_bytes: int = PIECE_BYTES,
         stop: int | None = None,
+        max_bytes: int = 0,
     ) -> None:
-        self._path, self._reads, self.keeps_pieces = file.path, reads, False
+        self._path, self._reads = file.path, reads
+        goes_back = framing is Framing.TAR and compressed is None
         pieces = Pieces(file, reads, piece_bytes, None if compressed else stop)
         if compressed is None:
             start = file.read(0, SNIFFED_BYTES, reads) if file.local else pieces(0)[1]
             compressed = is_compressed(start[:SNIFFED_BYTES])
-            # A sample's end shows only at the next one, so a reader without a layout must go back.
-            self.keeps_pieces = framing is Framing.TAR and (compressed or not file.local)
         self.compressed, self.framing = compressed, framing
         content = InflatedPieces(pieces) if compressed else pieces
-        self._origin: Origin = KeptPieces(content) if self.keeps_pieces else content
+        self._origin: Origin = (
+            KeptPieces(content, max_bytes + _LOOK_AHEAD_BYTES) if goes_back else content
+        )
         if file.local and not compressed:
             self._origin = file.local
 

@@ -1,4 +1,4 @@
-"""Reads records and verifies both of their checksums: in a shard's order, or here and there."""
+"""Reads records and verifies them: in a shard's order, or here and there."""
 
 import functools
 import operator
@@ -74,7 +74,7 @@ class LayoutStream:
 
 
 @dataclass(frozen=True)
-class TFRecordLoader:
+class FramedLoader:
     """The Loader for TFRecord files and tars. `files` and `compressed` go by shard number."""
 
     files: Mapping[int, StoredFile]

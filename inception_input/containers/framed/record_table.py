@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from inception_input import _native
 from inception_input._native import Framing
-from inception_input.containers.framed.opening import HEADER_BYTES, OpenShard
+from inception_input.containers.framed.opening import OpenShard
 from inception_input.errors import require_version
 from inception_input.files.text import parse_json
 from inception_input.storage.reads import Reads
@@ -18,7 +18,6 @@ from inception_input.storage.stored_file import StoredFile
 FILE_NAME = "records.table"
 FORMAT_VERSION = 1
 _FORMAT = "inception-input record table"
-_FRAMING_BYTES = 16
 _SCANNED_AT_ONCE = 4096
 
 
@@ -92,30 +91,10 @@ def decode_table(data: bytes) -> dict[str, ShardLayout]:
 def scan_shard(file: StoredFile, reads: Reads, framing: Framing = Framing.TFRECORD) -> ShardLayout:
     """Hops from header to header, exactly as a reader without a table does."""
     shard, stretches = OpenShard(file, reads, framing), [np.zeros(1, np.int64)]
-    # Pieces of a tar that is not local are kept until they are forgotten.
-    count = 64 if shard.keeps_pieces else _SCANNED_AT_ONCE
     while stops := shard.use(
-        lambda origin: _native.scan_records(origin, int(stretches[-1][-1]), count, framing)
+        lambda origin: _native.scan_records(
+            origin, int(stretches[-1][-1]), _SCANNED_AT_ONCE, framing
+        )
     ):
         stretches.append(np.frombuffer(stops, np.int64))
-        shard.forget_before(int(stretches[-1][-1]))
     return ShardLayout(np.concatenate(stretches), file.size, shard.compressed, file.stamp)
-
-
-def describes(layout: ShardLayout, file: StoredFile, reads: Reads) -> bool:
-    """Whether a stored layout belongs to this file, which may have been damaged or cut since.
-
-    It must be told from a file that was written anew under the same name.
-    """
-    if file.size > layout.size:
-        return False
-    whole = file.size == layout.size
-    if whole and not file.local:
-        return True  # Looking into every remote shard would delay the start.
-    present = int(np.searchsorted(layout.offsets[:-1], file.size - HEADER_BYTES, "right"))
-    for number in {0, present - 1} if present else ():
-        start, stop = map(int, layout.offsets[number : number + 2])
-        length = _native.payload_length(file.read(start, HEADER_BYTES, reads))
-        if length != stop - start - _FRAMING_BYTES and (length is not None or not whole):
-            return False
-    return True

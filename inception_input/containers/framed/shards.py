@@ -1,20 +1,20 @@
-"""TFRecord files behind the shard seam."""
+"""Files of framed records behind the shard seam."""
 
 import functools
 import itertools
 import posixpath
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from inception_input._native import Framing, Record
 from inception_input.containers import fingerprints
 from inception_input.containers.framed import tables
 from inception_input.containers.framed.opening import OpenShard
-from inception_input.containers.framed.reading import HeaderStream, LayoutStream, TFRecordLoader
+from inception_input.containers.framed.reading import FramedLoader, HeaderStream, LayoutStream
 from inception_input.containers.framed.record_table import ShardLayout, scan_shard
 from inception_input.containers.shards import Loader, ReadOptions, Shards, Stream
-from inception_input.errors import log, some_of
+from inception_input.errors import DataError, log, some_of
 from inception_input.order.ids import record_id
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.storage.pieces import FIRST_PIECE_BYTES, PIECE_BYTES
@@ -22,41 +22,42 @@ from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.stored_file import StoredFile
 
 _READ_AT_ONCE = 16
-_MOST_WARNINGS = 5
 
 
-class TFRecordShards(Shards):
-    """`record_tables` lie beside the files. `listed_counts` are the manifest's, by name."""
+class FramedShards(Shards):
+    """A subclass names its framing. `listed_counts` are those of side files, by base name."""
 
-    FRAMING = Framing.TFRECORD
+    FRAMING: ClassVar[Framing]
 
     def __init__(
         self,
         files: Sequence[StoredFile],
         watcher: Watcher,
         options: ReadOptions,
-        record_tables: Sequence[StoredFile],
-        listed_counts: Mapping[str, int],
+        listed_counts: Mapping[str, int] | None = None,
     ) -> None:
         super().__init__(files, watcher)
-        self._options, self._record_tables = options, record_tables
-        self._listed_counts = listed_counts
-        self._miscounted: set[int] = set()
+        self.options, self._listed_counts = options, listed_counts or {}
+        self._lost: dict[int, int] = {}  # By shard.
         # Each of these is read when it is first needed.
         self._stored: tables.Layouts | None = None
         self._layouts: list[ShardLayout] = []
         self._samples: dict[int, fingerprints.Sample] | None = None
+
+    def read_stored_layouts(self) -> tables.Layouts:
+        """The layouts that are stored beside the files. It is called once."""
+        return {}
 
     def layouts(self) -> list[ShardLayout]:
         """Where each shard's records lie. The first call may have to scan the shards."""
         if not self._layouts:
             known = self._stored_layouts()
             if missing := [file for file in self.files if file not in known]:
-                options = (self._options.cache_dir, self._options.num_readers, self.FRAMING)
+                options = (self.options.cache_dir, self.options.num_readers, self.FRAMING)
                 known = known | self.watcher.run(functools.partial(tables.scan, missing, *options))
+            for number, file in enumerate(self.files):
+                self._check_count(number, len(known[file]))
             self._layouts = [known[file] for file in self.files]
-            for number, layout in enumerate(self._layouts):
-                self._check_count(number, len(layout))
         return self._layouts
 
     def counts(self) -> list[int]:
@@ -92,7 +93,7 @@ class TFRecordShards(Shards):
         files = {number: self.files[number] for number in numbers}
         # Without layouts the shards are streamed, which leaves no compressed record unread.
         compressed = frozenset(n for n in files if self._layouts and self._layouts[n].compressed)
-        return TFRecordLoader(files, compressed, self._options.max_record_bytes, self.FRAMING)
+        return FramedLoader(files, compressed, self.options.max_record_bytes, self.FRAMING)
 
     def stream(
         self, number: int, part: range | None, epoch: int, reads: Reads, buffer_bytes: int
@@ -152,12 +153,13 @@ class TFRecordShards(Shards):
         """Whether following the headers gives another count than the stored table does."""
         if (stored := self._stored_layouts().get(file)) is None:
             return False
-        return len(self.watcher.run(functools.partial(scan_shard, file))) != len(stored)
+        return len(
+            self.watcher.run(functools.partial(scan_shard, file, framing=self.FRAMING))
+        ) != len(stored)
 
     def _stored_layouts(self) -> tables.Layouts:
         if self._stored is None:
-            read = functools.partial(tables.read_stored, self.files, self._record_tables)
-            self._stored = self.watcher.run(read) if self._record_tables else {}
+            self._stored = self.read_stored_layouts()
         return self._stored
 
     def _sampled(self) -> dict[int, fingerprints.Sample]:
@@ -170,7 +172,7 @@ class TFRecordShards(Shards):
                 stream = self.open_stream(number, None, 0, reads, FIRST_PIECE_BYTES)
                 return fingerprints.take_sample(stream, count)
 
-            threads = min(self._options.num_readers, len(numbers))
+            threads = min(self.options.num_readers, len(numbers))
             threads = threads if self.files[0].local else len(numbers)
             with Prefetcher(numbers, take, threads, "scanner") as samples:
                 return dict(zip(numbers, samples, strict=True))
@@ -178,19 +180,23 @@ class TFRecordShards(Shards):
         if self._samples is None:
             self._stored_layouts()
             samples = self.watcher.run(take_all)
-            fingerprints.warn_of_two_class_maps({self.files[n].path: s for n, s in samples.items()})
+            if not (self.options.unlabelled or self.options.label_key):
+                by_path = {self.files[number].path: sample for number, sample in samples.items()}
+                fingerprints.require_one_class_map(by_path)
             self._samples = samples
         return self._samples
 
     def open_stream(
         self, number: int, part: range | None, epoch: int, reads: Reads, piece_bytes: int
     ) -> Stream:
-        file, limit = self.files[number], self._options.max_record_bytes
+        file, limit = self.files[number], self.options.max_record_bytes
         layout = self._layouts[number] if self._layouts else (self._stored or {}).get(file)
         if reads.ahead:
             reads.ahead.expect(_bytes_of(file, layout, part))
         if layout is None:
-            opener = functools.partial(OpenShard, file, reads, self.FRAMING, None, piece_bytes)
+            opener = functools.partial(
+                OpenShard, file, reads, self.FRAMING, None, piece_bytes, max_bytes=limit
+            )
             on_end = functools.partial(self._check_count, number)
             return HeaderStream(opener, record_id(number, 0), epoch, limit, on_end)
         part = range(len(layout)) if part is None else part
@@ -202,18 +208,28 @@ class TFRecordShards(Shards):
         return LayoutStream(opener, layout, ids, epoch, limit)
 
     def _check_count(self, number: int, count: int) -> None:
+        """An empty shard without a listed count has lost an unknown number, which counts as one."""
         path = self.files[number].path
-        listed = self._listed_counts.get(posixpath.basename(path), count)
-        if listed == count or number in self._miscounted or len(self._miscounted) >= _MOST_WARNINGS:
+        listed = self._listed_counts.get(posixpath.basename(path))
+        is_in_table = self.files[number] in self._stored_layouts()
+        if listed == count or (listed is None and (count or is_in_table)):
             return
-        self._miscounted.add(number)
-        log.warning(
-            "%s has %d records, but the manifest counts %s. Restore the shard or, if it was "
-            "replaced on purpose, remove the manifest.",
-            path,
-            count,
-            listed,
+        problem = (
+            f"{path} is empty, with no records. Restore or remove it"
+            if listed is None
+            else f"{path} has {count} records, but its side file counts {listed}. Restore the "
+            "shard or, if it was replaced on purpose, remove the side file"
         )
+        is_new = number not in self._lost
+        self._lost[number] = 1 if listed is None else abs(listed - count)
+        self.miscounts[path] = problem
+        lost = sum(self._lost.copy().values())
+        # A run of 0.1.0 or 0.2.0 goes on as it began.
+        if lost > self.options.max_bad_records and self.options.defaults_version > 1:
+            cure = f"To go on as it is, raise max_bad_records to at least {lost}"
+            raise DataError(f"{problem}. {cure}.", shard=path)
+        if is_new:
+            log.warning("%s. The settings allow it to be read as it is.", problem)
 
 
 def _bytes_of(file: StoredFile, layout: ShardLayout | None, part: range | None) -> range:
