@@ -76,7 +76,7 @@ class Feed:
             return
         steps = self.count_batches(0) if self.epochs_in_pass else None
         steps = min(filter(None, (steps, steps_per_epoch)), default=0)
-        start = self.advance(Progress(), epoch * steps)
+        start = self.advance(Progress(course=self.start.course), epoch * steps)
         if start.position != self.start.position or self.batches_taken >= steps:
             self.start, self.batches_taken = start, 0
 

@@ -65,13 +65,15 @@ class TorchBatches:
         if (
             world_size != job.order.world_size
             and progress.position
-            and job.order.shuffle != "global"
+            and job.order.shuffle not in ("global", "streams")
         ):
             raise ConfigError(
                 "this pipeline has a position as a single process, but torch.distributed has "
                 f"{world_size}. Call as_torch() before the first batch; only shuffle: "
-                "global resumes at another world_size."
+                "global and streams resume at another world_size."
             )
+        if progress.position:  # The default of num_streams must not follow the new world_size.
+            progress = progress._replace(course=progress.course or job.course())
         self._cursor = cursor
         order = dataclasses.replace(job.order, rank=rank, world_size=world_size)
         allocate = allocate_pinned if torch.cuda.is_available() else None

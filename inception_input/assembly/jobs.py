@@ -23,7 +23,7 @@ from inception_input.engine.job import Job
 from inception_input.engine.processor import Processor
 from inception_input.errors import ConfigError
 from inception_input.machine import require_memory, usable_memory
-from inception_input.order.plan import Order
+from inception_input.order.plan import Order, WeightedSource
 from inception_input.schema import Implied
 from inception_input.storage.backends import is_local
 from inception_input.transforms.recipe import Recipe
@@ -55,7 +55,7 @@ def make_order(config: Config, dataset: Dataset, training: bool) -> Order:
         dataset.shards.needs_global_shuffle or config.class_balance or config.repeats > 1
     ):
         shuffle = "global"
-    return Order(
+    order = Order(
         training,
         shuffle,
         config.batch_size,
@@ -70,6 +70,15 @@ def make_order(config: Config, dataset: Dataset, training: bool) -> Order:
         defaults_version=config.defaults_version,
         **sampling,
     )
+    if shuffle != "streams":
+        return order
+    shards = dataset.shards
+    sources = (WeightedSource("", 1.0, range(len(shards)), shards.needs_global_shuffle),)
+    order = dataclasses.replace(
+        order, num_streams=config.num_streams, epoch_size=config.epoch_size, sources=sources
+    )
+    order.count_streams()
+    return order
 
 
 def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend) -> Job:

@@ -59,8 +59,24 @@ class _Order(Settings):
     )
     num_epochs: int | None = setting(None, "Passes over the data.", at_least=1, unset="endless")
     drop_remainder: bool = setting(False, "Drop a training run's last batch instead of padding it.")
-    shuffle: Literal["queue", "global", "none"] = setting(
-        "queue", "queue streams the shards; global permutes all records and needs seekable shards."
+    shuffle: Literal["queue", "global", "streams", "none"] = setting(
+        "queue",
+        "queue reads shard after shard; global permutes all records and needs seekable shards; "
+        "streams starts quickly on any amount of data, and resumes on other ranks.",
+    )
+    num_streams: int | None = setting(
+        None,
+        "With shuffle: streams. It divides batch_size, and world_size must divide it.",
+        at_least=1,
+        at_most=_MOST_ROWS,
+        unset="the most that fit, up to 16 or four for each rank",
+    )
+    epoch_size: int | None = setting(
+        None,
+        "With shuffle: streams, the records in an epoch. The data goes through its own epochs.",
+        at_least=1,
+        at_most=2**50,
+        unset="all records",
     )
     min_after_dequeue: int = setting(16384, "Records that the shuffle queue holds.", at_least=0)
     interleave_width: int = setting(16, "Shards that feed the shuffle queue in turn.", at_least=1)
@@ -222,6 +238,14 @@ class Config(_Data, _Order, _Image, _Workers, _Faults, TrainerSettings):
         super().__post_init__()
         if self.defaults_version == 1 and self.exif == "auto":
             object.__setattr__(self, "exif", "ignore")
+        given = [name for name in ("num_streams", "epoch_size") if getattr(self, name)]
+        if given and self.shuffle not in ("streams", "none"):
+            raise ConfigError(f"{given[0]} needs shuffle: streams, but shuffle is {self.shuffle}")
+        if self.shuffle == "streams" and (self.class_balance or self.repeats > 1):
+            raise ConfigError(
+                "class_balance and repeats pick records from anywhere, which shuffle: streams does "
+                "not. Turn them off, or set shuffle: global."
+            )
         if self.rank >= self.world_size:
             raise ConfigError(
                 f"rank is {self.rank}, but must be below world_size ({self.world_size}): "

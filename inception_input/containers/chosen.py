@@ -59,6 +59,9 @@ class ChosenShards(Shards):
     def identify(self, counted: bool) -> list[dict[str, Any]]:
         return self.whole.identify(True)
 
+    def identity(self) -> bytes:
+        return self.whole.identity() + np.packbits(self.flags()).tobytes()
+
     def explain_change(self, number: int, saved: Mapping[str, Any]) -> str | None:
         return self.whole.explain_change(number, saved)
 

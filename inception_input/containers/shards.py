@@ -13,6 +13,8 @@ subclasses `Shards`, and says how many records each shard has and how to load so
 
 import abc
 import functools
+import hashlib
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -138,6 +140,17 @@ class Shards(abc.ABC):
         of its stream, and a stream that knows its exact bytes tells them to `reads.ahead`.
         """
         return None
+
+    @functools.cached_property
+    def summaries(self) -> tuple[str, ...]:
+        """For each source in it, a line that changes when the records do. It needs the counts."""
+        digest = hashlib.sha256(self.identity()).hexdigest()[:12]
+        return (f"{sum(self.counts())} records in {len(self)} shards (digest {digest})",)
+
+    def identity(self) -> bytes:
+        """What `summaries` digests. It reads no record."""
+        table = [(file.name, file.size) for file in self.files], self.counts()
+        return json.dumps(self.identify(True) if self.needs_global_shuffle else table).encode()
 
     def records(self, number: int) -> Iterator[Record]:
         """A whole shard's records, loaded, for tools that look at them outside a run."""

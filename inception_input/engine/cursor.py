@@ -37,7 +37,7 @@ class Cursor:
     def __init__(self, job: Job, progress: Progress) -> None:
         self._run: Run | None = None
         self.job, self.tally = job, Tally(progress)
-        self._mixing = MixingMonitor(job.order.shuffle == "queue")
+        self._mixing = MixingMonitor(job.order.shuffle in ("queue", "streams"))
         self._process = os.getpid()
         self._taking = threading.RLock()
         self._end: BaseException | None = None  # What every further `take` raises.

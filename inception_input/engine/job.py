@@ -14,6 +14,7 @@ from inception_input.engine.batch import Allocator
 from inception_input.engine.processor import Processor
 from inception_input.engine.readers import no_records_error
 from inception_input.errors import ConfigError
+from inception_input.order.course import Course, Phase
 from inception_input.order.plan import Order, Plan
 from inception_input.order.state import Progress, StateCodec, decode_state
 
@@ -38,11 +39,11 @@ class Job:
 
     @functools.cached_property
     def _num_records(self) -> int:
-        return sum(self.shards.counts())
+        return self.order.epoch_size or sum(self.shards.counts())
 
-    def plan(self, start: int) -> Plan:
+    def plan(self, progress: Progress) -> Plan:
         """It may scan the shards. Raises InputError if they cannot give this order."""
-        shards, order = self.shards, self.order
+        shards, order, start = self.shards, self.order, progress.position
         counts = shards.counts() if start or order.needs_counts else shards.stored_counts()
         if counts is not None and not any(counts):
             raise no_records_error(shards)
@@ -58,14 +59,28 @@ class Job:
                 f"{cure}, or make a "
                 "plain copy with make_shards --index_shards."
             )
-        return Plan(
-            order, len(shards), counts, start, self.labels() if order.class_balance else None
+        labels = self.labels() if order.class_balance else None
+        if course := progress.course or self.course():
+            order.count_streams(course.num_streams)
+        return Plan(order, len(shards), counts, start, labels, course and course.at(start))
+
+    def course(self) -> Course | None:
+        """That of a run of streams from its start."""
+        if not (sources := self.order.sources):
+            return None
+        period = self.count_records() * self.order.restarts_ranks_each_epoch
+        return Course(
+            self.order.count_streams(),
+            tuple(zip((s.name for s in sources), self.shards.summaries, strict=True)),
+            (Phase(0, 0, period, tuple(source.weight for source in sources)),),
         )
 
     def codec(self) -> StateCodec:
+        if course := self.course():
+            return StateCodec(self.order, (), course)
         return StateCodec(self.order, self.shards.identify(self.order.needs_counts))
 
     def decode(self, state: Mapping[str, Any]) -> Progress:
         """Raises ConfigError, naming the difference, unless the state fits this job."""
         names = [file.name for file in self.shards.files]
-        return decode_state(state, self.order, names, self.shards.explain_change)
+        return decode_state(state, self.order, names, self.shards.explain_change, self.course())

@@ -62,7 +62,8 @@ class BatchJoin:
             self._fill_gaps(rows, mask.tolist())
         tally = self.tally
         progress = tally.progress._replace(
-            position=self._plan.advance(tally.progress.position, filled)
+            position=self._plan.advance(tally.progress.position, filled),
+            course=tally.progress.course and self._plan.course,
         )
         self.tally = Tally(
             progress,
@@ -82,7 +83,12 @@ class BatchJoin:
             where = self._job.shards.error_at(fault.id, fault.offset, fault.problem, fault.filename)
             raise ConfigError(f"{where}.")
         progress, limit = self.tally.progress, self._job.max_bad_records
-        count = 1 + (progress.bad_records if progress.bad_epoch == fault.epoch else 0)
+        epoch, order = fault.epoch, self._plan.order
+        if self._plan.course:  # Streams and sources do not all end their epochs at the same row.
+            row = 0 if order.restarts_ranks_each_epoch else order.rank * order.rows + fault.row
+            epoch = min(progress.position + row, (self._plan.end or 2**62) - 1)
+            epoch //= self._plan.epoch_size
+        count = 1 + (progress.bad_records if progress.bad_epoch == epoch else 0)
         problem = fault.problem
         if count > limit:
             problem += ". To skip such records, raise max_bad_records"
@@ -92,7 +98,7 @@ class BatchJoin:
         if count > limit:
             raise error
         self.warnings.append(f"skipped {error} ({count} of at most {limit} in this epoch)")
-        progress = progress._replace(bad_epoch=fault.epoch, bad_records=count)
+        progress = progress._replace(bad_epoch=epoch, bad_records=count)
         self.tally = self.tally._replace(progress=progress, bad_records=self.tally.bad_records + 1)
 
     def _fill_gaps(self, rows: Rows, good: list[bool]) -> None:

@@ -5,6 +5,7 @@ read draws on one budget: a record that does not fit passes through the queues a
 and is loaded when its turn to be preprocessed comes. Neither rule can change the order.
 """
 
+import itertools
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -13,9 +14,10 @@ from inception_input import _native
 from inception_input._native import Record
 from inception_input.containers.shards import Shards
 from inception_input.errors import warn_once
-from inception_input.order.plan import Plan
+from inception_input.order.plan import USUAL_STREAMS, Plan
 from inception_input.order.schedule import TURN
-from inception_input.queues import END_OF_EPOCH, RandomShuffleQueue
+from inception_input.order.streams import Draw
+from inception_input.queues import END_OF_EPOCH, FIFOQueue, RandomShuffleQueue
 from inception_input.storage.pieces import PIECE_BYTES
 
 _BATCHES_AHEAD = 3
@@ -49,7 +51,7 @@ class Sizes(NamedTuple):
 def choose_sizes(plan: Plan, shards: Shards, limit: int, readers: int) -> Sizes:
     """Sizes a run from its mean record. `limit` is max_buffer_bytes and `readers` num_readers."""
     record_bytes = max(1, shards.record_bytes())
-    data_bytes, remote = sum(file.size for file in shards.files), not shards.files[0].local
+    data_bytes, remote = sum(f.size for f in shards.files), not all(f.local for f in shards.files)
     is_scattered = plan.order.picks_records or shards.needs_global_shuffle
     wanted = max(
         _BATCHES_AHEAD * plan.order.rows * record_bytes,
@@ -68,6 +70,9 @@ def choose_sizes(plan: Plan, shards: Shards, limit: int, readers: int) -> Sizes:
         tasks_in_turn = -(-TURN // max(1, in_tasks // tasks))
         task_records = -(-TURN // tasks_in_turn)
     streams = min(plan.num_shards, plan.order.interleave_width if plan.shuffle_window else 1)
+    if plan.course:
+        own, width = plan.course.num_streams // plan.order.world_size, plan.order.interleave_width
+        streams = own * len(plan.order.sources) * -(-width // USUAL_STREAMS)
     window = min(max(_LEAST_WINDOW_BYTES, readers * _WINDOW_BYTES_PER_READER), limit // 8)
     # A rank that reads less than the window must still have a piece for each request.
     share = min(window, max(1, data_bytes // plan.order.world_size))
@@ -143,3 +148,22 @@ class RecordQueue(RandomShuffleQueue[Record]):
         self._longest_epoch = max(self._longest_epoch, self._this_epoch)
         self.capacity = min(self.min_after_dequeue, self._longest_epoch) + 1 + self._spare
         super().enqueue_many(records)
+
+
+class DrawnQueue(FIFOQueue[Record]):
+    """The shuffle queue of streams. Records wait beside it until a Draw names them."""
+
+    def __init__(self, capacity: int, budget: Budget) -> None:
+        super().__init__(capacity)
+        self._budget, self._numbers = budget, itertools.count()
+        self._arrived: dict[int, Record] = {}
+
+    def enqueue_many(self, items: Iterable[Any]) -> None:
+        """Only one thread at a time may call this."""
+        for item in items:
+            if isinstance(item, Draw):
+                dropped = list(map(self._arrived.pop, item.dropped))
+                self._budget.release(_native.unload_records(dropped))
+                super().enqueue_many(list(map(self._arrived.pop, item.records)))
+            else:
+                self._arrived[next(self._numbers)] = item

@@ -13,11 +13,13 @@ from inception_input.engine.memory import Budget, Sizes
 from inception_input.errors import DataError, some_of
 from inception_input.order.ids import record_id, split_id
 from inception_input.order.schedule import TURN, Group, Picks, Refill, Span, Work
+from inception_input.order.streams import Draw, Take
 from inception_input.queues import END_OF_EPOCH
 from inception_input.storage.read_ahead import Extent, ReadAhead
 from inception_input.storage.reads import Reads
 
 Task = Callable[[], list[Any]]  # It gives what is to enter the shuffle queue.
+_LEAST_RECORD_BYTES = 16 << 10  # Smaller ones count as this, which bounds the look ahead.
 
 
 def no_records_error(shards: Shards) -> DataError:
@@ -40,9 +42,11 @@ class Readers:
         self._shards, self._reads, self._budget, self._sizes = shards, reads, budget, sizes
         self._loader = shards.loader(range(len(shards)))
         self._holds: list[Hold] = []
+        # For each span that streams have begun: its lane, and how far it has been taken.
+        self._taken: dict[int, tuple[_Lane, int]] = {}
         self._ahead = ReadAhead(reads, sizes.requests, sizes.piece_bytes, sizes.window_bytes)
 
-    def tasks(self, schedule: Iterable[Work], load_picks: bool) -> Iterator[Task]:
+    def tasks(self, schedule: Iterable[Work | Draw], load_picks: bool) -> Iterator[Task]:
         """Yields the tasks. Without `load_picks`, a global shuffle's records pass on unread.
 
         Raises:
@@ -50,9 +54,9 @@ class Readers:
         """
         step, may_be_empty = self._sizes.task_records, True
         for work, lanes in self._open_ahead(schedule):
-            if type(work) is Picks and not self._holds:  # Any shard may be needed at any time.
-                self._holds = [file.local.hold() for file in self._shards.files if file.local]
-            if isinstance(work, Group):
+            if isinstance(work, Draw):
+                yield from self._read_for(work, iter(lanes), load_picks)
+            elif isinstance(work, Group):
                 yield from _take_turns(lanes, step)
                 may_be_empty = (
                     may_be_empty and bool(lanes) and all(lane.found_empty for lane in lanes)
@@ -64,16 +68,40 @@ class Readers:
             elif isinstance(work, Refill):
                 yield from self._refill(self._shards.unread_records(work.ids.tolist(), work.epoch))
             else:
-                for start in range(0, len(work.ids), step):
-                    yield partial(self._pick, work, slice(start, start + step), load_picks)
+                if not self._holds:  # Any shard may be needed at any time.
+                    self._holds = [file.local.hold() for file in self._shards.files if file.local]
+                yield from self._pick_all(work, load_picks)
 
-    def _open_ahead(self, schedule: Iterable[Work]) -> Iterator[tuple[Work, list["_Lane"]]]:
-        """Gives each group its lanes. Remote ones are opened a window of bytes early."""
-        opened: deque[tuple[Work, list[_Lane], int]] = deque()
+    def _read_for(self, draw: Draw, lanes: Iterator["_Lane"], load_picks: bool) -> Iterator[Task]:
+        step = self._sizes.task_records
+        for read in draw.reads:
+            if isinstance(read, Take):
+                lane = next(lanes)
+                yield from (lane.next_task(min(step, n)) for n in range(read.size, 0, -step))
+            else:
+                yield from self._pick_all(read, load_picks)
+        yield lambda: [draw]
+
+    def _pick_all(self, picks: Picks, load: bool) -> Iterator[Task]:
+        is_remote = len(picks.ids) and not self._shards.files[picks.ids[0] >> 32].local
+        step = 1 if is_remote else self._sizes.task_records  # Each then needs a request.
+        for start in range(0, len(picks.ids), step):
+            yield partial(self._pick, picks, slice(start, start + step), load)
+
+    def _open_ahead(
+        self, schedule: Iterable[Work | Draw]
+    ) -> Iterator[tuple[Work | Draw, list["_Lane"]]]:
+        """Gives each piece of work its lanes. Remote ones are opened a window of bytes early."""
+        opened: deque[tuple[Work | Draw, list[_Lane], int]] = deque()
+        is_remote = not all(file.local for file in self._shards.files)
         later_bytes = 0  # Of all but the first of those.
         for work in schedule:
             lanes = self._open_lanes(work) if isinstance(work, Group) else []
             size = sum(max(1, len(lane.extent.wanted)) for lane in lanes if lane.extent)
+            if isinstance(work, Draw):
+                lanes = [self._lane_of(read) for read in work.reads if isinstance(read, Take)]
+                record_bytes = max(self._sizes.record_bytes, _LEAST_RECORD_BYTES)
+                size = is_remote * int(4 * len(work.records) * record_bytes)
             later_bytes += size if opened else 0
             opened.append((work, lanes, size))
             while opened and (not size or later_bytes >= self._sizes.window_bytes):
@@ -87,6 +115,17 @@ class Readers:
         if extents := [lane.extent for lane in lanes if lane.extent]:
             self._ahead.add(extents)
         return lanes
+
+    def _lane_of(self, take: Take) -> "_Lane":
+        span = take.span
+        if id(span) not in self._taken:
+            self._taken[id(span)] = (lane := self._open_lane(span, take.epoch)), span.done
+            if lane.extent:
+                self._ahead.add([lane.extent], beside=True)
+        lane, taken = self._taken.pop(id(span))
+        if taken + take.size < len(span.part or ()):
+            self._taken[id(span)] = lane, taken + take.size
+        return lane
 
     def _pick(self, picks: Picks, some: slice, load: bool) -> list[Record]:
         records = self._shards.unread_records(picks.ids[some].tolist(), picks.epoch)

@@ -31,7 +31,7 @@ class Run:
 
     def __init__(self, job: Job, tally: Tally) -> None:
         self._job, self._first_batch = job, tally.batches
-        plan, codec = job.plan(tally.progress.position), job.codec()
+        plan, codec = job.plan(tally.progress), job.codec()
         sizes = choose_sizes(plan, job.shards, job.max_buffer_bytes, job.num_readers)
         job.backend.connect()
         self._reads = job.shards.watcher.new_reads()

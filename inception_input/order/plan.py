@@ -8,11 +8,27 @@ where to resume. Nothing in this package reads a file, or knows what a record ho
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from inception_input.errors import ConfigError
+from inception_input.order.course import Course
 from inception_input.order.listed import Listed
+from inception_input.order.mixture import Deal
+
+# So many streams share min_after_dequeue and interleave_width. It is part of the order.
+USUAL_STREAMS = 16
+
+
+class WeightedSource(NamedTuple):
+    """One source of a mixture. Data that is no mixture is one source with no name."""
+
+    name: str
+    weight: float
+    shards: range
+    is_scattered: bool  # Whether its records lie in no useful order, and are picked one by one.
 
 
 @dataclass(frozen=True)
@@ -38,6 +54,9 @@ class Order:
     # Whether each epoch is dealt out to the ranks in turn, starting anew from rank 0. A run of
     # one epoch then gives them shares that differ by at most one record, whatever the shuffle.
     restarts_ranks_each_epoch: bool = False
+    num_streams: int | None = None
+    epoch_size: int | None = None
+    sources: tuple[WeightedSource, ...] = ()  # With shuffle: streams.
     listed: Listed | None = None  # If set, a run has one rank, and gives just these batches.
 
     @property
@@ -57,7 +76,26 @@ class Order:
     @property
     def needs_counts(self) -> bool:
         """Whether even a run from the start must know how many records each shard has."""
-        return self.world_size > 1 or self.picks_records
+        return self.world_size > 1 or self.picks_records or self.shuffle == "streams"
+
+    def count_streams(self, saved: int | None = None) -> int:
+        """The setting num_streams, or its default. Raises ConfigError if the ranks cannot share."""
+        size, ranks = self.batch_size, self.world_size
+        most = max(USUAL_STREAMS, 4 * ranks)
+        default = max(n for n in range(ranks, most + 1, ranks) if size % n == 0)
+        count = self.num_streams or saved or default
+        if saved and count != saved:
+            raise ConfigError(
+                f"cannot resume: num_streams is {count}, but was {saved} when the state was saved, "
+                "and it decides the order. Leave it out, or start without the state."
+            )
+        if size % count or count % ranks:
+            raise ConfigError(
+                f"num_streams is {count}{' in the state' * bool(saved)}, but must divide the batch "
+                f"of all ranks ({size}), and be a multiple of world_size ({ranks}). Change "
+                f"{'world_size or batch_size' if saved else f'it to {default}, or leave it out'}."
+            )
+        return count
 
     def count_batches(self, records: int) -> int:
         return records // self.batch_size if self.drop_remainder else -(-records // self.batch_size)
@@ -68,6 +106,8 @@ class Order:
         `start` is that of an epoch. Dealing usually goes on across epochs, so that no rank is
         ever more than one record ahead.
         """
+        if self.shuffle == "streams":  # Only the loader asks, for one epoch.
+            return Deal(self.world_size, self.world_size, stop - start).share(rank, stop - start)
         first = rank if self.restarts_ranks_each_epoch else (rank - start) % self.world_size
         return len(range(start + first, stop, self.world_size))
 
@@ -79,11 +119,16 @@ class Plan:
     counts: Sequence[int] | None  # None only for a run from the start that needs no counts.
     start: int
     labels: NDArray[np.int64] | None = None  # Of every record, if classes are balanced.
+    course: Course | None = None  # With shuffle: streams.
 
     @functools.cached_property
     def epoch_size(self) -> int:
         listed = self.order.listed
-        return sum(self.counts or ()) if listed is None else len(listed) * self.order.batch_size
+        return (
+            self.order.epoch_size or sum(self.counts or ())
+            if listed is None
+            else len(listed) * self.order.batch_size
+        )
 
     @property
     def first_step(self) -> int:

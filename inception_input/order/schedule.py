@@ -64,7 +64,7 @@ def schedule(plan: Plan) -> Iterator[Work]:
         if order.picks_records:
             yield from _permute(plan, epoch)
             continue
-        groups = _group(
+        groups = group_spans(
             _spans(plan, epoch), order.interleave_width if order.shuffle == "queue" else 1
         )
         if epoch == plan.first_epoch and plan.draws_made:
@@ -96,7 +96,7 @@ def _spans(plan: Plan, epoch: int) -> list[Span]:
     return spans
 
 
-def _group(spans: list[Span], width: int) -> list[list[Span]]:
+def group_spans(spans: list[Span], width: int) -> list[list[Span]]:
     """Groups of nearly equal size, so that the last is not a poorly mixed remainder."""
     count = max(1, -(-len(spans) // width))
     return [spans[len(spans) * n // count : len(spans) * (n + 1) // count] for n in range(count)]

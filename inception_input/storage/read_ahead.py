@@ -89,12 +89,13 @@ class ReadAhead:
         self._first_sizes = deque(range(_FIRST_STEP_BYTES, piece_bytes, _FIRST_STEP_BYTES))
         self._numbers = itertools.count()
 
-    def add(self, group: Sequence[Extent]) -> None:
-        """Starts to fetch extents that will be read side by side, after all that came before."""
+    def add(self, group: Sequence[Extent], beside: bool = False) -> None:
+        """Starts to fetch extents that will be read side by side, after or `beside` the last."""
         with self._lock:
             for extent in group:
                 self._cut(extent)
-            self._groups.append(list(group))
+            earlier = self._groups.pop() if beside and self._groups else []
+            self._groups.append([extent for extent in (*earlier, *group) if extent.unrequested])
             self._start_threads()
 
     def take(self, extent: Extent, offset: int, size: int) -> bytes | None:
