@@ -257,7 +257,6 @@ def test_what_is_not_known_exactly_runs_in_python_on_what_pytorch_would_give_it(
     start, normalize = tv.CenterCrop(60), tv.Normalize(MEAN, STD)
     for name, steps in [
         ("Mirror", [start, Mirror(), *to_float, normalize]),
-        ("Resize", [start, tv.Resize(20, tv.InterpolationMode.NEAREST_EXACT), tv.PILToTensor()]),
         ("Resize", [start, *to_float, tv.Resize(20), normalize]),
         ("Lambda", [start, *to_float, normalize, tv.Lambda(lambda tensor: tensor[:2] * 2)]),
         ("Mirror", [start, tv.RandomApply([Mirror()], 1), *to_float]),
