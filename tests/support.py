@@ -104,7 +104,7 @@ def labels_of(batches):
 def assert_same_batches(first, second):
     assert len(first) == len(second)
     for a, b in zip(first, second, strict=True):
-        for name in ("ids", "labels", "mask", "views", "targets", "features"):
+        for name in ("ids", "labels", "mask", "views", "targets", "label_maps", "features"):
             np.testing.assert_equal(getattr(a, name), getattr(b, name), name)
 
 

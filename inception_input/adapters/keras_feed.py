@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from inception_input.engine.batch import Batch
+from inception_input.engine.batch import Batch, wanted_of
 from inception_input.engine.cursor import Cursor
 from inception_input.errors import ConfigError
 from inception_input.order.state import Progress
@@ -114,7 +114,7 @@ class Feed:
         if self.features:
             features = {name: rows(_as_array(name, v)) for name, v in batch.features.items()}
             inputs = features | {"images": inputs}
-        labels = rows(batch.labels if batch.targets is None else batch.targets)
+        labels = rows(wanted_of(batch))
         if self.one_hot_classes and batch.targets is None:
             labels = (labels[:, None] == np.arange(self.one_hot_classes)).astype(np.float32)
         return (inputs, labels, batch.mask.astype(np.float32)) if self.masked else (inputs, labels)

@@ -108,9 +108,10 @@ def as_tensors(batch: Batch[Any], job: Job) -> "Batch[torch.Tensor]":
         return share(array) if is_first else share(array).permute(0, 3, 1, 2)
 
     def other(name: str, array: NDArray[Any]) -> Any:
-        if name == "targets":
+        is_short = name in ("labels", "label_maps") and array.dtype != np.int64
+        if name in ("targets", "label_maps") and not is_short:
             return share(array)
-        tensor = torch.from_numpy(array.astype(np.int64) if name == "labels" else array)
+        tensor = torch.from_numpy(array.astype(np.int64) if is_short else array)
         return tensor.pin_memory() if pin else tensor
 
     return convert_batch(batch, images, other)

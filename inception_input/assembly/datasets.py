@@ -8,6 +8,7 @@ import logging
 import numpy as np
 from numpy.typing import NDArray
 
+from inception_input.assembly.targets import open_with_targets, split_names
 from inception_input.config import Config
 from inception_input.containers.chosen import ChosenShards
 from inception_input.containers.example import BYTES
@@ -36,10 +37,7 @@ def buffer_bytes(config: Config) -> int:
 
 def feature_names(config: Config) -> tuple[str, ...]:
     """The names in the setting `features`, each once."""
-    given = (
-        config.features.split(",") if isinstance(config.features, str) else config.features or ()
-    )
-    return tuple(dict.fromkeys(name.strip() for name in given))
+    return split_names(config.features)
 
 
 def open_dataset(config: Config, subset: str, all_features: bool = False) -> Dataset:
@@ -51,6 +49,10 @@ def open_dataset(config: Config, subset: str, all_features: bool = False) -> Dat
         NoShardsError: if there is no such subset.
         ConfigError: if its labels are ambiguous, or do not fit those of the training subset.
     """
+    return open_with_targets(config, subset, all_features, _open)
+
+
+def _open(config: Config, subset: str, all_features: bool) -> Dataset:
     training = "train" if config.subset == "validation" else config.subset
     if config.validation_fraction and subset in (training, "validation"):
         try:
@@ -87,7 +89,11 @@ def make_watcher(config: Config) -> Watcher:
 
 def make_parser(config: Config, dataset: Dataset) -> Parser:
     """Its `num_classes` is the setting or, failing that, what the data's class names imply."""
-    num_classes = config.num_classes
+    num_classes, targets = config.num_classes, dataset.parser.targets
+    if targets or dataset.parser.maps:
+        is_multilabel = targets and targets.form != "numbers" and not dataset.parser.maps
+        known = targets.width if targets and is_multilabel else len(dataset.classes) or None
+        return dataclasses.replace(dataset.parser, num_classes=num_classes or known)
     if not num_classes and dataset.classes and dataset.classes_are_complete:
         num_classes = max(1, max(dataset.classes) + 1 - config.label_offset)
     return dataclasses.replace(
@@ -97,7 +103,8 @@ def make_parser(config: Config, dataset: Dataset) -> Parser:
 
 def class_names(config: Config, dataset: Dataset) -> list[str] | None:
     """By delivered label. A label that no class has gets an empty name."""
-    names = {label - config.label_offset: known.name for label, known in dataset.classes.items()}
+    offset = 0 if config.other_targets else config.label_offset
+    names = {label - offset: known.name for label, known in dataset.classes.items()}
     return [names.get(label, "") for label in range(max(names) + 1)] if names else None
 
 

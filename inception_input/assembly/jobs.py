@@ -13,6 +13,7 @@ from inception_input.assembly.datasets import (
     take_fraction,
 )
 from inception_input.assembly.recipes import TrialImage, make_mixer, make_recipe, size_recipe
+from inception_input.assembly.targets import check_settings
 from inception_input.config import Config
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord, Parser
@@ -21,7 +22,6 @@ from inception_input.discovery.source import Dataset
 from inception_input.engine.backend import Backend
 from inception_input.engine.job import Job
 from inception_input.engine.processor import Processor
-from inception_input.errors import ConfigError
 from inception_input.machine import require_memory, usable_memory
 from inception_input.order.plan import Order, WeightedSource
 from inception_input.schema import Implied
@@ -84,16 +84,9 @@ def make_order(config: Config, dataset: Dataset, training: bool) -> Order:
 def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend) -> Job:
     if training and config.data_fraction < 1:
         dataset = take_fraction(dataset, config.data_fraction, config.seed)
-    if (
-        training
-        and config.unlabelled
-        and (config.class_balance or config.mixup_alpha or config.cutmix_alpha)
-    ):
-        raise ConfigError(
-            "class_balance, mixup_alpha and cutmix_alpha need labels. Turn them off, or unlabelled."
-        )
     order = make_order(config, dataset, training)
     parser = make_parser(config, dataset)
+    check_settings(config, training, parser.num_classes)
     recipe = recipe_for(config, dataset, training)
     if config.decoded_cache_bytes and config.ray_address:
         _log.warning("decoded_cache_bytes has no effect with ray_address. Leave one of them out.")

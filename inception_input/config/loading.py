@@ -22,6 +22,8 @@ _log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 _VERSION_KEY = "config_version"
+# On this grid, nearest neighbours stay centred on their pixels. Evaluation sees the whole map.
+_DEFAULTS_FOR_MAPS: dict[str, Any] = {"resize_grid": "tf2", "central_fraction": 1.0}
 _LISTED = "; docs/settings.md lists them all"
 
 # The original programs' way to give min_after_dequeue, in units of 1,024 records.
@@ -52,11 +54,11 @@ def load_config(
         ConfigError: If the file is missing or malformed, a setting is unknown, or a value is wrong.
     """
     if path_or_bundled_name is None:
-        return Config(**_converted(settings))
+        return _make(_converted(settings))
     path = _find(os.fspath(path_or_bundled_name))
     values = _read(path) | _converted(settings)
     try:
-        return Config(**values)
+        return _make(values)
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
 
@@ -89,6 +91,10 @@ def bundled_configs() -> dict[str, Path]:
     folders = [package / "configs" for package in packages]
     folders[:0] = [p.parent / "configs" for p in packages if (p.parent / "CMakeLists.txt").exists()]
     return {path.stem: path for folder in reversed(folders) for path in folder.glob("*.yaml")}
+
+
+def _make(values: dict[str, Any]) -> Config:
+    return Config(**(_DEFAULTS_FOR_MAPS if values.get("label_maps") else {}) | values)
 
 
 def _find(name: str) -> Path:

@@ -143,14 +143,17 @@ class _Image(Settings):
         at_most=1,
     )
     central_fraction: float = setting(
-        0.875, "The share of each side that the evaluation crop keeps.", above=0, at_most=1
+        0.875,
+        "The share of each side that the evaluation crop keeps; 1 by default with label_maps.",
+        above=0,
+        at_most=1,
     )
     flip: bool = setting(True, "Mirror half of the training images.")
     resize_method: Literal["random", "bilinear", "nearest", "bicubic", "area"] = setting(
         "random", "For training; random draws one for each example."
     )
     resize_grid: Literal["tf1", "tf2"] = setting(
-        "tf1", "tf1 aligns the top left corners; tf2 aligns pixel centres."
+        "tf1", "tf1 aligns the top left corners; tf2, the default with label_maps, pixel centres."
     )
     color_distortion: Literal["inception", "slim", "fast", "none"] = setting(
         "inception", "inception has two orders, slim four; fast leaves hue and contrast alone."

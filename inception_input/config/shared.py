@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from inception_input.errors import ConfigError
 from inception_input.images.levels import parse_color, require_spread
 from inception_input.schema import LONGEST_WAIT_S, Settings, setting
 
@@ -17,6 +18,25 @@ class DataSettings(Settings):
     image_key: str | None = setting(None, "The feature with the encoded image.", unset="detected")
     label_key: str | None = setting(None, "The feature with the label.", unset="detected")
     unlabelled: bool = setting(False, "Ask for no label, and give -1.")
+    label_type: Literal["class", "numbers", "multilabel"] = setting(
+        "class",
+        "numbers and multilabel give batch.targets, from label_key or label_column. Those may then "
+        "name several, with commas between them.",
+    )
+    label_maps: str | None = setting(
+        None, "A folder of maps with a class for each pixel, or the feature that holds them."
+    )
+    ignore_label: int = setting(
+        255,
+        "In label maps, the value of padding and of other pixels without a class.",
+        at_least=-(2**31),
+        at_most=2**31 - 1,
+    )
+    label_maps_upright: bool | None = setting(
+        None,
+        "Whether maps were drawn on photos that EXIF had turned, where their size does not tell.",
+        unset="as exif shows the photos",
+    )
     validation_fraction: float = setting(
         0.0,
         "Where there is no validation subset, hold out this share of the training one.",
@@ -82,6 +102,15 @@ class DataSettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_spread(self.pixel_range)
+        if self.unlabelled and self.label_type != "class":
+            raise ConfigError(f"label_type is {self.label_type}, so unlabelled cannot be set")
+
+    @property
+    def other_targets(self) -> str | None:
+        """The setting that asks for other targets than one class for each image, if any does."""
+        if self.label_type != "class":
+            return "label_type"
+        return "label_maps" if self.label_maps else None
 
 
 @dataclass(frozen=True, kw_only=True)

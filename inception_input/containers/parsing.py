@@ -1,12 +1,14 @@
 """Finds a record's image, label and boxes, and words what the kernel found wrong with it."""
 
+import contextlib
 import dataclasses
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inception_input import _native
 from inception_input._native import Flaw, FlawKind, Record, RecordStatus
@@ -19,7 +21,8 @@ from inception_input.containers.example import (
     parse_example,
     text_feature,
 )
-from inception_input.containers.values import JSON, SHAPE, from_features
+from inception_input.containers.targets import LabelMaps, Targets
+from inception_input.containers.values import BINARY, JSON, SHAPE, from_features
 from inception_input.errors import brief, some_of
 from inception_input.images.formats import looks_like_image
 
@@ -74,6 +77,9 @@ class Parser:
     label_map: tuple[tuple[str, int], ...] = ()  # The label that each stored value stands for.
     label_length: int = 0  # How many numbers a label has: more than 1 if one-hot, and 0 for any.
     allows_unlabelled: bool = False  # Whether a stored -1 arrives as -1.
+    targets: Targets | None = None
+    maps: LabelMaps | None = None
+    column_types: tuple[tuple[str, type | None], ...] = ()  # As `values.column_type` gives them.
 
     @property
     def labels(self) -> range:
@@ -130,16 +136,21 @@ class Parser:
 
     def read_features(self, record: Record, names: Sequence[str]) -> list[Any]:
         """`filename` and `boxes` work whatever the container calls them. Raises BadRecord."""
-        try:
-            features = parse_example(record.payload)
+        with _reading(record, "features") as features:
             return [self._read_feature(record, features, name) for name in names]
-        except KeyError as error:
-            raise BadRecord(
-                f"it has no feature {error}. The features present are: {_list(features)}. "
-                "Correct the setting features"
-            ) from None
-        except (ValueError, TypeError, IndexError) as error:
-            raise BadRecord(f"its features cannot be read: {error}") from None
+
+    def read_targets(self, record: Record) -> NDArray[np.float32]:
+        """Its numbers, or 0 or 1 for each class. Raises BadRecord."""
+        assert self.targets
+        with _reading(record, "label_key or label_column") as features:
+            return self.targets.read(features)
+
+    def read_map(self, record: Record, turns_photo: bool, max_pixels: int) -> NDArray[Any]:
+        """Its whole label map, lying as its decoded image does. Raises BadRecord."""
+        assert self.maps
+        with _reading(record, "label_maps") as features:
+            image = self.parse(record).image
+            return self.maps.read(features, image, self.num_classes, turns_photo, max_pixels)
 
     def _read_feature(self, record: Record, features: dict[str, Feature], name: str) -> Any:
         if name == "filename":
@@ -151,7 +162,7 @@ class Parser:
             return found[0].decode(errors="surrogateescape") if found else None
         if name == "boxes" and not features.keys() & {name, name + JSON}:
             return np.array(self.parse(record).boxes, np.float32).reshape(-1, 4)
-        value = from_features(name, features)
+        value = from_features(name, features, dict(self.column_types).get(name))
         is_scalar = (
             isinstance(value, np.ndarray) and value.shape == (1,) and name + SHAPE not in features
         )
@@ -174,7 +185,7 @@ class Parser:
             )
         return (
             f"its label is {brief(list(found.values))}, which is neither one whole number "
-            "nor one-hot like the first. To take it as it is, set unlabelled and name it in features"
+            "nor one-hot like the first. For such targets, set label_type to numbers or multilabel"
         )
 
     def _explain_label(self, label: int) -> str:
@@ -197,7 +208,22 @@ class Parser:
         return f"label {label} is out of range: {known}, which allows {allowed}. {cure}"
 
     def __getstate__(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+
+@contextlib.contextmanager
+def _reading(record: Record, setting: str) -> Iterator[dict[str, Feature]]:
+    """Gives the record's features, and makes a BadRecord of what is wrong with them."""
+    try:
+        yield (features := parse_example(record.payload))
+    except KeyError as error:
+        raise BadRecord(
+            f"it has no feature {error}. The features present are: {_list(features)}. "
+            f"Correct the setting {setting}"
+        ) from None
+    except (ValueError, TypeError, IndexError) as error:
+        prefix = "" if str(error).startswith("it") else "its features cannot be read: "
+        raise BadRecord(f"{prefix}{error}") from None
 
 
 def _explain_missing(record: Record, role: str, tried: Sequence[str]) -> str:
@@ -262,6 +288,6 @@ def _list(features: dict[str, Feature]) -> str:
         f"{key} "
         f"({('no', 'bytes', 'float', 'int64')[feature.kind]}{'' if feature.values else ', empty'})"
         for key, feature in sorted(features.items())
-        if not key.endswith(SHAPE)
+        if not key.endswith((SHAPE, BINARY))
     ]
     return some_of(present, 40) or "none"

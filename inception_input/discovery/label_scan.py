@@ -1,6 +1,8 @@
 """Reads every record's label once, and remembers them."""
 
+import json
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,8 @@ from inception_input.containers.chosen import ChosenShards
 from inception_input.containers.example import BYTES
 from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.containers.shards import Shards
+from inception_input.containers.targets import Cell
+from inception_input.discovery.targets import cells_of, sound_features
 from inception_input.files.cache import cache_path, keep_arrays, load_arrays
 from inception_input.files.progress import progress_bar
 from inception_input.queues.prefetch import Prefetcher
@@ -49,6 +53,22 @@ def count_text_labels(shards: Shards, parser: Parser, cache_dir: str | None) -> 
 
     found = _scan(shards, f"counted texts {parser.label_keys}", cache_dir, text_of, gather)
     return {text: int(count) for text, count in found.tolist()}
+
+
+def all_cells(shards: Shards, keys: Sequence[str], cache_dir: str | None) -> list[Cell]:
+    """The different values that the records have under these keys, with any that are held out."""
+    while isinstance(shards, ChosenShards):
+        shards = shards.whole
+
+    def look(record: Any) -> list[Cell]:
+        return list(cells_of(keys, sound_features([record])))
+
+    def gather(found: list[list[Cell]]) -> NDArray[np.uint8]:
+        cells = sorted({cell for cells in found for cell in cells})
+        return np.frombuffer(json.dumps(cells).encode(), np.uint8)
+
+    found = _scan(shards, f"cells {keys}", cache_dir, look, gather)
+    return list(map(tuple, json.loads(found.tobytes())))
 
 
 def _scan(

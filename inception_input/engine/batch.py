@@ -9,7 +9,7 @@ import math
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,6 +21,7 @@ Array = TypeVar("Array")
 Allocator = Callable[[tuple[int, ...], DTypeLike], NDArray[Any]]
 
 ALIGNMENT = 64  # TensorFlow takes such an array without a copy.
+_ARRAYS = ("labels", "ids", "mask", "targets", "label_maps")  # Of a Batch, beside its images.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,15 +35,19 @@ class Batch(Generic[Array]):
         images: An array of (N, height, width, 3), with floats from -1 to 1 or with bytes, as the
             setting `dtype` says. `data_format` or a transform can change the shape, and a transform
             can change the type and the range.
-        labels: An int32 array of (N,), with the stored labels less `label_offset`.
+        labels: An int32 array of (N,), with the stored labels less `label_offset`. They are -1
+            with `unlabelled`, `label_maps` or another `label_type` than "class".
         ids: An int64 array of (N,). An id is the shard's place in the sorted list times `2**32`,
             plus the record's number in the shard.
         mask: A bool array of (N,). It is false where a row pads the last batch or stands for a
             skipped record. Such a row repeats a good example, with its label and id.
-        targets: With Mixup or CutMix, a float32 array of (N, classes) that holds each class's share
-            of the image, without smoothing. Otherwise it is None.
+        targets: A float32 array, or None. With the `label_type` "numbers" it has (N, k) of them,
+            and with "multilabel" 0 or 1 for each class. With Mixup or CutMix it holds each class's
+            share of the image, without smoothing.
+        label_maps: With the setting `label_maps`, an int32 array of (N, height, width), or None.
         features: A dict of the values that the setting `features` names, with one for each row.
-            Numbers of one shape come as an array, and anything else comes as a list.
+            Numbers of one shape come as an array, and anything else comes as a list. A null is
+            None, or NaN among floats.
     """
 
     images: Array
@@ -53,6 +58,7 @@ class Batch(Generic[Array]):
     targets: Array | None = None
     features: dict[str, Any] = field(default_factory=dict)
     _further_views: tuple[Array, ...] = ()
+    label_maps: Array | None = None
 
     @property
     def views(self) -> tuple[Array, ...]:
@@ -68,11 +74,11 @@ class Batch(Generic[Array]):
         """Returns the numeric arrays by name, as `jax.device_put` takes them.
 
         The keys are `images`, `labels`, `ids` and `mask` and, where there are any, `targets`,
-        `view_1` and so on for further views, and the names of the features that are arrays.
+        `label_maps`, `view_1` and so on for further views, and the features that are arrays.
         """
         arrays = {name: v for name, v in self.features.items() if not isinstance(v, list)}
         arrays |= {f"view_{n}": view for n, view in enumerate(self._further_views, 1)}
-        own = {name: getattr(self, name) for name in ("images", "labels", "ids", "mask", "targets")}
+        own = {name: getattr(self, name) for name in ("images", *_ARRAYS)}
         return arrays | {name: array for name, array in own.items() if array is not None}
 
     def to(self, device: Any, non_blocking: bool = False) -> "Batch[Any]":
@@ -95,8 +101,9 @@ class Batch(Generic[Array]):
         parts = [f"images={_describe(self.images)}", f"labels={_describe(self.labels)}"]
         if self._further_views:
             parts[0] = f"views=[{', '.join(map(_describe, self.views))}]"
-        if self.targets is not None:
-            parts.append(f"targets={_describe(self.targets)}")
+        for name in ("targets", "label_maps"):
+            if (array := getattr(self, name)) is not None:
+                parts.append(f"{name}={_describe(array)}")
         if self.features:
             parts.append(f"features={list(self.features)}")
         return f"Batch({', '.join(parts)})"
@@ -124,6 +131,7 @@ def make_batch(
         rows.get("targets"),
         features,
         tuple(further),
+        rows.get("label_maps"),
     )
 
 
@@ -132,13 +140,19 @@ def convert_batch(
 ) -> Batch[Array]:
     """The batch with other arrays. `other` gets the name of each column that holds no images."""
     first, *further = map(images, batch.views)
-    labels, ids, mask = (other(name, getattr(batch, name)) for name in ("labels", "ids", "mask"))
-    targets = None if batch.targets is None else other("targets", batch.targets)
+    arrays: dict[str, Any] = {
+        name: other(name, array) for name in _ARRAYS if (array := getattr(batch, name)) is not None
+    }
     features = {
         name: v if isinstance(v, list) else other("feature", v)
         for name, v in batch.features.items()
     }
-    return Batch(first, labels, ids, mask, batch._make_state, targets, features, tuple(further))
+    return replace(batch, images=first, features=features, _further_views=tuple(further), **arrays)
+
+
+def wanted_of(batch: Batch[Array]) -> Array:
+    """What a model is to give for the images: their maps, their targets or their labels."""
+    return next(a for a in (batch.label_maps, batch.targets, batch.labels) if a is not None)
 
 
 def feature_column(name: str) -> str:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from inception_input._native import FlawKind, Record
+from numpy.typing import NDArray
+
+from inception_input._native import Drawn, FlawKind, Misfit, Record
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.engine.batch import Column, Rows, feature_column, view_column
@@ -50,6 +52,7 @@ class Processor:
     mixer: Mixer | None = None
     features: tuple[str, ...] = ()
     shard_names: tuple[str, ...] = ()  # For the file name of a record that stores none.
+    map_dtype: str = "int32"  # Or int64, which PyTorch's losses take.
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -59,9 +62,13 @@ class Processor:
         }
         columns |= {"labels": Column((), "int32"), "ids": Column((), "int64")}
         columns |= {feature_column(name): Column((), "object") for name in self.features}
-        return columns | (
-            {"targets": Column((self.mixer.num_classes,), "float32")} if self.mixer else {}
-        )
+        if self.parser.maps:
+            columns["label_maps"] = Column(self.recipe.views[0].size or (), self.map_dtype)
+        if self.mixer:
+            columns["targets"] = Column((self.mixer.num_classes,), "float32")
+        elif self.parser.targets:
+            columns["targets"] = Column((self.parser.targets.width,), "float32")
+        return columns
 
     @property
     def row_bytes(self) -> int:
@@ -69,15 +76,24 @@ class Processor:
 
     def process(self, records: Sequence[Record], rows: Rows) -> Outcome:
         """Fills a row for each loaded record. The row of a bad one is left undefined."""
-        flaws, _, *box_counts = self.recipe.renderer.render_records(
-            self.parser.native, self.seed, records, rows.views, rows["labels"], rows["ids"]
+        parser, arrays = self.parser, (rows.views, rows["labels"], rows["ids"])
+        flaws, drawn, *box_counts = self.recipe.renderer.render_records(
+            parser.native, self.seed, records, *arrays, keeps_drawn=bool(parser.maps)
         )
         problems = {row: self.parser.explain(flaw, records[row]) for row, flaw in flaws}
         misfits = {row for row, flaw in flaws if flaw.kind is FlawKind.MISFIT}
-        for row, record in enumerate(records if self.features else ()):
+        for row, record in enumerate(
+            records if self.features or parser.maps or parser.targets else ()
+        ):
+            if row in problems:
+                continue
             try:
-                if row not in problems:
+                if self.features:
                     self._store_features(record, rows, row)
+                if parser.targets:
+                    rows["targets"][row] = parser.read_targets(record)
+                if parser.maps:
+                    self._store_map(record, drawn[row], rows["label_maps"][row])
             except BadRecord as error:
                 problems[row] = str(error)
         faults = [
@@ -87,6 +103,14 @@ class Processor:
             for row, r in ((row, records[row]) for row in sorted(problems))
         ]
         return Outcome(tuple(faults), *box_counts)
+
+    def _store_map(self, record: Record, drawn: Drawn, out: NDArray[Any]) -> None:
+        assert self.parser.maps
+        labels = self.parser.read_map(record, self.recipe.apply_exif, self.recipe.max_image_pixels)
+        try:
+            drawn.replay(labels, self.parser.maps.fill, out)
+        except Misfit:
+            raise BadRecord("its image decodes to another size than its label map has") from None
 
     def _store_features(self, record: Record, rows: Rows, row: int) -> None:
         for name, value in zip(

@@ -114,8 +114,8 @@ def decode_with_orientation(
     if is_plain_webp and (pixels := decode_still_webp(data, image.height, image.width)) is not None:
         return pixels, exif_orientation(image)
     loaded = _load_whole(image, data)
-    full_values = functools.partial(_full_values, data, loaded) if loaded.has_low_bytes else None
-    return levels.to_rgb(loaded.image, full_values), loaded.orientation
+    deep = functools.partial(full_values, data, loaded) if loaded.has_low_bytes else None
+    return levels.to_rgb(loaded.image, deep), loaded.orientation
 
 
 def load_image(data: bytes, max_pixels: int) -> Loaded:
@@ -226,7 +226,7 @@ def _raw_mode(tile: Any) -> str:
     return str(arguments[0] if isinstance(arguments, tuple) and arguments else arguments)
 
 
-def _full_values(data: bytes, high: Loaded) -> NDArray[np.uint16]:
+def full_values(data: bytes, high: Loaded) -> NDArray[np.uint16]:
     """Pillow keeps each value's high byte. Told the other byte order, it keeps the low one."""
     image = open_image(data, high.image.width * high.image.height)
     if image.format == "PPM":
