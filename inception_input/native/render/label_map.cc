@@ -7,6 +7,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "pixels/buffer.h"
+#include "pixels/lanes.h"
 #include "pixels/remap.h"
 
 namespace ii {
@@ -55,18 +56,25 @@ Places trace(std::span<const Operation> operations, std::span<const Size> sizes,
 template <typename Stored, typename Label>
 void gather(LabelMap map, const Places& rows, const Places& columns, int32_t fill, Label* out,
             size_t stride) {
+  std::vector<ptrdiff_t> offsets;
+  std::vector<size_t> filled;
+  for (const int x : columns) {
+    if (x < 0) filled.push_back(offsets.size());
+    offsets.push_back(std::max(x, 0) * map.column_stride);
+  }
+  std::vector<Label> line(columns.size(), fill);
   for (size_t y = 0; y < rows.size(); ++y, out += stride) {
     if (rows[y] < 0) {
-      std::fill_n(out, columns.size(), fill);
-    } else if (y && rows[y] == rows[y - 1]) {
-      std::copy_n(out - stride, columns.size(), out);
-    } else {
+      std::fill(line.begin(), line.end(), fill);
+    } else if (!y || rows[y] != rows[y - 1]) {
       const uint8_t* const row = map.data + rows[y] * map.row_stride;
-      std::transform(columns.begin(), columns.end(), out, [&](int x) -> Label {
-        return x < 0 ? fill : load<Stored>(row + x * map.column_stride);
-      });
+      std::transform(offsets.begin(), offsets.end(), line.begin(),
+                     [row](ptrdiff_t offset) { return load<Stored>(row + offset); });
+      for (const size_t x : filled) line[x] = fill;
     }
+    II_ISA::stream_out(line.data(), line.size() * sizeof(Label), out);
   }
+  II_ISA::end_streaming();
 }
 
 // However many operations there are, each label is copied once. `stride` counts labels.
