@@ -35,6 +35,7 @@ def main(argv: Sequence[str]) -> None:
     require_tensorflow("evaluate")
     subset = given.pop("subset", None)
     config, path, folder = saved_run.find_run(given)
+    setup.require_classes(config)
     has_config = "config" in given or (folder / setup.CONFIG_NAME).exists()
     if path.suffix == ".keras":
         raise ConfigError(f"evaluate reads checkpoints, and not {path}. Name the run's train_dir.")

@@ -39,6 +39,7 @@ def main(argv: Sequence[str]) -> int:
     given = parse_flags(argv, FLAGS, __doc__, _COMMON)
     require_tensorflow("train")
     config = inputs.for_keras(load_config(given.pop("config", None), **given))
+    setup.require_classes(config)
     config = setup.with_cluster_rank(config)
     setup.check_model(config)
     folder = setup.local_folder("train_dir", config.train_dir)

@@ -50,6 +50,16 @@ def with_cluster_rank(config: Config) -> Config:
     return dataclasses.replace(config, rank=rank, world_size=world_size)
 
 
+def require_classes(config: Config) -> None:
+    """Raises ConfigError for any other target than one class for each image."""
+    if name := config.other_targets:
+        raise ConfigError(
+            f"{name} is {getattr(config, name)}, but train and evaluate work only with one class "
+            "for each image. For other targets, feed a model of your own from a Pipeline or our "
+            "DataLoader, as docs/targets.md shows."
+        )
+
+
 def check_model(config: Config) -> None:
     """Raises ConfigError if there is no such model, or the images are too small for it."""
     shortest_side = describe_inputs(config).shortest_side

@@ -23,6 +23,18 @@ def test_the_light_install_says_what_to_install(name, monkeypatch):
         importlib.import_module(f"inception_input.{name}").main([])
 
 
+@pytest.mark.parametrize("name", ["train", "evaluate"])
+@pytest.mark.parametrize(
+    "flag", ["label_maps=masks", "label_type=numbers", "label_type=multilabel"]
+)
+def test_other_targets_than_a_class_are_refused(name, flag, tmp_path):
+    with pytest.raises(ii.ConfigError, match=rf"{flag.replace('=', ' is ')}.*only with one class"):
+        importlib.import_module(f"inception_input.{name}").main(
+            [f"--{flag}", f"--train_dir={tmp_path / 'run'}"]
+        )
+    assert not list(tmp_path.glob("run"))
+
+
 def test_an_unused_gpu_is_named_with_its_cure(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(gpus, "_DEVICE_PATTERNS", [f"{tmp_path}/nvidia[0-9]*"])
     monkeypatch.setenv("PATH", str(tmp_path))
