@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -15,7 +14,6 @@ from inception_input._native import Flaw, FlawKind, Record, RecordStatus
 from inception_input.containers.example import (
     BYTES,
     FILENAME_KEYS,
-    FLOATS,
     SEEK_INDEX_KEY,
     Feature,
     parse_example,
@@ -24,18 +22,10 @@ from inception_input.containers.example import (
 from inception_input.containers.targets import LabelMaps, Targets
 from inception_input.containers.values import BINARY, JSON, SHAPE, from_features
 from inception_input.errors import brief, some_of
-from inception_input.images.formats import looks_like_image
 
 IMAGE_KEYS = ("image/encoded", "image", "image_raw")
 LABEL_KEYS = ("image/class/label", "label", "image/object/class/label")
 _INT32 = 2**31
-_FEWEST_PIXELS = 64
-_LONGEST_LABEL_BYTES = 200
-# The last words of features that say something about a record, but are no label.
-_NO_LABELS = re.compile(
-    r"(^|[/_.])(height|width|depth|channels|format|colorspace|(file_?)?name|path|url|key|sha256|json)$"
-    r"|^(id|source_id|image/source_id|image_id|txt|image/seek_index)$|bbox|@"
-)
 _DAMAGE = {
     RecordStatus.BAD_LENGTH: "the record's length is damaged",
     RecordStatus.BAD_CHECKSUM: "the record's checksum (CRC) is wrong",
@@ -227,7 +217,6 @@ def _reading(record: Record, setting: str) -> Iterator[dict[str, Feature]]:
 
 
 def _explain_missing(record: Record, role: str, tried: Sequence[str]) -> str:
-    """It advises another key only where the record has a feature that could serve."""
     try:
         features = parse_example(record.payload)
     except _native.MalformedExample as error:  # In a feature that the kernel had no need to read.
@@ -237,50 +226,15 @@ def _explain_missing(record: Record, role: str, tried: Sequence[str]) -> str:
             f"no {role}: the record has no features. It is not a tf.Example, or it is a "
             "tf.SequenceExample with feature lists only. Write an Example for each image"
         )
-    keys = " or ".join(map(repr, tried))
-    cure = _image_cure(features) if role == "image" else _label_cure(features, tried)
+    cure = {
+        "image": "Set image_key if one of them holds an image file or raw pixels, as bytes",
+        "label": "Set label_key if one of them is the label, or else set unlabelled",
+    }[role]
     return (
-        f"no {role}: there is no {'bytes ' * (role == 'image')}value under {keys}. The features "
-        f"present are: {_list(features)}. {cure}"
+        f"no {role}: there is no {'bytes ' * (role == 'image')}value under "
+        f"{' or '.join(map(repr, tried))}. The features present are: {_list(features)}. {cure}. "
+        "inception-input describe shows how the data is read"
     )
-
-
-def _image_cure(features: dict[str, Feature]) -> str:
-    blobs = {key: f.values[0] for key, f in features.items() if f.kind == BYTES and f.values}
-    images = [key for key, data in blobs.items() if looks_like_image(data[:256])]
-    if images := images or [key for key, data in blobs.items() if _is_binary(data)]:
-        return f"Set image_key to {some_of(map(repr, images)).replace(', ', ' or ')}"
-    for key, (kind, values) in features.items():
-        if kind != BYTES and len(values) >= _FEWEST_PIXELS:
-            return (
-                f"{key!r} may hold raw pixels, as a list of {len(values):,} "
-                f"{'floats' if kind == FLOATS else 'integers'}, and such lists are not read. Store "
-                "each image as a PNG or JPEG, or as bytes with its height and width beside them"
-            )
-    return "None of them holds an image. Store each one's content in its record"
-
-
-def _is_binary(data: bytes) -> bool:
-    return len(data) >= _FEWEST_PIXELS and re.search(rb"[\0-\x08\xf8-\xff]", data) is not None
-
-
-def _label_cure(features: dict[str, Feature], tried: Sequence[str]) -> str:
-    def could_serve(key: str, feature: Feature) -> bool:
-        kind, values = feature
-        if not values or key in (*IMAGE_KEYS, *FILENAME_KEYS):
-            return False
-        if _NO_LABELS.search(key) and not re.search("class|label|categor", key.rpartition("/")[2]):
-            return False
-        if kind == BYTES:
-            return len(values) == 1 and len(values[0]) <= _LONGEST_LABEL_BYTES
-        is_one_hot = sorted(values) == [0] * (len(values) - 1) + [1]
-        return is_one_hot or (len(values) == 1 and float(values[0]).is_integer())
-
-    if any(key in features and "object" in key for key in tried):
-        return "The image has no objects. Set unlabelled, or skip such records with max_bad_records"
-    if keys := [repr(key) for key, f in sorted(features.items()) if could_serve(key, f)]:
-        return f"Set label_key if the label is in {some_of(keys)}, or else set unlabelled"
-    return "None of them looks like a label. To read the images without labels, set unlabelled"
 
 
 def _list(features: dict[str, Feature]) -> str:

@@ -135,14 +135,17 @@ def test_a_containers_own_class_names_are_guarded(tmp_path, caplog):
 @pytest.mark.parametrize(
     ("features", "cause", "settings"),
     [
-        ({"id": b"x1", "height": [8]}, "None of them looks like a label", {"unlabelled": True}),
-        ({"kind": [3], "width": [8]}, "if the label is in 'kind', or", {"label_key": "kind"}),
-        ({"image": None, "jpg": small_jpeg(), "label": [1]}, "to 'jpg'", {"image_key": "jpg"}),
-        ({"image": [0.5] * 64, "label": [1]}, "raw pixels, as a list of 64 floats", None),
-        ({"image": None, "path": b"a.jpg", "label": [1]}, "None of them holds an image", None),
+        ({"id": b"x1", "height": [8]}, "or else set unlabelled", {"unlabelled": True}),
+        ({"kind": [3], "width": [8]}, r"kind \(int64\).* Set label_key", {"label_key": "kind"}),
+        ({"image": None, "jpg": small_jpeg(), "label": [1]}, "Set image_key", {"image_key": "jpg"}),
+        ({"image": [0.5] * 64, "label": [1]}, r"image \(float\).* raw pixels, as bytes", None),
         ({"image": bytes(range(64)), "label": [1]}, "height and width beside them", None),
         ({"image": None}, "SequenceExample", None),
-        ({"image/object/class/label": []}, "has no objects", {"unlabelled": True}),
+        (
+            {"image/object/class/label": []},
+            r"label \(int64, empty\).* set unlabelled",
+            {"unlabelled": True},
+        ),
     ],
 )
 def test_other_tools_records_get_their_cause_and_advice_that_works(
@@ -156,9 +159,7 @@ def test_other_tools_records_get_their_cause_and_advice_that_works(
     given = {"image": small_jpeg()} | features
     content = {key: feature(value) for key, value in given.items() if value is not None}
     write_shard(tmp_path / "train-a", [encode_example(content)])
-    with pytest.raises(ii.DataError, match=cause) as caught:
+    with pytest.raises(ii.DataError, match=cause):
         run(tmp_path)
-    for key in ("image_key", "label_key"):
-        assert (key in str(caught.value)) == (key in (settings or {}))
     if settings:
         assert run(tmp_path, **settings)[0].mask.sum() == 1
