@@ -182,7 +182,8 @@ void fuzz_tar(const Data& original) {
   // A header's checksum would keep most damage from the code behind it, so half are made right.
   for (size_t at = 0; at + 512 <= file.size(); at += 512) {
     if (std::memcmp(&file[at + 257], "ustar", 5) || below(2)) continue;
-    if (!below(8)) file[at + 124 + below(33)] = "0127xL5 \x80"[below(9)];
+    if (!below(8)) file[at + 124 + below(33)] = "0127xL5S \x80"[below(10)];
+    if (!below(16)) file[at + 156] = 'S', file[at + 482] = static_cast<uint8_t>(below(2));
     std::memset(&file[at + 148], ' ', 8);
     const unsigned sum = std::accumulate(&file[at], &file[at] + 512, 0u);
     std::snprintf(reinterpret_cast<char*>(&file[at + 148]), 8, "%06o", sum & 0x3FFFF);

@@ -9,7 +9,8 @@
 namespace ii {
 
 // The unread sample at `start`, or nothing at the archive's end. It reads headers only, up to the
-// next sample's first. A damaged stretch, or a missing end, is a sample too.
+// next sample's first, and never 4 MB past the sample. A damaged stretch, a missing end, or more
+// zeros than end a tar, is a sample too.
 std::optional<Record> locate_sample(Source& source, uint64_t start);
 
 // Gives the record a bytes feature for each file, named by what follows the dot, and a file name.
