@@ -26,6 +26,10 @@ class Listed:
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
+    @property
+    def most_rows(self) -> int:
+        return int(np.diff(self.bounds).max())
+
     def size_of(self, step: int) -> int:
         return int(self.bounds[step + 1] - self.bounds[step])
 

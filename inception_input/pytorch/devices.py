@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from inception_input.errors import ConfigError, brief
-from inception_input.pytorch.epochs import Item, Place, map_columns
+from inception_input.pytorch.passes import Place
 
-Batches = Iterator[tuple[Item, Place]]
+Batches = Iterator[tuple[Any, Place]]
 
 
 def parse_device(device: Any) -> "torch.device | None":
@@ -32,33 +33,38 @@ def to_device(batches: Batches, device: "torch.device | None") -> Batches:
         return batches
     if device.type == "cuda":
         return _one_batch_ahead(batches, device)
-    copy = functools.partial(_copy, device, False)
-    return ((map_columns(item, copy), place) for item, place in batches)
+    return ((_copy(item, device, False), place) for item, place in batches)
+
+
+@functools.cache
+def _side_stream(device: "torch.device") -> "torch.cuda.Stream":
+    """All passes share it, since PyTorch keeps a cache of GPU memory for each stream."""
+    return torch.cuda.Stream(device)
 
 
 def _one_batch_ahead(batches: Batches, device: "torch.device") -> Batches:
     """The next batch is copied on a side stream while the consumer works on this one."""
-    side = torch.cuda.Stream(device)
+    side = _side_stream(
+        device if device.index is not None else torch.device("cuda", torch.cuda.current_device())
+    )
 
-    def start_copy() -> tuple[Item, Place] | None:
+    def start_copy() -> tuple[Any, Place] | None:
         for item, place in batches:
             with torch.cuda.stream(side):
-                return map_columns(item, functools.partial(_copy, device, True)), place
+                return _copy(item, device, True), place
         return None
 
-    def claim(column: Any) -> Any:
-        if isinstance(column, torch.Tensor):
-            # Otherwise the side stream could reuse its memory while the consumer still reads it.
-            column.record_stream(torch.cuda.current_stream(device))
-        return column
+    def claim(tensor: torch.Tensor) -> torch.Tensor:
+        # Otherwise the side stream could reuse its memory while the consumer still reads it.
+        tensor.record_stream(torch.cuda.current_stream(device))
+        return tensor
 
     ahead = start_copy()
     while ahead:
         torch.cuda.current_stream(device).wait_stream(side)
         (item, place), ahead = ahead, start_copy()
-        yield map_columns(item, claim), place
+        yield tree_map_only(torch.Tensor, claim, item), place
 
 
-def _copy(device: "torch.device", non_blocking: bool, column: Any) -> Any:
-    is_tensor = isinstance(column, torch.Tensor)
-    return column.to(device, non_blocking=non_blocking) if is_tensor else column
+def _copy(item: Any, device: "torch.device", non_blocking: bool) -> Any:
+    return tree_map_only(torch.Tensor, lambda t: t.to(device, non_blocking=non_blocking), item)

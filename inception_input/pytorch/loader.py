@@ -1,30 +1,32 @@
 """The DataLoader: it keeps the place between passes, and starts a run of the engine for each."""
 
+import dataclasses
 import os
 import types
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from torch.utils.data import default_collate
+
 from inception_input.engine.cursor import Cursor
 from inception_input.errors import ConfigError
 from inception_input.pytorch import arguments
 from inception_input.pytorch.devices import parse_device, to_device
-from inception_input.pytorch.epochs import Epochs, Place
+from inception_input.pytorch.passes import Place, Share, Taken, sampled_batches
+from inception_input.pytorch.samplers import OwnSampler, SetEpoch
+from inception_input.pytorch.schedulers import SchedulerCheck
 from inception_input.pytorch.setup import Setup
+from inception_input.pytorch.state import encode, resume
 
 
-class EpochSampler:
-    """`loader.sampler`, unless a DistributedSampler was given. Trainers tell it the epoch."""
-
-    def __init__(self) -> None:
-        self.epoch = 0
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
+@dataclasses.dataclass
+class _Pass:
+    mark: tuple[int, int]  # Of the sampler's epoch, which this pass has used up.
+    unfinished: tuple[Share, Place] | None = None
 
 
 class _Ahead(NamedTuple):
-    epochs: Epochs
+    share: Share
     place: Place
     cursor: Cursor
 
@@ -40,18 +42,18 @@ class DataLoader:
         dataset: An ImageFolder, a Subset of one, or a path that could be the setting `data_dir`.
         batch_size: The number of examples in one rank's batch. An epoch's last may be shorter.
         shuffle: Whether each epoch has a new order. It may also be "queue" or "global".
-        sampler: A DistributedSampler, whose rank, seed and epoch apply, or a plain RandomSampler or
-            SequentialSampler. The loader shares the data among the ranks without one, too.
-        batch_sampler: A plain BatchSampler over one of those samplers. It replaces `batch_size`,
-            `shuffle`, `sampler` and `drop_last`.
+        sampler: Any iterable of indices. It is run in each pass, and the loader gives exactly those
+            examples. Its epoch is advanced unless somebody has set it since the last pass.
+        batch_sampler: The same for lists of indices. It replaces `batch_size`, `shuffle`, `sampler`
+            and `drop_last`.
         num_workers: The number of preprocessing threads. With 0, the host's ranks share its cores.
-        collate_fn: Anything but None or PyTorch's `default_collate` is refused.
+        collate_fn: It gets each batch as a list of `(image, target)`, on the loop's own thread.
         pin_memory: Whether batches are written into pinned memory, if there is a GPU.
         drop_last: Whether an epoch's last batch is left out if it is short.
         timeout: The setting `stall_timeout_s`, unless it is 0.
         worker_init_fn, multiprocessing_context: These are refused, since the workers are threads.
-        generator: A `torch.Generator` from which the loader draws its seed. That seed is not used
-            with several ranks, with a DistributedSampler, or if `seed` is set.
+        generator: The `torch.Generator` from which the seed is drawn, unless `seed` is set. The
+            default is PyTorch's own. All ranks take the seed of rank 0.
         prefetch_factor: The number of finished batches that may wait, for each worker.
         persistent_workers, pin_memory_device, in_order: These are accepted, and have no effect.
         device: The device on which batches arrive. A GPU gets them on a side stream, one batch
@@ -62,7 +64,7 @@ class DataLoader:
             can only be 1.
 
     Attributes:
-        sampler: The DistributedSampler that was given, or else an object with its `set_epoch`.
+        sampler: The one that was given, or else an object with a length and `set_epoch`.
 
     Raises:
         ConfigError: If an argument is wrong or cannot be honoured. The message says what to use.
@@ -97,16 +99,8 @@ class DataLoader:
         channels_last: bool = False,
         **settings: Any,
     ) -> None:
-        arguments.refuse_unsupported(
-            collate_fn=collate_fn,
-            worker_init_fn=worker_init_fn,
-            multiprocessing_context=multiprocessing_context,
-        )
-        if batch_sampler is not None:
-            has_others = bool(batch_size != 1 or shuffle or sampler is not None or drop_last)
-            sampler, batch_size, drop_last = arguments.unpack_batch_sampler(
-                batch_sampler, has_others
-            )
+        arguments.refuse_processes(worker_init_fn, multiprocessing_context)
+        arguments.FRONT.check(settings)
         dataset = settings.pop("data_dir", None) if dataset is None else dataset
         settings = {
             **arguments.worker_settings(num_workers, prefetch_factor, timeout),
@@ -119,13 +113,20 @@ class DataLoader:
         self.num_workers, self.pin_memory = num_workers, pin_memory
         self.device = parse_device(device)
         pins = pin_memory or (self.device is not None and self.device.type == "cuda")
-        self._setup = Setup(dataset, settings, sampler, generator, pins)
-        self._setup.epochs()  # Mistakes show here, and not at the first batch.
-        self.sampler = sampler if arguments.is_distributed(sampler) else EpochSampler()
-        self.batch_sampler = types.SimpleNamespace(sampler=self.sampler)
-        self._to_resume: Mapping[str, Any] | None = None
-        self._unfinished: tuple[Epochs, Place] | None = None  # The latest pass, until it ends.
-        self._latest_pass: Place | None = None  # Its start, which tells it from any other.
+        sampling = arguments.choose_sampling(sampler, batch_sampler, generator, settings)
+        self.collate_fn = collate_fn or default_collate
+        own_collate_fn = None if collate_fn is default_collate else collate_fn
+        self._setup = setup = Setup(dataset, settings, sampling, generator, own_collate_fn, pins)
+        setup.share()  # Mistakes show here, and not at the first batch.
+        setup.collation()
+        is_given = sampling and sampling.sampler is not None
+        self.sampler = (
+            sampling.sampler if sampling and is_given else OwnSampler(setup.count_examples)
+        )
+        self._set_epoch = SetEpoch.install(batch_sampler, self.sampler)
+        self._scheduler_check = SchedulerCheck()
+        self._loaded: tuple[Mapping[str, Any], Place] | None = None  # Until a pass takes it up.
+        self._latest: _Pass | None = None
         self._ahead: _Ahead | None = None
 
     @property
@@ -139,19 +140,28 @@ class DataLoader:
         return self.dataset.classes  # type: ignore[no-any-return]
 
     @property
-    def batch_size(self) -> int:
-        """The number of examples in a full batch of this rank."""
-        return self._setup.epochs().job.order.rows
+    def batch_sampler(self) -> Any:
+        """The one that is run, or else an object with the loader's length and its `sampler`."""
+        sampling = self._setup.sampling
+        return sampling.batch_sampler if sampling else OwnSampler(self.__len__, self.sampler)
+
+    @property
+    def batch_size(self) -> int | None:
+        """The number of examples in a full batch of this rank, unless a batch sampler hides it."""
+        sampling = self._setup.sampling
+        return sampling.attribute("batch_size") if sampling else self._setup.share().job.order.rows
 
     @property
     def drop_last(self) -> bool:
         """Whether a short last batch is left out."""
-        return self._setup.epochs().job.order.drop_remainder
+        if sampling := self._setup.sampling:
+            return bool(getattr(sampling.batch_sampler, "drop_last", False))
+        return self._setup.share().job.order.drop_remainder
 
     @property
     def epoch(self) -> int:
         """The epoch that the next pass will give or go on with, counted from 0."""
-        return int(self.sampler.epoch)
+        return self._set_epoch.epoch + self._is_used_up()
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next pass. Without it, each pass takes the following epoch.
@@ -159,8 +169,7 @@ class DataLoader:
         Args:
             epoch: The epoch, counted from 0. A loaded state still applies if it lies in this epoch.
         """
-        self.sampler.set_epoch(epoch)
-        self._unfinished = None
+        self._set_epoch(epoch)
 
     def reconfigure(self, **settings: Any) -> None:
         """Changes settings from the next pass on, as progressive resizing does.
@@ -177,46 +186,40 @@ class DataLoader:
 
     def __len__(self) -> int:
         """Returns the number of batches in a whole epoch, which is the same on every rank."""
-        return self._setup.epochs().steps
+        if self._setup.takes_ranks_from_group and self._setup.is_one_of_several:
+            self._scheduler_check.note_length()
+        return self._setup.count_steps()
 
     def __iter__(self) -> Iterator[Any]:
         """Yields one epoch's batches. Nothing happens until the first is asked for."""
-        epochs = self._setup.refresh()
-        self._setup.warn_of_shared_images()
-        start = self._next_place(epochs)
-        is_ready = self._ahead and self._ahead[:2] == (epochs, start)
-        cursor = self._ahead.cursor if self._ahead and is_ready else epochs.open(start)
-        following, steps = Place(start.epoch + 1), epochs.steps
-        self._ahead = latest = None
-        may_read_ahead = not self._setup.runs_foreign_code
-        try:
-            for item, place in to_device(epochs.batches(cursor, start), self.device):
-                is_near_end = steps - place.step <= epochs.job.prefetch_batches + 1
-                if is_near_end and may_read_ahead and not self._ahead:
-                    self._ahead = _Ahead(epochs, following, epochs.open(following))
-                    self._ahead.cursor.read_ahead()
-                # The first batch uses the epoch up. A look at another pass meanwhile uses up none.
-                if latest is None or self._latest_pass is not start:
-                    self.sampler.epoch, self._to_resume = following.epoch, None
-                self._unfinished = latest = epochs, place
-                self._latest_pass = start
-                yield item
-        finally:
-            cursor.pause()
-        if latest is None:
-            self.sampler.epoch, self._to_resume = following.epoch, None
-        if self._unfinished is latest:
-            self._unfinished = None
+        self._scheduler_check.run()
+        start = self._next_place()
+        if self._is_used_up():
+            self._set_epoch(start.epoch)
+        this = _Pass(self._set_epoch.mark)
+        share, batches = self._begin(start)
+        collate, keeps_step = self._setup.collation(), self._setup.is_one_of_several
+        # A row that is not good repeats an example, which only a rank that must keep step wants.
+        items = ((collate(b, rows or [0]), at) for b, rows, at in batches if rows or keeps_step)
+        for item, place in to_device(items, self.device):
+            if this.unfinished and self._latest is not this:
+                self._set_epoch(start.epoch)  # A nested iterator must not advance the epoch.
+                this.mark = self._set_epoch.mark
+            this.unfinished, self._latest, self._loaded = (share, place), this, None
+            yield item
+        if this.unfinished is None:
+            self._latest, self._loaded = this, None
+        this.unfinished = None
 
     def state_dict(self) -> dict[str, Any]:
         """Returns a dict, fit for JSON, that says which batch comes next. It serves every rank."""
-        if self._unfinished and self._unfinished[1].epoch + 1 == self.epoch:
-            epochs, place = self._unfinished
-            return epochs.encode(place)
-        epochs = self._setup.epochs()
-        if self._to_resume and self._epoch_after(epochs.decode(self._to_resume)) == self.epoch:
-            return dict(self._to_resume)
-        return epochs.encode(self._next_place(epochs))
+        if self._latest and self._latest.unfinished and self._is_used_up():
+            return encode(self._setup, *self._latest.unfinished)
+        if self._loaded and self._epoch_after(self._loaded[1]) == self.epoch:
+            return dict(self._loaded[0])
+        place = self._next_place()
+        self._setup.settle_seed()
+        return encode(self._setup, self._setup.share(), place)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass go on from a saved position.
@@ -227,31 +230,66 @@ class DataLoader:
         Raises:
             ConfigError: If the data, or a setting that decides the order, has changed.
         """
-        self._setup.follow(state)
-        self.sampler.epoch = self._epoch_after(self._setup.epochs().decode(state))
-        self._to_resume, self._unfinished = state, None
+        with self._setup.undone_on_error():
+            place = resume(self._setup, state)
+        self._set_epoch(self._epoch_after(place))
+        self._loaded = state, place
 
     def close(self) -> None:
         """Ends the threads that read the next epoch ahead. Dropping the loader does so too."""
         self._ahead = None
 
     def __repr__(self) -> str:
-        order = self._setup.epochs().job.order
+        order, root = self._setup.share().job.order, os.fspath(self._setup.base_dataset.root)
         ranks = f", rank={order.rank} of {order.world_size}" if order.world_size > 1 else ""
-        return (
-            f"DataLoader({os.fspath(self._setup.owner.root)!r}, batch_size={order.rows}, "
-            f"shuffle={order.shuffle != 'none'}{ranks})"
-        )
+        if sampling := self._setup.sampling:
+            given = sampling.batch_sampler if sampling.sampler is None else sampling.sampler
+            how = f"sampler={type(given).__name__}"
+        else:
+            how = f"shuffle={order.shuffle != 'none'}"
+        return f"DataLoader({root!r}, batch_size={self.batch_size}, {how}{ranks})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_ahead": None, "_unfinished": None}
+        return vars(self) | {"_ahead": None, "_latest": self._latest and _Pass(self._latest.mark)}
+
+    def _is_used_up(self) -> bool:
+        return self._latest is not None and self._latest.mark == self._set_epoch.mark
 
     def _epoch_after(self, place: Place) -> int:
-        return place.epoch + (0 < len(self) <= place.step)
+        if drawn := place.drawn:
+            return place.epoch + int(drawn["ends"] and place.step >= drawn["steps"])
+        return place.epoch + (place.step > 0 and 0 < self._setup.count_steps() <= place.step)
 
-    def _next_place(self, epochs: Epochs) -> Place:
+    def _next_place(self) -> Place:
         if not 0 <= self.epoch < 2**31:
             raise ConfigError(f"the epoch is {self.epoch}, but epochs count from 0. Set another.")
-        if self._to_resume and self._to_resume["epoch"] == self.epoch:
-            return epochs.decode(self._to_resume)
-        return Place(self.epoch)
+        if not self._loaded or self._loaded[1].epoch != self.epoch:
+            return Place(self.epoch)
+        # The process group may have started since, or the batch size may have changed.
+        return self._loaded[1] if self._setup.sampling else resume(self._setup, self._loaded[0])
+
+    def _begin(self, start: Place) -> tuple[Share, Iterator[Taken]]:
+        setup = self._setup
+        if not (sampling := setup.sampling):
+            setup.settle_seed()
+            share = setup.refresh()
+            return share, self._own_batches(share, start)
+        seed, stretches = sampling.run(len(self.dataset), start.drawn)
+        setup.settle_seed(seed)
+        share = setup.refresh()
+        return share, sampled_batches(share.job, stretches, start, sampling.rank)
+
+    def _own_batches(self, share: Share, start: Place) -> Iterator[Taken]:
+        """Near the end of the epoch, it starts to read the following one."""
+        ahead, self._ahead = self._ahead, None
+        is_ready = ahead and ahead.share is share and ahead.place == start
+        cursor = ahead.cursor if ahead and is_ready else share.open(start)
+        del ahead
+        following = Place(start.epoch + 1)
+        near_end = share.steps - share.job.prefetch_batches - 1
+        may_read_ahead = not self._setup.runs_foreign_code
+        for taken in share.batches(cursor, start):
+            if taken.place.step >= near_end and may_read_ahead and not self._ahead:
+                self._ahead = _Ahead(share, following, share.open(following))
+                self._ahead.cursor.read_ahead()
+            yield taken

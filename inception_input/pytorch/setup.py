@@ -1,90 +1,167 @@
-"""From a loader's data set and settings to the epochs that it gives."""
+"""From a loader's data set and settings to the job that it runs."""
 
+import contextlib
 import dataclasses
-import logging
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import torch
+from torch.utils import data
 
-from inception_input.adapters.backends import choose_backend
-from inception_input.adapters.pytorch import allocate_pinned, is_one_of_several
-from inception_input.assembly import class_names, make_job, open_dataset
-from inception_input.config import Config, load_config
-from inception_input.config.loading import config_for_state
+from inception_input.adapters.pytorch import allocate_pinned, process_group
+from inception_input.assembly import class_names, open_dataset
+from inception_input.config import Config
 from inception_input.discovery.source import Dataset
 from inception_input.engine.batch import RecyclingAllocator
 from inception_input.errors import ConfigError
-from inception_input.pytorch import arguments, sources
-from inception_input.pytorch.epochs import Epochs
+from inception_input.pytorch import arguments, ranks, sources
+from inception_input.pytorch.items import Collation
+from inception_input.pytorch.jobs import make_loader_job
+from inception_input.pytorch.passes import Share
+from inception_input.pytorch.samplers import Sampling
 from inception_input.transforms.composition import walk
 from inception_input.transforms.functions import InPython
 
-_log = logging.getLogger(__name__)
-
 # What may change between passes. The data and its order stay as they are.
 _CHANGEABLE = ("transform", "image_size", "batch_size", "mixup_alpha", "cutmix_alpha")
-# By data_dir: the validation_fraction and seed of the latest loader that trained on a split.
-_trained_splits: dict[str | None, tuple[float, int]] = {}
+_PLAIN_SAMPLERS = (data.DistributedSampler, data.RandomSampler, data.SequentialSampler)
 
 
-@dataclasses.dataclass
-class _Made:
-    """It belongs to one process. A copy of the loader in another process makes its own."""
+class _OpenedData(NamedTuple):
+    """It belongs to one process. A copy of the loader in another process opens its own."""
 
     process: int
-    given: object  # The settings and the transform that the config was made from.
-    config: Config  # Of a single process.
     samples: sources.Samples
     records: Dataset
-    ranks: tuple[int, int] | None = None
-    epochs: Epochs | None = None
+
+
+class _Prepared(NamedTuple):
+    settings: dict[str, Any]
+    config: Config
+    share: Share
 
 
 class Setup:
+    """It follows the process group, which may start late, and what the program changes.
+
+    Attributes:
+        dataset: What `loader.dataset` gives.
+        base_dataset: The data set under any Subsets, which has the transform.
+        sampling: The program's sampler, if it is run.
+        seed: With a sampler it is None until the first pass, which draws one where PyTorch does.
+        state_version: It is 1 once such a state has been loaded, whose rules then apply.
+    """
+
     def __init__(
-        self, dataset: Any, settings: dict[str, Any], sampler: Any, generator: Any, pins: bool
+        self,
+        dataset: Any,
+        settings: dict[str, Any],
+        sampling: Sampling | None,
+        generator: Any,
+        collate_fn: Any,
+        pins: bool,
     ) -> None:
         if isinstance(dataset, str | os.PathLike):
             settings = settings | {"data_dir": os.fspath(dataset)}
             dataset = sources.StoredImages(settings["data_dir"], settings.pop("transform", None))
-            self.owner, size = dataset, None
+            self.base_dataset = dataset
         else:
-            self.owner, size = sources.image_folder_of(dataset, settings), len(dataset)
+            self.base_dataset = sources.image_folder_of(dataset, settings)
+            settings = {"exif": "ignore"} | settings
             if not hasattr(dataset, "classes"):
-                dataset.classes = self.owner.classes
-        shuffle = arguments.choose_shuffle(settings["shuffle"], sampler, size)
+                dataset.classes = self.base_dataset.classes
+        shuffle = sampling.shuffles and "global" if sampling else settings["shuffle"]
+        shuffle = shuffle if isinstance(shuffle, str) else "queue" if shuffle else "none"
         self.dataset, self._settings = dataset, settings | {"shuffle": shuffle}
-        self._sampler, self._pins = sampler, pins
-        self._drawn_seed = arguments.draw_seed(getattr(sampler, "generator", None) or generator)
-        self._made: _Made | None = None
-        self._has_warned = False
+        self.sampling, self.collate_fn, self._pins = sampling, collate_fn, pins
+        self.state_version, self._evens_shares = 2, False
+        self.seed: int | None = settings.get("seed")
+        self._seed_is_common, self._has_generator = self.seed is not None, generator is not None
+        if self.seed is None and not sampling:
+            self.seed = arguments.draw_seed(generator)
+        self._opened: _OpenedData | None = None
+        self._prepared: _Prepared | None = None
 
-    def epochs(self) -> Epochs:
-        """It follows the process group, which may start late, and the transform as it changes."""
-        made = self._make()
-        ranks = arguments.choose_rank(self._settings, self._sampler)
-        if made.epochs is None or made.ranks != ranks:
-            made.epochs, made.ranks = self._make_epochs(made, *ranks), ranks
-        return made.epochs
+    def share(self) -> Share:
+        """It looks only for the changes that are quick to see."""
+        opened, prepared = self._opened, self._prepared
+        is_ours = opened and opened.process == os.getpid()
+        if not is_ours or (opened and opened.samples and len(opened.samples) != len(self.dataset)):
+            self._opened = None
+        elif prepared and prepared.settings == self._all_settings():
+            return prepared.share
+        return self._prepare()
 
-    def refresh(self) -> Epochs:
-        """As `epochs`, after the longer look for changes that each pass begins with."""
-        if self._made and self._made.samples != sources.list_samples(self.dataset):
-            self._made = None
-        epochs, made = self.epochs(), self._make()
-        if self.runs_foreign_code and made.ranks:  # It may give another size now.
-            fresh = self._make_epochs(made, *made.ranks)
-            if fresh.job.processor.recipe.views != epochs.job.processor.recipe.views:
-                made.epochs = epochs = fresh
-        return epochs
+    def refresh(self) -> Share:
+        """As `share`, after the longer look for changes that each pass begins with."""
+        if self._opened and self._opened.samples != sources.list_samples(self.dataset):
+            self._opened = None
+        self.share()
+        return self._prepare()
+
+    def count_steps(self) -> int:
+        return len(self.sampling.batch_sampler) if self.sampling else self.share().steps
+
+    def count_examples(self) -> int:
+        return self.share().examples
+
+    def collation(self) -> Collation:
+        assert self._opened and self._prepared
+        config, job = self._prepared.config, self._prepared.share.job
+        has_own_labels = (
+            job.processor.mixer or config.label_offset or config.unlabelled or config.label_maps
+        )
+        target_transform = getattr(self.base_dataset, "target_transform", None)
+        if target_transform and job.processor.mixer:
+            raise ConfigError(
+                "mixup_alpha and cutmix_alpha mix the labels before the target_transform would get "
+                "them. Apply it to the data set's samples, or mix in a collate_fn."
+            )
+        samples = [] if has_own_labels else self._opened.samples
+        return Collation(job, samples, target_transform, self.collate_fn)
 
     @property
     def runs_foreign_code(self) -> bool:
         """Whether the transform has Python steps, whose state a program may change unseen."""
-        transform = self._make().config.transform
-        return transform is not None and any(isinstance(s, InPython) for s in walk([transform]))
+        transform = self._prepared and self._prepared.config.transform
+        return bool(transform and any(isinstance(step, InPython) for step in walk([transform])))
+
+    @property
+    def takes_ranks_from_group(self) -> bool:
+        is_given = self.sampling or any(name in self._settings for name in ("rank", "world_size"))
+        return not is_given and (self._settings["shuffle"] != "none" or self.state_version == 1)
+
+    @property
+    def is_one_of_several(self) -> bool:
+        """Whether other ranks may count on this one to take as many steps as they do."""
+        if self.sampling:
+            return self.sampling.num_replicas > 1 or (process_group() or (0, 1))[1] > 1
+        return self.share().job.order.world_size > 1
+
+    def settle_seed(self, drawn: int | None = None) -> None:
+        """Has the ranks agree on a seed that was neither given nor loaded.
+
+        Args:
+            drawn: In a sampler's pass, the seed that it drew. Only the first one counts.
+        """
+        order, sampling = self.share().job.order, self.sampling
+        world_size = sampling.num_replicas if sampling else order.world_size
+        seed = self.seed = drawn if self.seed is None else self.seed
+        if seed is None or self._seed_is_common or world_size == 1:
+            return
+        assert self._prepared
+        name = f"{len(self.dataset)}-{order.batch_size}-{order.shuffle}"
+        seed = ranks.agree_on_seed(seed, world_size, name, self._prepared.config.stall_timeout_s)
+        if seed is None and self._has_generator and not sampling:
+            raise ConfigError(
+                "without torch.distributed, the ranks cannot agree on a seed from their "
+                "generators. Give them all the same seed in place of generator."
+            )
+        if seed is None:
+            known = sampling and sampling.attribute("seed")
+            seed = known % 2**32 if isinstance(known, int) else 0
+        self.seed, self._seed_is_common = seed, True
 
     def change(self, settings: dict[str, Any]) -> None:
         if fixed := sorted(set(settings) - set(_CHANGEABLE)):
@@ -92,97 +169,119 @@ class Setup:
                 f"reconfigure cannot change {fixed[0]}, only {', '.join(_CHANGEABLE)}. Make a new "
                 "loader, and call its set_epoch."
             )
-        before, self._settings = self._settings, self._settings | settings
-        try:
-            if "image_size" in settings and self._make().config.transform is not None:
+        batch_sampler = self.sampling and "batch_size" in settings and self.sampling.batch_sampler
+        if batch_sampler not in (None, False) and type(batch_sampler) is not data.BatchSampler:
+            raise ConfigError("the batch_sampler decides the batch size. Change it there.")
+        with self.undone_on_error():
+            self._settings = self._settings | settings
+            if self.sampling and "batch_size" in settings:
+                sampler, drop_last = self.sampling.sampler, self.sampling.attribute("drop_last")
+                given = {"batch_size": settings["batch_size"], "drop_remainder": drop_last}
+                self.sampling = arguments.choose_sampling(
+                    sampler, None, self.sampling.generator, given
+                )
+            self.share()
+            assert self._prepared
+            if "image_size" in settings and self._prepared.config.transform is not None:
                 raise ConfigError("the transform decides the image size. Give a new transform.")
-            self.epochs()
-        except ConfigError:
-            self._settings = before
+        if isinstance(self.base_dataset, sources.StoredImages) and "transform" in settings:
+            self.base_dataset.transform = self._settings.pop("transform")
+
+    def follow(self, version: int, order: Mapping[str, Any], seed: int | None) -> None:
+        """Takes on the seed of a state, and the rules of the release that saved it."""
+        if self._settings.get("seed") is None and seed is not None:
+            self.seed, self._seed_is_common = seed, True
+        if order["version"] == 1 != self._settings.get("defaults_version"):
+            self._settings, self._opened = self._settings | {"defaults_version": 1}, None
+        if version != 1:
+            return
+        self.state_version, sampling = 1, self.sampling
+        if sampling and isinstance(sampler := sampling.sampler, _PLAIN_SAMPLERS):
+            # Version 1 read these samplers' arguments, and made an order of its own from them.
+            settings = {
+                "shuffle": order["shuffle"] if sampling.shuffles else "none",
+                "batch_size": sampling.attribute("batch_size"),
+                "drop_remainder": sampling.attribute("drop_last"),
+            }
+            if isinstance(sampler, data.DistributedSampler):
+                settings |= {"rank": sampler.rank, "world_size": sampler.num_replicas}
+                self._evens_shares = sampler.drop_last
+            self._settings, self.sampling = self._settings | settings, None
+
+    @contextlib.contextmanager
+    def undone_on_error(self) -> Iterator[None]:
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            vars(self).update(before)
             raise
-        if isinstance(self.owner, sources.StoredImages) and "transform" in settings:
-            self.owner.transform = self._settings.pop("transform")
-
-    def follow(self, state: object) -> None:
-        """Takes on the defaults of the release that saved the state."""
-        config = self._make().config
-        if isinstance(state, Mapping) and config_for_state(config, state.get("order")) != config:
-            self._settings, self._made = self._settings | {"defaults_version": 1}, None
-
-    def warn_of_shared_images(self) -> None:
-        """Of ranks that read the same images, and of validation on images that were trained on."""
-        made = self._make()
-        config, problem = made.config, None
-        has_rank = "world_size" in self._settings or arguments.is_distributed(self._sampler)
-        if not has_rank and made.ranks == (0, 1) and is_one_of_several(Config()):
-            problem = (
-                "this process is one of several, but torch.distributed is not initialised, so each "
-                "of them gets every image. Call init_process_group, or give rank and world_size."
-            )
-        split = config.validation_fraction, config.seed
-        if made.records.is_split and config.subset != "validation":
-            _trained_splits[config.data_dir] = split
-        elif made.records.is_split and _trained_splits.get(config.data_dir, split) != split:
-            problem = (
-                f"this loader holds out validation images by validation_fraction={split[0]} and "
-                f"seed={split[1]}, but the training loader has other values, and so trains on some "
-                "of them. Give both loaders the same."
-            )
-        if problem and not self._has_warned:
-            self._has_warned = True
-            _log.warning("%s", problem)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_made": None}
+        return vars(self) | {"_opened": None, "_prepared": None}
 
-    def _make(self) -> _Made:
-        made = self._made if self._made and self._made.process == os.getpid() else None
-        if made and made.samples and len(made.samples) != len(self.dataset):
-            made = None
-        transform = self._settings.get("transform", self.owner.transform)
-        given = (self._settings, transform, repr(transform))  # The repr shows a change in place.
-        if made and made.given == given:
-            return made
-        arguments.check_settings(self._settings)
-        single: dict[str, Any] = {"transform": transform, "rank": 0, "world_size": 1}
-        config = load_config(None, **self._settings | single)
-        if config.transform is None:
-            config = dataclasses.replace(config, transform=config.eval_transform)
-        elif config.eval_transform is not None and config.shuffle == "none":
-            _log.warning(
-                "a DataLoader applies transform even when it does not shuffle, so eval_transform "
-                "has no effect. Give the evaluation's steps as transform."
-            )
-        samples = made.samples if made else sources.list_samples(self.dataset)
-        if made:
-            records = made.records
-        elif isinstance(self.owner, sources.StoredImages):
-            records = open_dataset(config, config.subset)
-        else:
-            records = sources.open_image_folder(config, samples, self.owner)
-        if "label_offset" not in self._settings:
-            config = dataclasses.replace(config, label_offset=sources.offset_from_zero(records))
-        self._made = _Made(os.getpid(), given, config, samples, records)
-        return self._made
+    def _all_settings(self) -> dict[str, Any]:
+        settings = {"transform": self.base_dataset.transform} | self._settings
+        settings.setdefault("num_preprocess_threads", ranks.share_of_cores())
+        settings["seed"] = 0 if self.seed is None else self.seed
+        if self.sampling:  # The job has one rank, and each pass gives it its batches.
+            size = self.sampling.attribute("batch_size")
+            rows = size if type(size) is int else 1
+            return settings | {
+                "batch_size": rows,
+                "drop_remainder": False,
+                "rank": 0,
+                "world_size": 1,
+            }
+        default = process_group() if self.takes_ranks_from_group else None
+        rank, world_size = ranks.choose_rank(settings, default or (0, 1))
+        return settings | {"rank": rank, "world_size": world_size}
 
-    def _make_epochs(self, made: _Made, rank: int, world_size: int) -> Epochs:
-        config = dataclasses.replace(
-            made.config,
-            batch_size=made.config.batch_size * world_size,
-            rank=rank,
-            world_size=world_size,
-            seed=arguments.choose_seed(self._settings, self._sampler, self._drawn_seed, world_size),
-        )
-        training = config.shuffle != "none" or config.transform is not None
-        job = make_job(config, made.records, training, choose_backend(config))
-        if isinstance(self.owner, sources.StoredImages):
-            self.owner.count = job.count_records()
-            self.owner.classes = class_names(config, made.records)
-        order = dataclasses.replace(
-            job.order, drop_remainder=config.drop_remainder, restarts_ranks_each_epoch=True
-        )
+    def _prepare(self) -> Share:
+        """It translates the transform anew, since only that shows every change in it."""
+        settings, prepared = self._all_settings(), self._opened and self._prepared
+        config = _load_config(settings)
+        if (opened := self._opened) is None:
+            samples = sources.list_samples(self.dataset)
+            if isinstance(self.base_dataset, sources.StoredImages):
+                records = open_dataset(config, config.subset)
+            else:
+                records = sources.open_image_folder(config, samples, self.base_dataset)
+            self._opened = opened = _OpenedData(os.getpid(), samples, records)
+        if "label_offset" not in settings:
+            offset = sources.offset_from_zero(opened.records)
+            config = dataclasses.replace(config, label_offset=offset)
+        is_same = prepared and prepared.config == config
+        if prepared and is_same and not self.runs_foreign_code:
+            self._prepared = prepared._replace(settings=settings)
+            return prepared.share
+        asked = self._settings.keys() if opened.samples else None
+        job = make_loader_job(config, opened.records, asked, self.collate_fn is not None)
+        if prepared and is_same and prepared.share.job.processor.columns == job.processor.columns:
+            return prepared.share  # Python steps give the size that they gave, so the cache stays.
+        if isinstance(self.base_dataset, sources.StoredImages):
+            self.base_dataset.count = job.count_records()
+            self.base_dataset.classes = class_names(config, opened.records)
         # One allocator serves all passes, so that none begins with fresh pages.
         recycling = RecyclingAllocator(4 * len(job.processor.recipe.views))
         allocate = allocate_pinned if self._pins and torch.cuda.is_available() else recycling
-        job = dataclasses.replace(job, order=order, allocate=allocate)
-        return Epochs(job, getattr(self._sampler, "drop_last", False))
+        share = Share(dataclasses.replace(job, allocate=allocate), self._evens_shares)
+        self._prepared = _Prepared(settings, config, share)
+        return share
+
+
+def _load_config(settings: dict[str, Any]) -> Config:
+    arguments.check_settings(settings)
+    config = arguments.FRONT.load_config(**settings | {"rank": 0, "world_size": 1})
+    if config.transform is not None and config.eval_transform is not None:
+        raise ConfigError(
+            "a DataLoader applies transform whether or not it shuffles, so eval_transform would "
+            "have no effect. Give each loader its steps as transform."
+        )
+    return dataclasses.replace(
+        config,
+        transform=config.eval_transform if config.transform is None else config.transform,
+        batch_size=config.batch_size * settings["world_size"],
+        rank=settings["rank"],
+        world_size=settings["world_size"],
+    )

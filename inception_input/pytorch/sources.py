@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import operator
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,10 @@ from inception_input.discovery.folder_layout import FileGroup, Layout
 from inception_input.discovery.source import Dataset, numbered
 from inception_input.errors import ConfigError
 
-Samples = Sequence[tuple[str, int]]
+Samples = Sequence[tuple[str, Any]]
+
+_PATCH = "Keep PyTorch's DataLoader, and speed it up with inception_input.patch()."
+_MOST_CLASSES = 1 << 16  # Beyond the data set's own, a label is taken for an id.
 
 # An ImageFolder has already settled what these would.
 _SELECTING = (
@@ -66,24 +70,17 @@ def image_folder_of(dataset: Any, settings: Mapping[str, Any]) -> Any:
     if module is None or not isinstance(folder, module.DatasetFolder):
         raise ConfigError(
             f"a {name} cannot be taken over, because only its own code knows where its images "
-            "are. Give an ImageFolder, a Subset of one, or the path of a folder of images, tars, "
-            "Parquet files or TFRecords."
+            f"are. {_PATCH} Or give an ImageFolder, a Subset of one, or the path of the data."
         )
     if not _reads_like(folder, module.DatasetFolder):
         raise ConfigError(
-            f"{name} has a __getitem__ of its own, which would never be called. Give a plain "
-            "ImageFolder, with features=['filename'] for paths or transforms.Views for several "
-            "crops."
+            f"{name} has a __getitem__ of its own, which would never be called. {_PATCH} Or give "
+            "a plain ImageFolder, with features=['filename'] for the paths."
         )
     if folder.loader not in (module.default_loader, module.pil_loader):
         raise ConfigError(
-            f"the {name} has a loader of its own, which would never be called. Leave it out, and "
-            "put any further work on an image into the transform."
-        )
-    if folder.target_transform is not None:
-        raise ConfigError(
-            f"the {name} has a target_transform, which would never be called. Leave it out, and "
-            "apply it to each batch's labels or to the data set's samples."
+            f"the {name} has a loader of its own, which would never be called. {_PATCH} Or put "
+            "its work into the transform."
         )
     if given := [setting for setting in _SELECTING if setting in settings]:
         raise ConfigError(
@@ -102,16 +99,31 @@ def open_image_folder(config: Config, samples: Samples, folder: Any) -> Dataset:
     def from_root(directory: str) -> str:
         return "" if (path := os.path.relpath(directory or ".", root)) == "." else path
 
-    split = ((*os.path.split(path), int(label)) for path, label in samples)
+    labels = _class_numbers([target for _, target in samples], len(folder.classes))
+    if labels is None and (config.class_balance or config.mixup_alpha or config.cutmix_alpha):
+        raise ConfigError(
+            "class_balance, mixup_alpha and cutmix_alpha need targets that number the classes from "
+            "0. Number the samples so, or use a sampler and a collate_fn."
+        )
+    labels = labels or [0] * len(samples)
+    split = ((*os.path.split(path), n) for (path, _), n in zip(samples, labels, strict=True))
     groups = [
         FileGroup(from_root(directory), "/".join(name for _, name, _ in files), str(label))
         for (directory, label), files in itertools.groupby(split, lambda file: file[::2])
     ]
-    count = 1 + max(int(label) for _, label in samples)
+    count = 1 + max(labels)
     opened = open_listed_files(config, Layout(root, groups, list(map(str, range(count)))))
     names = list(map(str, folder.classes))
     # A program may have given the samples labels of its own.
     return opened if count > len(names) else dataclasses.replace(opened, classes=numbered(names))
+
+
+def _class_numbers(targets: list[Any], num_classes: int) -> list[int] | None:
+    try:
+        labels = list(map(operator.index, targets))
+    except TypeError:
+        return None
+    return labels if max(labels) < max(_MOST_CLASSES, num_classes, len(labels)) else None
 
 
 def _reads_like(dataset: Any, kind: Any) -> bool:

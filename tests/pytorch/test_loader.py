@@ -1,9 +1,9 @@
 import copy
 import gc
+import itertools
 import json
 import pickle
 
-import numpy as np
 import pytest
 
 import inception_input as ii
@@ -21,32 +21,7 @@ from torchvision.datasets import ImageFolder  # noqa: E402
 from torchvision.transforms import v2  # noqa: E402
 
 from inception_input.pytorch import DataLoader  # noqa: E402
-
-RANDOM = [T.RandomResizedCrop(8), T.RandomHorizontalFlip()]
-
-
-def fixed(size=16):
-    steps = [
-        v2.Resize(20),
-        v2.CenterCrop(size),
-        v2.ToImage(),
-        v2.ToDtype(torch.float32, scale=True),
-    ]
-    return v2.Compose(steps)
-
-
-def numbered(folder, **arguments):
-    """A loader over `write_shards`, whose labels tell the records apart."""
-    defaults = {"batch_size": 4, "shuffle": True, "transform": RANDOM, "min_after_dequeue": 5}
-    return DataLoader(folder, **defaults | arguments)
-
-
-def labels(batches):
-    return [batch[1].tolist() for batch in batches]
-
-
-def assert_same(first, second):
-    torch.testing.assert_close(list(map(list, first)), list(map(list, second)), rtol=0, atol=0)
+from tests.pytorch.support import RANDOM, assert_same, fixed, labels, numbered  # noqa: E402
 
 
 @pytest.mark.parametrize("drop_last", [False, True])
@@ -131,22 +106,25 @@ def test_ranks_take_equal_steps_and_repeat_only_if_they_must(tmp_path, shuffle, 
         assert_same(resumed, shares[2][step:])
 
 
-@pytest.mark.parametrize("drop_last", [False, True])
-def test_a_distributed_sampler_gives_rank_seed_and_epoch(photos, drop_last):
-    folder = ImageFolder(photos, fixed())
+@pytest.mark.parametrize(("before", "after"), [(4, 1), (4, 2), (2, 4), (1, 2)])
+@pytest.mark.parametrize("count", [17, 18, 19])
+def test_other_ranks_take_over_the_last_step_without_a_loss(tmp_path, before, after, count):
+    write_shards(tmp_path, [count])
 
-    def names(rank, seed, epoch):
-        sampler = data.DistributedSampler(folder, 2, rank, seed=seed, drop_last=drop_last)
-        loader = DataLoader(folder, 5, sampler=sampler, features=["filename"])
-        sampler.set_epoch(epoch)
-        assert loader.sampler is sampler
-        assert len(loader) == len(data.DataLoader(folder, 5, sampler=sampler))
-        return [name for _, _, features in loader for name in features["filename"]]
+    def make(ranks):
+        arguments = {"batch_size": 8 // ranks, "shuffle": "global", "world_size": ranks}
+        return [numbered(tmp_path, rank=rank, **arguments) for rank in range(ranks)]
 
-    both = names(0, 1, 4) + names(1, 1, 4)
-    assert len(both) == len(set(both)) == 21 - drop_last
-    assert names(0, 1, 4) == both[: 11 - drop_last]
-    assert names(0, 2, 4) != names(0, 1, 4) != names(0, 1, 5)
+    seen = []
+    for loader in make(before):
+        seen += labels(itertools.islice(loader, 2))
+    state = loader.state_dict()
+    for loader in make(after):
+        loader.load_state_dict(state)
+        seen += labels(loader)
+    seen = list(itertools.chain(*seen))
+    assert set(seen) == set(range(count))
+    assert len(seen) == count or before < after
 
 
 @pytest.mark.parametrize("names_epoch", [False, True])
@@ -171,7 +149,7 @@ def test_a_resumed_loop_sees_the_very_next_batch(tmp_path, names_epoch):
 
 def test_a_stored_state_still_resumes(tmp_path):
     stored = json.loads((ROOT / "tests/fixtures/v1/loader_state.json").read_text())
-    loader = numbered(ROOT / "tests/fixtures/v1/shards", features=["filename"])
+    loader = numbered(ROOT / "tests/fixtures/v1/shards", features=["filename"], seed=None)
     loader.load_state_dict(stored["state"])
     assert [features["filename"] for *_, features in loader] == stored["next"]
 
@@ -181,7 +159,7 @@ def test_a_stored_state_still_resumes(tmp_path):
     [
         ({}, {"seed": 3}, "seed is 3"),
         ({}, {"batch_size": 2}, "batch_size times the number of ranks is 2, but was 4"),
-        ({"version": 2}, {}, "Upgrade"),
+        ({"version": 3}, {}, "Upgrade"),
         ({"step": "1"}, {}, "state_dict"),
         ({"order": None}, {}, "state_dict"),
     ],
@@ -197,7 +175,7 @@ def test_a_state_that_does_not_fit_is_refused(tmp_path, change, arguments, messa
 def test_the_next_epoch_is_read_ahead_until_the_loader_goes(tmp_path):
     write_shards(tmp_path, [9])
     calls = []
-    loader = numbered(tmp_path, transform=[*RANDOM, T.Map(lambda x, _: calls.append(1) or x)])
+    loader = numbered(tmp_path, transform=[*RANDOM[:2], T.Map(lambda x, _: calls.append(1) or x)])
     calls.clear()
     assert len(list(loader)) == 3
     wait_until(lambda: len(calls) >= 9 + 4)
@@ -227,11 +205,11 @@ def test_views_targets_memory_format_and_device(photos):
     *_, (_, targets) = DataLoader(photos, 6, True, transform=RANDOM, mixup_alpha=1)
     torch.testing.assert_close(targets.sum(1), torch.ones(3))
     loader = DataLoader(
-        photos, 4, transform=RANDOM, channels_last=True, device="cpu", pin_memory=True
+        photos, 4, transform=RANDOM, seed=0, channels_last=True, device="cpu", pin_memory=True
     )
     batches = list(loader)
     assert all(x.is_contiguous(memory_format=torch.channels_last) for x, _ in batches)
-    assert_same(batches, DataLoader(photos, 4, transform=RANDOM, persistent_workers=True))
+    assert_same(batches, DataLoader(photos, 4, transform=RANDOM, seed=0, persistent_workers=True))
     assert next(iter(DataLoader(photos, transform=RANDOM, device="meta")))[0].is_meta
 
 
@@ -239,6 +217,8 @@ def test_skipped_records_leave_no_row(tmp_path):
     records = [example(n, b"broken" if n in (1, 6) else None) for n in range(7)]
     write_shard(tmp_path / "train-0", records)
     assert labels(numbered(tmp_path, shuffle=False, max_bad_records=2)) == [[0, 2, 3], [4, 5]]
+    singly = numbered(tmp_path, batch_size=1, shuffle=False, max_bad_records=2)
+    assert labels(singly) == [[0], [2], [3], [4], [5]]
     loader = numbered(tmp_path, shuffle=False)
     with pytest.raises(ii.DataError, match="max_bad_records"):
         list(loader)
@@ -274,11 +254,42 @@ def test_a_copy_for_another_process_gives_the_same(photos):
         assert_same(other, loader)
 
 
-def test_each_loader_draws_its_seed_from_a_generator(tmp_path):
+@pytest.mark.parametrize("has_generator", [False, True])
+def test_each_loader_draws_its_seed_from_the_generator(tmp_path, has_generator):
     write_shards(tmp_path, [20])
-    one, other = (torch.Generator().manual_seed(5) for _ in range(2))
-    first, second, again = (labels(numbered(tmp_path, generator=g)) for g in (one, one, other))
-    assert again == first != second
+
+    def orders(seed):
+        generator = torch.Generator().manual_seed(seed) if has_generator else None
+        torch.manual_seed(0 if has_generator else seed)
+        return [labels(numbered(tmp_path, seed=None, generator=generator)) for _ in range(2)]
+
+    (first, second), again, other = orders(1), orders(1), orders(2)
+    assert again == [first, second] != other
+    assert first != second
+
+
+def test_a_state_brings_its_seed(tmp_path):
+    write_shards(tmp_path, [20])
+    loader, resumed = numbered(tmp_path, seed=None), numbered(tmp_path, seed=None)
+    resumed.load_state_dict(loader.state_dict())
+    assert_same(resumed, loader)
+
+
+def test_under_a_process_group_only_a_loader_that_shuffles_is_shared_out(tmp_path, monkeypatch):
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    write_shards(tmp_path, [24])
+    monkeypatch.setattr("inception_input.pytorch.ranks.usable_cores", lambda: 8)
+    loaders = [numbered(tmp_path, shuffle=shuffle) for shuffle in (False, True)]
+    torch.distributed.init_process_group("fake", rank=1, world_size=4, store=FakeStore())
+    try:
+        assert [len(loader.sampler) for loader in loaders] == [24, 6]
+        assert (
+            [len(labels(x)) for x in loaders] == [len(x.batch_sampler) for x in loaders] == [6, 2]
+        )
+        assert loaders[1]._setup.share().job.backend.concurrency == 2
+    finally:
+        torch.distributed.destroy_process_group()
 
 
 def test_a_look_at_another_pass_does_not_move_the_state(tmp_path):
@@ -300,28 +311,6 @@ def test_python_steps_may_change_between_passes(photos):
         wait_until(lambda: not our_threads())
 
 
-@pytest.mark.parametrize(
-    ("step", "warning"),
-    [(np.array, "NumPy array"), (lambda _: torch.ones(3, 2, 2).long(), "int64")],
-)
-def test_a_result_that_arrives_in_another_form_is_warned_of(photos, caplog, step, warning):
-    next(iter(DataLoader(ImageFolder(photos, step))))
-    assert sum(warning in message for message in caplog.messages) == 1
-
-
-def test_overlaps_are_warned_of(photos, caplog, monkeypatch):
-    split = {"validation_fraction": 0.3, "transform": RANDOM}
-    list(DataLoader(photos, 4, True, seed=1, **split))
-    list(DataLoader(photos, 4, subset="validation", seed=1, **split))
-    monkeypatch.setenv("WORLD_SIZE", "2")
-    list(DataLoader(photos, 4, transform=RANDOM, world_size=1))
-    assert not caplog.messages
-    list(DataLoader(photos, 4, transform=RANDOM))
-    list(DataLoader(photos, 4, subset="validation", **split))
-    assert "init_process_group" in caplog.messages[0]
-    assert "trains on some of them" in caplog.messages[1]
-
-
 class WithPaths(ImageFolder):
     def __getitem__(self, index):
         return *super().__getitem__(index), self.samples[index][0]
@@ -330,26 +319,30 @@ class WithPaths(ImageFolder):
 @pytest.mark.parametrize(
     ("make", "cure"),
     [
-        (lambda f: DataLoader(f, collate_fn=list), "mixup_alpha"),
         (lambda f: DataLoader(f, worker_init_fn=print), "seed"),
-        (
-            lambda f: DataLoader(f, sampler=data.WeightedRandomSampler([1] * 21, 21)),
-            "class_balance",
-        ),
-        (lambda f: DataLoader(f, sampler=data.SubsetRandomSampler([1])), "Subset"),
-        (lambda f: DataLoader(f, sampler=data.RandomSampler(f, num_samples=3)), "data_fraction"),
-        (lambda f: DataLoader(f, shuffle=True, sampler=data.SequentialSampler(f)), "Leave shuffle"),
-        (lambda f: DataLoader(f, batch_sampler=[[0, 1]]), "batch_size"),
+        (lambda f: DataLoader(f, shuffle=True, sampler=range(3)), "Leave shuffle"),
+        (lambda f: DataLoader(f, sampler=range(3), repeats=2), "Leave repeats"),
+        (lambda f: DataLoader(f, 2, batch_sampler=[[0, 1]]), "batch_size"),
+        (lambda f: list(DataLoader(f, sampler=[21])), "21, which is no index"),
+        (lambda f: list(DataLoader(f, sampler=[0.5])), "0.5, which is no index"),
+        (lambda f: list(DataLoader(f, batch_sampler=[0])), "Pass it as sampler"),
+        (lambda f: list(DataLoader(f, batch_sampler=[[]])), "empty batch"),
+        (lambda f: DataLoader(f, label_smoothing=0.1), "CrossEntropyLoss"),
+        (lambda f: DataLoader(f, eval_transform=RANDOM), "as transform"),
+        (lambda f: DataLoader(ImageFolder(f.root)), "image_size"),
+        (lambda f: DataLoader(f, transform=v2.Resize((8, 8))), "ToTensor"),
+        (lambda f: DataLoader(f, transform=lambda image: image), "ToTensor"),
+        (lambda f: list(DataLoader(f, rank=0, world_size=2, generator=torch.Generator())), "seed"),
         (lambda f: DataLoader(f, None), "batch_size=1"),
         (lambda f: DataLoader(f, num_epochs=3), "loop over the loader"),
         (lambda f: DataLoader(f, world_size=2), "Give both"),
         (lambda f: DataLoader(f, validation_fraction=0.1), "Subset"),
         (lambda f: DataLoader(f, device="gpu"), "'cuda'"),
         (lambda f: DataLoader(f, sed=1), "seed"),
-        (lambda f: DataLoader(f + f), "Give an ImageFolder"),
+        (lambda f: DataLoader(f + f), "give an ImageFolder"),
         (lambda f: DataLoader(data.Subset(f, [21])), "beyond"),
-        (lambda f: DataLoader(WithPaths(f.root)), "filename"),
-        (lambda f: DataLoader(ImageFolder(f.root, target_transform=abs)), "each batch's labels"),
+        (lambda f: DataLoader(WithPaths(f.root)), r"patch\(\)"),
+        (lambda f: DataLoader(ImageFolder(f.root, fixed(), abs), mixup_alpha=1), "collate_fn"),
         (lambda f: DataLoader(ImageFolder(f.root, loader=open)), "into the transform"),
     ],
 )

@@ -51,7 +51,7 @@ def assert_whole_epochs(out, kind, ranks):
         ("plain", [], 1, [8]),
         ("plain", TORCHRUN, 2, [4]),
         ("accelerate", TORCHRUN, 2, [4]),
-        ("lightning", [], 1, [2, 6]),
+        ("lightning-sampler", [], 1, [2, 6]),
         ("lightning-ddp", [], 2, [4]),
     ],
     ids=["plain", "torchrun", "accelerate", "lightning", "lightning-ddp"],
@@ -63,7 +63,7 @@ def test_a_killed_run_sees_the_batches_of_a_whole_one(
     train(trainer, launcher, photos, whole)
     assert_whole_epochs(whole, "train", ranks)
     if "lightning" in trainer:
-        assert_whole_epochs(whole, "val", ranks)
+        assert_whole_epochs(whole, "val", 1)  # Each rank has them all.
         assert len(log(whole, "sanity", 0)) == 2
     for step in fatal_steps:
         train(trainer, launcher, photos, broken, step)

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import torch
+from torch.utils.data import RandomSampler
 from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
@@ -19,7 +20,16 @@ EPOCHS, CHECKPOINT = 3, OUT / "last.ckpt"
 
 def make_loader(shuffle):
     steps = [v2.RandomResizedCrop(8), v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]
-    return DataLoader(ImageFolder(DATA, v2.Compose(steps)), 4, shuffle, features=["filename"])
+    folder = ImageFolder(DATA, v2.Compose(steps))
+    torch.manual_seed(int(os.environ.get("LOCAL_RANK", "0")))  # The ranks must still agree.
+    if shuffle and TRAINER == "lightning-sampler":
+        return DataLoader(
+            folder,
+            4,
+            sampler=RandomSampler(folder, generator=torch.Generator()),
+            features=["filename"],
+        )
+    return DataLoader(folder, 4, shuffle, features=["filename"])
 
 
 def make_model():
@@ -115,7 +125,7 @@ if __name__ == "__main__":
     {
         "plain": plain,
         "accelerate": accelerate,
-        "lightning": lightning,
+        "lightning-sampler": lightning,
         "lightning-limited": lambda: lightning(limit_train_batches=2),
         "lightning-ddp": lambda: lightning(2, strategy="ddp"),
     }[TRAINER]()
