@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import itertools
-import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,12 +15,12 @@ from inception_input.errors import ConfigError, DataError
 from inception_input.files.delimited import declared_delimiter, sniff_delimiters
 from inception_input.files.text import file_encoding
 
-_log = logging.getLogger(__name__)
-
 _SNIFFED_CHARACTERS = 1 << 16
 _PREAMBLE_ROWS = 8
 # Small enough that a block's cells are still in the cache when they are converted.
 _BLOCK_ROWS = 512
+_TOTALS = ("total", "totals", "sum", "grand total")
+_MISSING = ("na", "n/a", "null", "none", "nil", "missing", "unknown")
 _CLEAR_DECIMAL_COMMA = re.compile(r"[-+]?(\d*,\d{1,2}|\d*,\d{4,}|0,\d+|\d{4,},\d+)([eE][-+]?\d+)?")
 
 
@@ -88,6 +87,7 @@ def parse_blocks(path: str, form: CsvFormat) -> Iterator[list[NDArray[Any]]]:
 class _Parser:
     def __init__(self, path: str, file: TextIO, form: CsvFormat) -> None:
         self._path, self._columns, self._header = path, form.columns, form.header
+        self._sums = np.zeros(sum(column.numeric for column in form.columns))
         sample = file.read(_SNIFFED_CHARACTERS)
         file.seek(0)
         self._declares_delimiter = declared_delimiter(sample) is not None
@@ -113,14 +113,25 @@ class _Parser:
         line, rows = line + _count_lines(rows[:skipped]), rows[skipped:]
         while True:
             if block := self._convert_quickly(rows) or self._convert_with_care(line, rows):
+                self._refuse_totals(line, rows, block)
                 yield block
-            last = next((row for row in reversed(rows) if not _is_blank(row)), [""])
             line, rows = self._read(_BLOCK_ROWS)
             if not rows:
                 break
-        if last[0].strip().casefold() in ("total", "totals", "sum", "grand total"):
-            _log.warning(
-                "%s: the last row, %s, is read as data; remove it if it is a sum", self._path, last
+
+    def _refuse_totals(self, line: int, rows: list[list[str]], block: list[NDArray[Any]]) -> None:
+        """A spreadsheet's last row may be called Total, and hold the sums of those above it."""
+        numbers = [values for values in block if values.dtype != object]
+        with np.errstate(all="ignore"):
+            self._sums = self._sums + np.array([v.sum(dtype=np.float64) for v in numbers])
+        last = next(n for n in reversed(range(len(rows))) if not _is_blank(rows[n]))
+        if rows[last][0].strip(" :").casefold() in _TOTALS and any(
+            own and np.isclose(total, 2 * own, rtol=1e-3)
+            for total, own in zip(self._sums, (float(v[-1]) for v in numbers), strict=True)
+        ):
+            raise self._error(
+                line + _count_lines(rows[:last]),
+                f"the row {rows[last]!r:.100} is the sum of the others, and no data. Remove it",
             )
 
     def _read(self, count: int) -> tuple[int, list[list[str]]]:
@@ -157,20 +168,16 @@ class _Parser:
         titles = list(itertools.takewhile(lambda item: self._may_be_title(item[1]), filled))
         for n, row in filled[len(titles) :][:1]:
             cells = zip(row, self._columns, strict=False)
-            numbers = [
-                _is_number(cell) for cell, column in cells if column.numeric and cell.strip()
-            ]
-            if not all(numbers):
-                doubtful = any(numbers) or any(
-                    len(title) == len(self._columns) for _, title in titles
-                )
-                if doubtful and not self._header:
-                    _log.warning(
-                        "%s: taking all up to line %d, %s, for a title and header; set "
-                        "header= to be sure",
-                        self._path,
+            texts = [cell.strip() for cell, column in cells if column.numeric and cell.strip()]
+            if not all(map(_is_number, texts)):
+                # Rows of a name and empty cells may be data, and one word after them a slip.
+                follows_data = any(len(title) == len(self._columns) for _, title in titles)
+                is_clear = all(map(_is_title, texts)) and len(texts) > follows_data
+                if not (self._header or is_clear):
+                    raise self._error(
                         line + _count_lines(rows[:n]),
-                        row,
+                        f"the row {row!r:.100} may be a header, or data with a wrong cell. "
+                        "Correct the cell, or set header=True",
                     )
                 return n + 1
         if self._header:  # Then it is the first row of full width.
@@ -265,6 +272,12 @@ def _is_number(cell: str) -> bool:
         )
         is not None
     )
+
+
+def _is_title(cell: str) -> bool:
+    """Whether it is a word, and neither a mistyped number nor a sign for a missing or wrong one."""
+    is_word = re.match(r"[^\w#]*[^\W\d]", cell) or re.match(r"# ", cell)
+    return bool(is_word) and not _is_number(cell) and cell.strip("<>.").casefold() not in _MISSING
 
 
 def _count_lines(rows: Sequence[Sequence[str]]) -> int:

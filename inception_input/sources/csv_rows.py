@@ -56,8 +56,8 @@ def read_csv(
         num_epochs: The number of passes over the files, or None for no end.
         num_readers: The number of files that are read at once. It does not change the order.
         seed: It decides the order, if `shuffle` is set.
-        header: Whether each file has a header. By default, a file has one if the first cell of a
-            numeric column is not a number.
+        header: Whether each file has a header. By default, a file has one if its numeric
+            columns all start with words. A first row that may be either is refused.
         features, labels: Column numbers, counted from 0. With either, a row is `(features,
             labels)`, and the one that is left out takes the other columns. A list gives a vector,
             and a single number gives a single value.

@@ -57,18 +57,29 @@ def test_faults_name_the_file_the_line_and_the_cause(tmp_path, text, expected):
         list(read(tmp_path, text))
 
 
-def test_spaces_after_commas_and_a_total_row(tmp_path, caplog):
+def test_a_space_after_every_comma_is_no_part_of_the_text(tmp_path):
     assert list(read(tmp_path, "1, a\n2, b\n", [0, ""])) == [(1, "a"), (2, "b")]
     assert list(read(tmp_path, "1, a\n2,b\n", [0, ""])) == [(1, " a"), (2, "b")]
-    assert not caplog.text
+
+
+def test_a_last_row_called_total_is_refused_only_if_it_is_the_sum(tmp_path):
     assert len(list(read(tmp_path, CLEAN + "Total,1,2\n"))) == 4
-    assert "remove it if it is a sum" in caplog.text
+    with pytest.raises(DataError, match=r"line 1001: .* is the sum"):
+        list(read(tmp_path, "a,2,0.5\n" * 1000 + "Total,2000,\n\n"))
 
 
-def test_doubtful_first_rows_are_not_dropped_in_silence(tmp_path, caplog):
+@pytest.mark.parametrize(
+    "first",
+    ["a,5,?", "a,?,?", "a,N/A,", "a,#DIV/0!,", "a,5x,", "a,five,2", "a,,\nb,x,", "id,2019,x"],
+)
+def test_a_first_row_that_may_be_data_is_dropped_only_if_it_is_called_a_header(tmp_path, first):
+    with pytest.raises(DataError, match="may be a header, or data"):
+        list(read(tmp_path, f"{first}\n{CLEAN}"))
+    assert list(read(tmp_path, f"{first}\n{CLEAN}", header=True)) == ROWS
+
+
+def test_text_columns_need_help_with_doubtful_headers_and_delimiters(tmp_path):
     assert list(read(tmp_path, "name,\nBob,1\n", ["", 0], header=True)) == [("Bob", 1)]
-    assert list(read(tmp_path, "a,\nb,\nc,x\nd,3\n", ["", 0])) == [("d", 3)]
-    assert "up to line 3" in caplog.text
     with pytest.raises(DataError, match="Set delimiter="):
         next(read(tmp_path, "a;b,x\nc;d,y\n", ["", ""]))
 
