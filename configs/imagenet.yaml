@@ -40,4 +40,5 @@ optimization:
   moving_average_decay: 0.9999
 
 training:
+  train_dir: runs/imagenet
   max_steps: 10000000

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import logging
+import re
 from collections.abc import Iterator
 
 from inception_input.assembly.datasets import (
@@ -33,14 +34,16 @@ _REMOTE_READERS = 16
 
 
 def evaluation_subset(config: Config) -> str:
-    """The subset that evaluation reads when it is given none."""
-    if "train" not in config.subset.lower() and config.subset != "validation":
-        _log.warning(
-            "evaluating the subset 'validation', because the setting subset (%r) names the one to "
-            "train on. For that one, pass subset=%r to Pipeline, or --subset=%s to evaluate.",
-            *[config.subset] * 3,
+    """The subset that evaluation reads when it is given none. Raises ConfigError if in doubt."""
+    if "train" in config.subset.lower():
+        return "validation"
+    if not re.search("test|val|dev|held|holdout", config.subset.lower()):
+        raise ConfigError(
+            f"subset is {config.subset!r}, which may be the one to train on or the one to "
+            "evaluate. Name the one to evaluate in Pipeline(config, subset=...), or give evaluate "
+            "its --subset."
         )
-    return "validation"
+    return config.subset
 
 
 def make_order(config: Config, dataset: Dataset, training: bool) -> Order:
@@ -124,12 +127,6 @@ def require_batch_memory(size: int) -> None:
 
 def recipe_for(config: Config, dataset: Dataset, training: bool) -> Recipe:
     """It has its sizes, for which a few records may have to be read."""
-    if not training and config.transform is not None and config.eval_transform is None:
-        _log.warning(
-            "transform is set but eval_transform is not, so evaluation takes Inception's central "
-            "crop at image_size %d, without the transform's scaling. Set eval_transform.",
-            config.image_size,
-        )
     examples = _first_examples(dataset, make_parser(config, dataset))
     return size_recipe(make_recipe(config, training), examples, config.seed)
 

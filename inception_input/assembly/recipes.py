@@ -83,7 +83,11 @@ def make_mixer(config: Config, recipe: Recipe, num_classes: int | None) -> Mixer
 
 
 def _inceptions_recipe(config: Config, training: bool) -> Recipe:
-    size = (config.image_size, config.image_size)
+    view = View((), (config.image_size, config.image_size), config.dtype)
+    if not training and config.transform is not None:
+        view = _as_in_training(config, view)
+    size = view.size
+    assert size is not None
     if training:
         nodes = inception.training_preset(
             inception.crop_node(
@@ -97,7 +101,7 @@ def _inceptions_recipe(config: Config, training: bool) -> Recipe:
         resize = inception.resize_node(size, "bilinear", config.resize_grid)
         nodes = inception.evaluation_preset(config.central_fraction, resize)
     recipe = Recipe(
-        (View(nodes, size, config.dtype),),
+        (dataclasses.replace(view, nodes=nodes),),
         fast_dct=config.dct_method == "fast",
         scaled_decode=config.scaled_decode,
         pillow_cmyk=False,
@@ -105,6 +109,20 @@ def _inceptions_recipe(config: Config, training: bool) -> Recipe:
     if training and config.area_range[1] < 1:
         _warn_of_whole_images(recipe, config)
     return recipe
+
+
+def _as_in_training(config: Config, plain: View) -> View:
+    """The size, type and scaling that the central crop takes from `transform`."""
+    view = make_recipe(config, True).views[0]
+    if config.defaults_version == 1 and not view.is_normalised:
+        return plain  # Such a run's model was built for it.
+    if view.size is None or view.ends_in_python or view.channels != plain.channels:
+        raise ConfigError(
+            "evaluation needs the size and the values that transform gives, and the central crop "
+            "cannot follow its steps. Set eval_transform, such as to Resize, CenterCrop and the "
+            "steps that transform ends in."
+        )
+    return view
 
 
 def _warn_of_whole_images(recipe: Recipe, config: Config) -> None:

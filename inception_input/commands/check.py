@@ -1,6 +1,6 @@
 """Verifies every checksum, image, label and box, and describes the data.
 
-  python -m inception_input.check_shards --data_dir=shards [--json]
+  inception-input check photos
 
 It checks the subsets train and validation or, where there are none, every shard in the folder.
 The exit status is 1 if anything is damaged.
@@ -20,6 +20,7 @@ from inception_input.inspection.checking import check_subset, format_report
 from inception_input.schema import Settings, setting, settings_of
 
 REPORT_VERSION = 1
+_COMMON = ("json", "subset", "file_pattern", "labels_file", "unlabelled", "config")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +31,7 @@ class _Options(Settings):
 def main(argv: Sequence[str]) -> int:
     """Runs the command, and returns its exit status."""
     flags = [*settings_of(_Options).values(), *config_flags(["data", "workers", "faults"])]
-    given = parse_flags(argv, flags, __doc__)
+    given = parse_flags(argv, flags, __doc__, _COMMON)
     as_json = given.pop("json", False)
     config = load_config(given.pop("config", None), **given)
     datasets = _find_subsets(config, only_one="subset" in given)

@@ -16,11 +16,13 @@ from pathlib import Path
 from inception_input.assembly import evaluation_subset, open_dataset
 from inception_input.commands.flags import config_flags, parse_flags
 from inception_input.config import Config
+from inception_input.config.loading import config_for_state
 from inception_input.discovery.source import Dataset
 from inception_input.errors import ConfigError, log, require_tensorflow
-from inception_input.training import inputs, saved_run, setup
+from inception_input.files.atomic import require_ours
+from inception_input.training import saved_run, setup
 from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
-from inception_input.training.confusion import write_class_reports
+from inception_input.training.confusion import require_room_for_reports, write_class_reports
 from inception_input.training.description import name_outputs, read_description
 
 FLAGS = config_flags(
@@ -36,25 +38,24 @@ def main(argv: Sequence[str]) -> None:
     subset = given.pop("subset", None)
     config, path, folder = saved_run.find_run(given)
     setup.require_classes(config)
-    has_config = "config" in given or (folder / setup.CONFIG_NAME).exists()
     if path.suffix == ".keras":
         raise ConfigError(f"evaluate reads checkpoints, and not {path}. Name the run's train_dir.")
-    subset = subset or evaluation_subset(config)
-    config = dataclasses.replace(setup.with_cluster_rank(config), data_format="channels_last")
-    inputs.require_evaluation(config)
-    dataset = open_dataset(config, subset)
     checkpoints = _watch(config, path)
-    checkpoint = next(checkpoints)
-    if not has_config:
-        log.warning(
-            "%s had no %s, so the image size and scaling are the defaults or the flags', and may "
-            "not be training's. Copy that file from the train_dir, or give the run's --config.",
-            folder,
-            setup.CONFIG_NAME,
-        )
-    config = dataclasses.replace(config, model=checkpoint.model)
+    checkpoint = next(checkpoints)  # Only now is it sure that training has stored its settings.
+    config, trained = saved_run.read_run(given, folder)
+    if not subset:
+        is_trained_on = trained and trained.subset == config.subset
+        subset = "validation" if is_trained_on else evaluation_subset(config)
+    config = config_for_state(setup.with_cluster_rank(config), checkpoint.input_state(0))
+    config = dataclasses.replace(config, data_format="channels_last", model=checkpoint.model)
+    setup.require_whole_urls(config)
     setup.check_model(config)
+    dataset = open_dataset(config, subset)
+    if trained and dataset.is_split:
+        _require_same_split(config, trained)
     results = setup.local_folder("eval_dir", config.eval_dir or str(folder / "eval"))
+    require_ours(results / saved_run.METRICS_NAME, "eval_dir", saved_run.is_metrics)
+    require_room_for_reports(results)
 
     with setup.quiet_start(config):
         from inception_input.training.devices import Devices
@@ -89,6 +90,19 @@ def main(argv: Sequence[str]) -> None:
             if config.run_once:
                 return
             checkpoint = next(checkpoints)
+
+
+def _require_same_split(config: Config, trained: Config) -> None:
+    """Another way of holding out would choose images that the model has learned."""
+    if not trained.validation_fraction and trained.data_dir != config.data_dir:
+        return
+    seed = ["seed"] if trained.defaults_version == 1 else []
+    for name in ("validation_fraction", "defaults_version", *seed):
+        if (now := getattr(config, name)) != (then := getattr(trained, name)):
+            raise ConfigError(
+                f"{name} is {now}, but was {then} in training, so the model has learned some of "
+                "the images that would be held out. Set it back, or evaluate other data."
+            )
 
 
 def _name_classes(config: Config, dataset: Dataset, folder: Path, num_classes: int) -> list[str]:

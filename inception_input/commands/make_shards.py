@@ -1,7 +1,6 @@
 """Writes TFRecord shards from images, labels and boxes, or adds seek indexes to existing ones.
 
-  python -m inception_input.make_shards --train_directory=photos --validation_fraction=0.1 \\
-      --output_directory=shards
+  inception-input make-shards photos --validation_fraction=0.1 --output_directory=shards
 
 If it is interrupted, the same command finishes the job.
 """
@@ -16,10 +15,16 @@ from inception_input.sharding.encoding import IMAGES_WITHOUT_LABEL
 from inception_input.sharding.job import make_shards
 from inception_input.sharding.options import ShardOptions
 
+_COMMON = (
+    *("output_directory", "validation_fraction", "validation_directory", "train_labels_file"),
+    *("labels_file", "bounding_box_file", "max_side", "train_shards", "index_shards", "overwrite"),
+)
+
 
 def main(argv: Sequence[str]) -> None:
     """Runs the command. Raises DataError if most images are unusable or have no label."""
-    options = ShardOptions(**parse_flags(argv, settings_of(ShardOptions).values(), __doc__))
+    flags = settings_of(ShardOptions).values()
+    options = ShardOptions(**parse_flags(argv, flags, __doc__, _COMMON, data="train_directory"))
     warnings.filterwarnings("ignore", module="PIL")  # Mostly of EXIF, and naming no file.
     if options.ray_address:
         from inception_input.engine.ray.cluster import Cluster

@@ -18,14 +18,13 @@ from typing import Any, BinaryIO
 
 from inception_input.commands.flags import config_flags, parse_flags_and_paths
 from inception_input.config import Config
-from inception_input.discovery.names import has_image_suffix
-from inception_input.errors import ConfigError, InputError, require_tensorflow
-from inception_input.files.atomic import atomic_file
+from inception_input.errors import ConfigError, InputError, printable, require_tensorflow
+from inception_input.files.atomic import atomic_file, require_ours
 from inception_input.schema import Settings, setting, settings_of
-from inception_input.training import inputs, saved_run, setup
+from inception_input.training import saved_run, setup
 from inception_input.training.checkpoints import load_checkpoint, newest_checkpoint
 from inception_input.training.found_images import ImageFinder
-from inception_input.training.predictions import Model, Prediction, csv_header, predict, printable
+from inception_input.training.predictions import Model, Prediction, csv_header, predict
 
 _MOST_ROWS = 32  # A run's own batch_size is shared among all its devices.
 _FLAGS = config_flags(
@@ -54,8 +53,9 @@ def main(argv: Sequence[str]) -> int:
     require_tensorflow("predict")
     if not paths:
         raise ConfigError("there is nothing to classify. Name image files, folders or shards.")
-    config, path, folder = saved_run.find_run(given)
-    source = _find_weights(path, folder, "config" in given)
+    _, path, folder = saved_run.find_run(given)
+    source = _find_weights(path, folder)
+    config, _ = saved_run.read_run(given, folder)
     config = dataclasses.replace(
         config,
         data_format="channels_last",
@@ -64,7 +64,6 @@ def main(argv: Sequence[str]) -> int:
         rank=0,
         world_size=1,
     )
-    inputs.require_evaluation(config)
     with contextlib.ExitStack() as stack:
         # It is opened first, so that a wrong path costs no work.
         table = stack.enter_context(atomic_file(_check(options.output))) if options.output else None
@@ -84,23 +83,17 @@ def main(argv: Sequence[str]) -> int:
         return _report(results, options.json, table)
 
 
-def _find_weights(path: Path, folder: Path, has_config: bool) -> Path:
-    exported = folder / setup.MODEL_NAME
+def _find_weights(path: Path, folder: Path) -> Path:
+    exported = folder / saved_run.MODEL_NAME
     source = newest_checkpoint(path) or (exported if exported.exists() else None)
     if source is None:
         raise saved_run.no_checkpoint_error(path)
-    if not has_config and not (folder / setup.CONFIG_NAME).exists():
-        raise ConfigError(
-            f"{folder} has no {setup.CONFIG_NAME}, so the steps that prepare an image are not "
-            "known. Copy it from the train_dir, or give the run's --config."
-        )
     return source
 
 
 def _check(output: str) -> Path:
     path = setup.local_folder("output", output)
-    if path.is_dir() or (path.exists() and has_image_suffix(path.name)):
-        raise ConfigError(f"output is {output}, but must name a CSV file to write")
+    require_ours(path, "output", lambda start: start.startswith(csv_header(1).strip()))
     return path
 
 
@@ -133,7 +126,7 @@ def _report(
     for result in results:
         if isinstance(result, InputError):
             bad += 1
-            print(f"skipped {printable(str(result))}", file=sys.stderr)
+            print(f"skipped {printable(result)}", file=sys.stderr)
             continue
         good += 1
         print(result.as_json() if as_json else result.as_text())

@@ -13,18 +13,17 @@ from pathlib import Path
 
 from inception_input.assembly import make_parser, open_dataset
 from inception_input.commands.flags import PIPELINE_SECTIONS, config_flags, parse_flags
-from inception_input.config import Config, dump_config, load_config
+from inception_input.config import Config, load_config
 from inception_input.config.loading import config_for_state
 from inception_input.discovery.label_scan import all_labels
 from inception_input.discovery.source import Dataset
-from inception_input.errors import ConfigError, NoShardsError, log, require_tensorflow
-from inception_input.files.atomic import remove_partial_files, write_atomically
+from inception_input.errors import ConfigError, NoShardsError, log, printable, require_tensorflow
+from inception_input.files.atomic import remove_partial_files
 from inception_input.files.locking import locked
 from inception_input.machine import require_memory
 from inception_input.pipeline import Pipeline
-from inception_input.training import inputs, setup
+from inception_input.training import inputs, saved_run, setup
 from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
-from inception_input.training.description import describe, write_description
 
 FLAGS = config_flags([*PIPELINE_SECTIONS, "model", "optimization", "training", "num_examples"])
 _COMMON = (
@@ -43,19 +42,23 @@ def main(argv: Sequence[str]) -> int:
     config = setup.with_cluster_rank(config)
     setup.check_model(config)
     folder = setup.local_folder("train_dir", config.train_dir)
+    setup.require_whole_urls(config)
     newest = newest_checkpoint(folder)
     resumed = load_checkpoint(newest) if newest else None
+    pretrained = None if resumed else _find_pretrained(config)
     config = config_for_state(config, resumed and resumed.input_state(0))
     dataset = open_dataset(config, config.subset)
-    config = _fit_to_data(config, dataset)
+    config = _plan_evaluation(_fit_to_data(config, dataset), "eval_every_steps" in given)
     with locked(folder) if config.rank == 0 else contextlib.nullcontext():
-        pipeline = _resume_input(config, resumed, folder) if resumed else Pipeline(config)
-        print(f"{pipeline.num_records:,} training examples in {config.data_dir}")
-        pretrained = None if resumed else _find_pretrained(config)
         if config.rank == 0:
+            if newest_checkpoint(folder) != newest:
+                raise ConfigError(f"another run has just written to {folder}. Run this one again.")
+            saved_run.require_room(folder, resumed is not None)
             remove_partial_files(folder)
+        pipeline = _resume_input(config, resumed, folder) if resumed else Pipeline(config)
+        print(f"{pipeline.num_records:,} training examples in {printable(config.data_dir)}")
         if config.rank == 0 and not resumed:
-            _describe_run(config, dataset, folder)
+            saved_run.write_run(config, dataset, folder)
 
         with setup.quiet_start(config):
             from inception_input.training.devices import Devices
@@ -67,18 +70,12 @@ def main(argv: Sequence[str]) -> int:
         with devices.explaining_failures():
             trainer = Trainer(config, devices, pipeline, folder, resumed, pretrained)
             if config.rank == 0 and resumed:  # Only now is it clear that the settings fit.
-                _describe_run(config, dataset, folder)
+                saved_run.write_run(config, dataset, folder)
             return trainer.train()
 
 
-def _describe_run(config: Config, dataset: Dataset, folder: Path) -> None:
-    stored = dump_config(dataclasses.replace(config, world_size=1))
-    write_atomically(folder / setup.CONFIG_NAME, stored)
-    write_description(folder, describe(config, dataset, config.num_classes or 0), config)
-
-
 def _fit_to_data(config: Config, dataset: Dataset) -> Config:
-    _warn_of_other_class_count(config, dataset)
+    _check_class_count(config, dataset)
     parser = make_parser(config, dataset)
     num_classes = parser.num_classes
     if not num_classes and dataset.kind != "tfrecord" and not config.unlabelled:
@@ -92,29 +89,35 @@ def _fit_to_data(config: Config, dataset: Dataset) -> Config:
     # Weights, gradients, averages and the optimizer each hold a last layer of 128 features or more.
     size = 4 * num_classes * (4 * 128 + config.batch_size // config.world_size)
     require_memory(size, f"a last layer for {num_classes:,} classes", "Check num_classes.")
-    config = dataclasses.replace(config, num_classes=num_classes)
-    if config.eval_every_steps:
-        try:
-            open_dataset(config, "validation")
-            inputs.require_evaluation(config)
-        except NoShardsError as error:
-            log.warning("training without evaluation: %s", error)
-            config = dataclasses.replace(config, eval_every_steps=None)
+    return dataclasses.replace(config, num_classes=num_classes)
+
+
+def _plan_evaluation(config: Config, is_asked_for: bool) -> Config:
+    """A config's eval_every_steps applies where there is validation data. The flag demands some."""
+    if not config.eval_every_steps:
+        return config
+    try:
+        if config.subset == "validation":
+            raise NoShardsError("the subset validation is the one to train on.")
+        open_dataset(config, "validation")
+    except NoShardsError as error:
+        if is_asked_for:
+            raise ConfigError(f"eval_every_steps needs validation data: {error}") from None
+        print("There is no validation data, so no evaluation. --validation_fraction makes some.")
+        return dataclasses.replace(config, eval_every_steps=None)
     return config
 
 
-def _warn_of_other_class_count(config: Config, dataset: Dataset) -> None:
+def _check_class_count(config: Config, dataset: Dataset) -> None:
     needed = make_parser(dataclasses.replace(config, num_classes=None), dataset).num_classes
-    if needed and config.num_classes not in (None, needed):
-        log.warning(
-            "num_classes is %d, but the %s has %d classes, which need %d outputs. Unless that is "
-            "meant, pass --num_classes=%d.",
-            config.num_classes,
-            "manifest" if dataset.manifest else "data",
-            len(dataset.classes),
-            needed,
-            needed,
-        )
+    if not needed or not config.num_classes or config.num_classes == needed:
+        return
+    problem = f"num_classes is {config.num_classes}, but the data's classes need {needed} outputs"
+    if config.num_classes < needed:
+        raise ConfigError(f"{problem}. Pass --num_classes={needed}.")
+    log.warning(
+        "%s. The others only cost memory; to save it, pass --num_classes=%d.", problem, needed
+    )
 
 
 def _resume_input(config: Config, checkpoint: Checkpoint, folder: Path) -> Pipeline:
@@ -134,6 +137,11 @@ def _resume_input(config: Config, checkpoint: Checkpoint, folder: Path) -> Pipel
 
 def _find_pretrained(config: Config) -> Path | None:
     if not config.pretrained_model_checkpoint_path:
+        if config.fine_tune:
+            raise ConfigError(
+                "fine_tune needs weights to start from. Give --pretrained_model_checkpoint_path, "
+                "or leave fine_tune out to train from scratch."
+            )
         return None
     path = newest_checkpoint(Path(config.pretrained_model_checkpoint_path).expanduser())
     if path is None or path.suffix not in (".npz", ".keras", ".h5"):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import logging
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,17 +12,16 @@ import yaml
 import inception_input
 from inception_input.config.names import advise_on_name
 from inception_input.config.settings import Config
-from inception_input.errors import ConfigError, brief, did_you_mean, sentence
+from inception_input.errors import ConfigError, brief, did_you_mean, sentence, without_secrets
 from inception_input.files.text import read_text
 from inception_input.schema import Implied, settings_of
 from inception_input.transforms.yaml_form import to_plain
-
-_log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 _VERSION_KEY = "config_version"
 # On this grid, nearest neighbours stay centred on their pixels. Evaluation sees the whole map.
 _DEFAULTS_FOR_MAPS: dict[str, Any] = {"resize_grid": "tf2", "central_fraction": 1.0}
+_OFF_OR_DEFAULT = "Write 'none' to turn it off, or leave it out for the default."
 _LISTED = "; docs/settings.md lists them all"
 
 # The original programs' way to give min_after_dequeue, in units of 1,024 records.
@@ -69,14 +67,33 @@ load_config.__doc__ = f"{inspect.getdoc(load_config)}\n\n" + "\n".join(
 )
 
 
+def read_settings(path_or_bundled_name: str) -> dict[str, Any]:
+    """The settings that a file gives, without the defaults. Raises ConfigError."""
+    return _read(_find(path_or_bundled_name))
+
+
 def dump_config(config: Config) -> str:
-    """The YAML that loads as this very config. Raises ConfigError if a transform runs Python."""
+    """The YAML that loads as this config, but for the secrets in its URLs.
+
+    Raises:
+        ConfigError: If a transform runs Python.
+    """
     sections: dict[str, Any] = {_VERSION_KEY: FORMAT_VERSION}
     for name, declared in settings_of(Config).items():
         value = getattr(config, name)
         if not isinstance(value, Implied):  # Such a default depends on where the config is used.
-            sections.setdefault(declared.section, {})[name] = to_plain(value)
-    return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
+            sections.setdefault(declared.section, {})[name] = _hiding(to_plain(value))
+    return _as_yaml(sections)
+
+
+def is_dump(content: bytes) -> bool:
+    """Whether it has the very form that `dump_config` gives, in any release, and so no notes."""
+    try:
+        found = yaml.safe_load(content)
+        is_whole = isinstance(found, dict) and {_VERSION_KEY, "data", "evaluation"} <= found.keys()
+        return is_whole and _as_yaml(found).encode() == content
+    except (yaml.YAMLError, ValueError, RecursionError):
+        return False
 
 
 def config_for_state(config: Config, state: object) -> Config:
@@ -97,6 +114,18 @@ def _make(values: dict[str, Any]) -> Config:
     return Config(**(_DEFAULTS_FOR_MAPS if values.get("label_maps") else {}) | values)
 
 
+def _as_yaml(sections: dict[str, Any]) -> str:
+    return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
+
+
+def _hiding(plain: Any) -> Any:
+    if isinstance(plain, dict):
+        return {key: _hiding(value) for key, value in plain.items()}
+    if isinstance(plain, list):
+        return list(map(_hiding, plain))
+    return without_secrets(plain) if isinstance(plain, str) else plain
+
+
 def _find(name: str) -> Path:
     path = Path(name).expanduser()
     if path.exists() and not path.is_dir():
@@ -114,7 +143,7 @@ def _convert(name: str, value: object) -> Any:
     if name not in SETTINGS:
         raise ConfigError(f"unknown setting {name!r}{advise_on_name(name, SETTINGS) or _LISTED}")
     if value is None and "none" in SETTINGS[name].choices:
-        _log.warning("%s=None turns it off. Write 'none' for that, or leave it out.", name)
+        raise ConfigError(f"{name} is None, which may mean off or the default. {_OFF_OR_DEFAULT}")
     return SETTINGS[name].convert(value)
 
 
@@ -146,8 +175,8 @@ def _read(path: Path) -> dict[str, Any]:
                 raise ConfigError(_explain_mapping(name))
             value = _value(loader, name, node)
             if _is_left_open(name, node):
-                _log.warning("%s: %s has no value, so it keeps its default", where, name)
-            elif name != _VERSION_KEY:
+                raise ConfigError(f"{name} has no value. {_OFF_OR_DEFAULT}")
+            if name != _VERSION_KEY:
                 values[name] = _convert(name, value)
             elif value in (1, "1"):
                 version = 1
@@ -169,16 +198,14 @@ def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:
     """Such a file may be a run's stored config, so it keeps the defaults of its time."""
     if values.get("world_size") == 1:  # Dumps of this version always wrote 1.
         del values["world_size"]
-    return {"defaults_version": 1} | values
+    return {"defaults_version": 1, "train_dir": "/tmp/imagenet_train"} | values
 
 
 def _is_left_open(name: str, node: yaml.Node) -> bool:
-    """Whether a missing value would be read as `none`, and so turn off what is on by default."""
-    if name not in SETTINGS or not node.tag.endswith("null"):
-        return False
-    declared = SETTINGS[name]
-    has_default = getattr(Config, name, None) is not None
-    return "none" in declared.choices or (declared.optional and has_default and not node.value)
+    """Whether nothing follows the colon, and None would turn off what is on by default."""
+    is_empty = node.tag.endswith("null") and not node.value
+    is_on = getattr(Config, name, None) is not None
+    return is_empty and is_on and name in SETTINGS and SETTINGS[name].optional
 
 
 def _value(loader: yaml.SafeLoader, name: str, node: yaml.Node) -> object:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inception_input.config.shared import DataSettings, PixelLimit, RaySettings
-from inception_input.errors import ConfigError
+from inception_input.errors import ConfigError, without_secrets
 from inception_input.machine import MOST_THREADS, usable_cores
 from inception_input.schema import Implied, Settings, setting
 from inception_input.training.settings import TrainerSettings
@@ -115,7 +115,10 @@ class _Image(Settings):
         parse=translate,
     )
     eval_transform: Compose | None = setting(
-        None, "The same for evaluation.", unset="Inception's central crop", parse=translate
+        None,
+        "The same for evaluation.",
+        unset="Inception's central crop, with the size and scaling of transform",
+        parse=translate,
     )
     mixup_alpha: float = setting(
         0.0, "Mixup's alpha in training; 0 is off.", at_least=0, at_most=1000
@@ -236,6 +239,12 @@ class Config(_Data, _Order, _Image, _Workers, _Faults, TrainerSettings):
         ConfigError: If a value has the wrong type or is out of range, `rank` is not below
             `world_size`, or `batch_size` is not a multiple of `world_size`.
     """
+
+    def __repr__(self) -> str:
+        """It shows what differs from the defaults, and no URL's secret."""
+        plain = vars(Config())
+        shown = (f"{name}={value!r}" for name, value in vars(self).items() if value != plain[name])
+        return f"Config({', '.join(map(without_secrets, shown))})"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -4,11 +4,14 @@ import contextlib
 import errno
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from inception_input.errors import ConfigError
+
 PARTIAL_SUFFIX = ".partial"
+_START_BYTES = 1 << 20
 # Some network and FUSE file systems, and folders that may be written but not listed.
 _CANNOT_SYNC_FOLDERS = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EACCES)
 
@@ -81,7 +84,21 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         )
 
 
+def require_ours(path: Path, setting: str, is_ours: Callable[[bytes], object]) -> None:
+    """Refuses to replace a file unless it is empty, or `is_ours` knows it by its start."""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(_START_BYTES)
+        if not start or is_ours(start):
+            return
+    if os.path.lexists(path):
+        raise ConfigError(
+            f"{path} is in the way: this command did not write it, and would replace it. Move it, "
+            f"or give another --{setting}."
+        )
+
+
 def remove_partial_files(folder: Path) -> None:
     """Removes what killed writers left. No other process may be writing to the folder."""
-    for path in folder.glob(f".*{PARTIAL_SUFFIX}*"):
+    for path in folder.glob(f".{'[0-9a-f]' * 16}{PARTIAL_SUFFIX}*"):
         path.unlink(missing_ok=True)

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from inception_input.errors import ConfigError, DataError
+from inception_input.errors import ConfigError, DataError, require_version
 from inception_input.files.atomic import atomic_file
 from inception_input.files.text import parse_json
 
@@ -108,8 +108,7 @@ def _decode(file: BinaryIO, path: Path) -> Checkpoint:
             return array
 
         about = parse_json(read("about.npy").tobytes())
-        if (version := about.pop("version")) != FORMAT_VERSION:
-            raise ConfigError(f"{path} has version {version}; upgrade inception-input to read it")
+        require_version(about.pop("version"), [FORMAT_VERSION], path)
         arrays = defaultdict(list)
         for name in sorted(set(archive.namelist()) - {"about.npy"}):
             arrays[name.rpartition("/")[0]].append(read(name))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from inception_input.files.atomic import atomic_file, write_atomically
+from inception_input.files.atomic import atomic_file, require_ours, write_atomically
 from inception_input.files.delimited import as_text_cell
 
 TABLE_NAME = "accuracy_by_class.csv"
@@ -22,6 +22,12 @@ _MOST_NAMED_CLASSES = 50  # With more, the cells are too small for counts and fo
 _CELL, _LARGEST_SIDE, _GAP = 34, 1500, 8
 _LONGEST_NAME = 24
 _INK, _FULL = (30, 30, 30), np.array([8, 69, 148])
+
+
+def require_room_for_reports(folder: Path) -> None:
+    """Raises ConfigError if the table or the picture would replace someone else's file."""
+    require_ours(folder / TABLE_NAME, "eval_dir", lambda start: start.startswith(b"step,label,"))
+    require_ours(folder / PICTURE_NAME, "eval_dir", lambda _: (folder / TABLE_NAME).exists())
 
 
 def write_class_reports(

@@ -9,7 +9,7 @@ from inception_input.config import Config
 from inception_input.discovery.labels.classes import ClassName
 from inception_input.discovery.names import is_synset
 from inception_input.discovery.source import Dataset
-from inception_input.errors import ConfigError, DataError
+from inception_input.errors import ConfigError, DataError, require_version
 from inception_input.files.atomic import write_atomically
 from inception_input.files.text import parse_json
 from inception_input.training.inputs import describe_inputs
@@ -59,8 +59,10 @@ def write_description(folder: Path, description: Description, config: Config) ->
     view = describe_inputs(config).evaluation
     scaling = LEVELS if view.dtype == "uint8" else view.scaling
     steps: Any = to_plain(config.eval_transform) or {
-        name: getattr(config, name)
-        for name in ("central_fraction", "image_size", "resize_grid", "dct_method")
+        "central_fraction": config.central_fraction,
+        "image_size": view.size[0] if view.size and len(set(view.size)) == 1 else view.size,
+        "resize_grid": config.resize_grid,
+        "dct_method": config.dct_method,
     }
     content = {
         "format": _FORMAT,
@@ -81,6 +83,11 @@ def write_description(folder: Path, description: Description, config: Config) ->
     write_atomically(folder / FILE_NAME, json.dumps(content, indent=1) + "\n")
 
 
+def is_description(start: bytes) -> bool:
+    """Whether a file that starts so is one that `write_description` wrote."""
+    return _FORMAT.encode() in start
+
+
 def read_description(folder: Path) -> Description | None:
     """Reads a train_dir's model.json. Runs of release 0.1.0 have none.
 
@@ -92,8 +99,7 @@ def read_description(folder: Path) -> Description | None:
         return None
     try:
         content = parse_json(path.read_bytes())
-        if (version := content["version"]) != FORMAT_VERSION:
-            raise ConfigError(f"{path} has version {version}; upgrade inception-input to read it")
+        require_version(content["version"], [FORMAT_VERSION], path)
         classes = [
             None if name is None else ClassName(str(name), str(text))
             for name, text in zip(content["classes"], content["texts"], strict=True)

@@ -1,10 +1,11 @@
 """Tells the user when a machine has an NVIDIA GPU that TensorFlow does not use."""
 
 import glob
-import logging
 import os
 import shutil
 import subprocess
+
+from inception_input.errors import log
 
 _DEVICE_PATTERNS = ("/dev/nvidia[0-9]*", "/dev/nvidiactl", "/proc/driver/nvidia/gpus/*")
 
@@ -33,7 +34,7 @@ def warn_of_unused_gpu() -> None:
         "pip install '.[gpu]'. If they are installed, set TF_CPP_MIN_LOG_LEVEL=0 to see "
         "TensorFlow's reason."
     )
-    logging.getLogger(__name__).warning(
+    log.warning(
         "this machine has an NVIDIA GPU, but TensorFlow cannot use it and runs on the CPU. %s To "
         "use the CPU without this warning, pass --num_gpus=0.",
         cure,

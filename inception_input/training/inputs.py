@@ -31,8 +31,6 @@ class Inputs(NamedTuple):
 def describe_inputs(config: Config) -> Inputs:
     """Raises ConfigError if a network cannot take them."""
     training = _first_view(config, True)
-    if config.transform is not None and config.eval_transform is None and training.is_normalised:
-        return Inputs(training, training)  # require_evaluation refuses to evaluate such a run.
     evaluation = _first_view(config, False)
     first, second = (
         [view.scaling.black, 255 * view.scaling.per_level] for view in (training, evaluation)
@@ -45,15 +43,6 @@ def describe_inputs(config: Config) -> Inputs:
             "on other values than it learns from. End both with the same Normalize."
         )
     return Inputs(training, evaluation)
-
-
-def require_evaluation(config: Config) -> None:
-    """Raises ConfigError if evaluation would give the model other values than training did."""
-    if config.eval_transform is None and _first_view(config, True).is_normalised:
-        raise ConfigError(
-            "transform has a Normalize, so evaluation needs one too. Set eval_transform, such as "
-            "to Resize, CenterCrop and the same Normalize."
-        )
 
 
 def for_keras(config: Config) -> Config:

@@ -1,7 +1,6 @@
 """The training loop: one for a CPU, several GPUs and several hosts alike."""
 
 import contextlib
-import logging
 import math
 import signal
 import time
@@ -17,7 +16,7 @@ from PIL import Image
 from inception_input.assembly import open_dataset
 from inception_input.config import Config
 from inception_input.engine.batch import Batch
-from inception_input.errors import ConfigError, InputError, PipelineError
+from inception_input.errors import ConfigError, InputError, PipelineError, log
 from inception_input.files.atomic import atomic_path
 from inception_input.inspection.contact_sheet import draw_contact_sheet
 from inception_input.pipeline import Pipeline
@@ -31,9 +30,7 @@ from inception_input.training.network import Network
 from inception_input.training.optimizers import learning_rate
 from inception_input.training.pretrained import load_pretrained
 from inception_input.training.reports import MetricsLog, Terminal, describe_evaluation
-from inception_input.training.setup import MODEL_NAME
-
-_log = logging.getLogger(__name__)
+from inception_input.training.saved_run import MODEL_NAME
 
 _MOST_OVERFLOWS = 10  # Of the loss itself, in a row. A smaller loss scale cannot cure those.
 _PER_RANK = ("bad_epoch", "bad_records")
@@ -207,7 +204,7 @@ class Trainer:
         what = f"the loss is NaN or infinite at step {self._step + 1}"
         if not result.skipped or self._overflows >= min(_MOST_OVERFLOWS, self._last_step):
             raise self._diverged(what)
-        _log.warning("%s, so all replicas skip that step", what)
+        log.warning("%s, so all replicas skip that step", what)
 
     def _is_evaluated(self) -> bool:
         """Whether an evaluation follows the current step."""
@@ -225,14 +222,14 @@ class Trainer:
 
     def _report(self, batch: Batch[Any], rate: float, is_first: bool) -> None:
         config = self._config
-        log, summarise = (
+        logs, summarise = (
             is_first or self._due(n) for n in (config.log_every_steps, config.summary_every_steps)
         )
-        if not (log or summarise):
+        if not (logs or summarise):
             return
         stages = {stage.name: stage for stage in self._pipeline.stats().stages}
         extra = {"learning_rate": rate, "queue_fill": stages["readers"].queue_fill or 0}
-        if log:
+        if logs:
             metrics = {"step": self._step, **self._since_log.metrics(), **extra}
             self._metrics_log.add_metrics("training", metrics)
             self._terminal.show(metrics)
@@ -284,8 +281,8 @@ class Trainer:
             self._save()
         except OSError as error:
             if str(error) != str(failure):
-                _log.warning("step %d cannot be saved: %s", self._step, error)
-            _log.warning("%s.", self._name_last_checkpoint())
+                log.warning("step %d cannot be saved: %s", self._step, error)
+            log.warning("%s.", self._name_last_checkpoint())
 
     def _export(self) -> None:
         self._learner.adopt_averages()

@@ -14,7 +14,7 @@ from inception_input._native import BadImage, Misfit
 from inception_input.assembly import make_recipe
 from inception_input.config import Config
 from inception_input.discovery.labels.classes import ClassName
-from inception_input.errors import DataError, InputError
+from inception_input.errors import DataError, InputError, printable
 from inception_input.files.delimited import as_text_cell
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.training.description import Classes
@@ -55,11 +55,6 @@ def csv_header(count: int) -> bytes:
     """The titles for rows of `count` classes each."""
     titles = (f"{title}_{n}" for n in range(1, count + 1) for title in ("class", "probability"))
     return _csv_row(["file", *titles])
-
-
-def printable(text: str) -> str:
-    """Keeps a name from breaking its line, or from sending commands to a terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def predict(

@@ -1,7 +1,6 @@
 """Starts a network from one of our checkpoints, or from a Keras file."""
 
 import itertools
-import logging
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,8 +15,10 @@ from inception_input.config import Config
 from inception_input.errors import ConfigError, DataError
 from inception_input.training.backbones import application, build_backbone, expects_input
 from inception_input.training.checkpoints import Groups, load_checkpoint
+from inception_input.training.description import read_description
 from inception_input.training.inputs import describe_inputs
 from inception_input.training.network import HEADS, Network, assign, leaves
+from inception_input.training.saved_run import MODEL_NAME
 
 _IMAGENET_CLASSES = 1000
 _IMAGENET_DEVIATIONS = (0.229, 0.224, 0.225)
@@ -34,13 +35,12 @@ def load_pretrained(network: Network, config: Config, path: Path) -> str:
         values = load_checkpoint(path).groups("weights")
     else:
         values = _read_keras_file(network, config, path)
-        if not expects_input(describe_inputs(config).training, config):
-            logging.getLogger(__name__).warning(
-                "transform ends in a Normalize, whose values reach %s as they are, but Keras's "
-                "weights for it expect others. If %s holds such weights, remove the Normalize from "
-                "transform and eval_transform; the input is then scaled as they expect.",
-                config.model,
-                path,
+        is_a_run = path.name == MODEL_NAME and read_description(path.parent)
+        if not is_a_run and not expects_input(describe_inputs(config).training, config):
+            raise ConfigError(
+                f"transform ends in a Normalize, whose values would reach {config.model} as they "
+                "are, but Keras's weights for it expect others. Remove the Normalize from "
+                "transform and eval_transform; the input is then scaled as they expect."
             )
 
     def usable(name: str) -> bool:

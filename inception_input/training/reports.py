@@ -17,8 +17,8 @@ from tqdm import tqdm
 from inception_input.containers.example import frame_record
 from inception_input.files.atomic import write_atomically
 from inception_input.files.text import parse_json
+from inception_input.training.saved_run import METRICS_NAME
 
-METRICS_NAME = "metrics.jsonl"
 METRICS_VERSION = 1
 
 

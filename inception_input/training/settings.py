@@ -56,7 +56,7 @@ class _Optimizer(Settings):
 @dataclass(frozen=True, kw_only=True)
 class _Training(Settings):
     SECTION = "training"
-    train_dir: str = setting("/tmp/imagenet_train", "The local folder for checkpoints and logs.")
+    train_dir: str = setting("runs/train", "The local folder for checkpoints and logs.")
     max_steps: int = setting(10_000_000, "The step at which training ends.", at_least=1)
     num_gpus: int = setting(
         1, "GPUs on each host. With none, training uses the CPU.", at_least=0, at_most=256

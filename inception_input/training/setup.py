@@ -9,11 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inception_input.config import Config
-from inception_input.errors import ConfigError
+from inception_input.errors import HIDDEN, ConfigError
 from inception_input.files.text import parse_json
 from inception_input.training.inputs import describe_inputs
 
-CONFIG_NAME, MODEL_NAME = "config.yaml", "model.keras"  # In train_dir.
 OWN_MODELS = ("inception_v3", "small")
 _SMALLEST_INCEPTION_INPUT = 75
 
@@ -73,6 +72,16 @@ def check_model(config: Config) -> None:
             from inception_input.training.backbones import application
 
         application(config.model)
+
+
+def require_whole_urls(config: Config) -> None:
+    """Raises ConfigError for a URL that was stored without its secret."""
+    for name, value in vars(config).items():
+        if isinstance(value, str) and "://" in value and HIDDEN in value:
+            raise ConfigError(
+                f"{name} is {value}, since a run stores no password or signature. Give the whole "
+                f"URL with --{name}."
+            )
 
 
 def local_folder(name: str, path: str) -> Path:

@@ -6,6 +6,7 @@ import inception_input as ii
 from inception_input.config import dump_config
 from inception_input.config.loading import bundled_configs
 from inception_input.machine import cgroup_memory_limits, cgroup_quotas
+from inception_input.schema import Implied
 from tests.support import command, execute, python, write_shards
 
 
@@ -114,16 +115,35 @@ def test_a_misspelt_model_is_one_message():
 @pytest.mark.parametrize(
     "line", ["shuffle:", "shuffle: ~", "shuffle: null", "color_distortion:", "stall_timeout_s:"]
 )
-def test_a_value_left_open_turns_nothing_off(tmp_path, caplog, line):
-    assert load(tmp_path, f"seed: 0\n{line}\n") == ii.load_config()
-    assert f"line 2: {line.split(':')[0]} has no value" in caplog.text
+def test_a_value_that_may_mean_off_or_the_default_is_refused(tmp_path, line):
+    with pytest.raises(ii.ConfigError, match=f"line 2: {line.split(':')[0]} .* Write 'none'"):
+        load(tmp_path, f"seed: 0\n{line}\n")
 
 
-def test_none_is_still_meant_where_it_is_written(tmp_path, caplog):
+def test_none_is_still_meant_where_it_is_written(tmp_path):
     assert load(tmp_path, "stall_timeout_s: null\ndata_dir:\n").stall_timeout_s is None
-    assert not caplog.text
-    assert ii.load_config(shuffle=None).shuffle == "none"
-    assert "shuffle=None turns it off" in caplog.text
+    assert load(tmp_path, "shuffle: none").shuffle == "none"
+
+
+def test_a_file_of_version_1_keeps_the_defaults_of_its_time(tmp_path):
+    old = load(tmp_path, "config_version: 1\nworld_size: 1")
+    assert (old.defaults_version, old.exif, old.train_dir) == (1, "ignore", "/tmp/imagenet_train")
+    assert isinstance(old.world_size, Implied)
+    assert load(tmp_path, dump_config(old)) == old
+
+
+def test_a_dump_keeps_what_was_chosen_apart_from_what_was_not(tmp_path):
+    for settings, is_implied in [({}, True), ({"world_size": 1, "num_readers": 2}, False)]:
+        again = load(tmp_path, dump_config(ii.load_config(**settings)))
+        assert isinstance(again.world_size, Implied) == is_implied
+        assert isinstance(again.num_readers, Implied) == is_implied
+
+
+def test_neither_a_dump_nor_a_repr_shows_a_secret():
+    urls = {"data_dir": "https://ana:secret@host/a", "labels_file": "https://host/b?sig=secret"}
+    config = ii.load_config(**urls, file_pattern=("https://ana:secret@host/c",))
+    for text in (dump_config(config), repr(config)):
+        assert ("secret" in text, text.count("host/")) == (False, 3)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ def parse(line):
 
 def help_of(name, flag, capsys):
     with pytest.raises(SystemExit, match="0"):
-        importlib.import_module(f"inception_input.commands.{name}").main([flag])
+        importlib.import_module(f"inception_input.commands.{name.replace('-', '_')}").main([flag])
     return capsys.readouterr().out
 
 
@@ -64,7 +64,9 @@ def test_a_doubtful_command_line_is_refused(line, message):
         parse(line)
 
 
-@pytest.mark.parametrize("name", ["train", "evaluate", "predict"])
+@pytest.mark.parametrize(
+    "name", ["train", "evaluate", "predict", "check", "preview", "make-shards"]
+)
 def test_help_is_one_screen_with_an_example(name, capsys):
     text = help_of(name, "--help", capsys)
     assert len(text.splitlines()) <= 40

@@ -1,23 +1,42 @@
 """Settings that are valid, but do something other than what they seem to say."""
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import inception_input as ii
-from tests.support import config_for, labels_of, write_shards
+from tests.support import config_for, write_shards
 
 
-def test_evaluation_says_so_when_it_passes_over_the_subset_setting(tmp_path, caplog):
+def test_evaluation_reads_the_subset_that_the_config_names_unless_it_is_for_training(tmp_path):
     write_shards(tmp_path, [2], "validation")
     write_shards(tmp_path, [3], "test")
-    config = config_for(tmp_path, subset="test")
-    assert labels_of(ii.Pipeline(config, subset="test", training=False)) == [0, 1, 2]
-    assert labels_of(ii.Pipeline(config_for(tmp_path, subset="train_small"), training=False)) == [
-        0,
-        1,
-    ]
-    assert not caplog.text
-    assert labels_of(ii.Pipeline(config, training=False)) == [0, 1]
-    assert "pass subset='test' to Pipeline" in caplog.text
+    for subset, count in {"test": 3, "validation": 2, "train": 2, "train_small": 2}.items():
+        assert ii.Pipeline(config_for(tmp_path, subset=subset), training=False).num_records == count
+    with pytest.raises(ii.ConfigError, match="may be the one to train on"):
+        ii.Pipeline(config_for(tmp_path, subset="fold1"), training=False)
+
+
+@pytest.mark.parametrize(
+    "ending", [[], ["ToTensor"], [{"Normalize": {"mean": [0.4, 0.5, 0.6], "std": 0.2}}]]
+)
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_evaluation_takes_its_size_and_scaling_from_the_transform(tmp_path, ending, dtype):
+    (tmp_path / "cat").mkdir()
+    Image.new("RGB", (20, 30), (250, 100, 7)).save(tmp_path / "cat" / "0.png")
+    config = config_for(tmp_path, transform=[{"RandomResizedCrop": [5, 6]}, *ending], dtype=dtype)
+    trained, evaluated = (
+        next(ii.Pipeline(config, subset="train", training=training)).images
+        for training in (True, False)
+    )
+    np.testing.assert_allclose(evaluated, trained, atol=2e-3, strict=True)
+
+
+def test_evaluation_is_refused_if_the_central_crop_cannot_follow_the_transform(tmp_path):
+    write_shards(tmp_path, [2], "validation")
+    config = config_for(tmp_path, transform=[{"Resize": [5, 6]}, "Grayscale"])
+    with pytest.raises(ii.ConfigError, match="Set eval_transform"):
+        ii.Pipeline(config, training=False)
 
 
 @pytest.mark.parametrize(

@@ -161,7 +161,7 @@ def test_two_logical_devices_fine_tune_a_checkpoint(flags, finished, tmp_path):
     text = execute(command("train", *flags, f"--train_dir={tmp_path}", *more))
     assert "2 logical devices" in text
     assert "a new head for 7 classes" in text
-    assert "num_classes is 7, but the manifest has 3 classes, which need 4 outputs" in text
+    assert "num_classes is 7, but the data's classes need 4 outputs" in text
     assert (metrics(tmp_path)[-1]["step"], metrics(tmp_path)[-1]["examples"]) == (9, 19)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import inception_input as ii
 from inception_input import transforms as T
-from inception_input.training.inputs import describe_inputs, require_evaluation
+from inception_input.training.inputs import describe_inputs
 
 
 @pytest.fixture(autouse=True)
@@ -121,12 +121,12 @@ def test_mixed_targets_enter_the_loss(tf):
     [
         ({"transform": T.Resize(16)}, "leaves it open after Resize"),
         ({"eval_transform": [T.CenterCrop(16), T.Normalize(0, 1)]}, "normalise differently"),
-        ({"transform": [T.CenterCrop(16), T.Normalize(0, 1)]}, "evaluation needs one too"),
+        ({"transform": [T.CenterCrop(16), T.Grayscale()]}, "Set eval_transform"),
     ],
 )
 def test_inputs_that_a_network_cannot_take_are_refused(settings, expected):
     with pytest.raises(ii.ConfigError, match=expected):
-        _ = describe_inputs(small(**settings)), require_evaluation(small(**settings))
+        describe_inputs(small(**settings))
 
 
 def test_inception_has_the_originals_auxiliary_head_and_initial_weights():

@@ -71,16 +71,14 @@ def test_threads_and_resumes_change_no_bit(shards, name, shuffle, ranks):
     assert len(set(rows)) > 0.95 * len(rows)
 
 
-def test_a_transform_leaves_the_order_alone_and_each_setting_serves_its_own_use(shards, caplog):
+def test_a_transform_leaves_the_order_alone_and_each_setting_serves_its_own_use(shards):
     settings = {"max_bad_records": 1, "transform": T.Resize((5, 6)), "dtype": "uint8"}
     assert labels_of(run(shards, **settings)) == labels_of(run(shards, max_bad_records=1))
     assert run(shards, **settings)[0].images.shape == (4, 5, 6, 3)
     assert run(shards, training=False, eval_transform=T.CenterCrop(7), **settings)[
         0
     ].images.shape == (4, 7, 7, 3)
-    assert "eval_transform" not in caplog.text
-    assert run(shards, training=False, **settings)[0].images.shape == (4, 8, 8, 3)
-    assert "transform is set but eval_transform is not" in caplog.text
+    assert run(shards, training=False, **settings)[0].images.shape == (4, 5, 6, 3)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "uint8"])
