@@ -25,6 +25,7 @@ from inception_input.errors import ConfigError, NoShardsError, some_of
 from inception_input.machine import usable_memory
 from inception_input.order import sampling
 from inception_input.storage.reads import Watcher
+from inception_input.storage.shard_cache import ShardCache
 from inception_input.storage.stalls import RetryPolicy
 
 _MOST_BUFFER_BYTES = 4 * 10**9
@@ -84,7 +85,9 @@ def open_listed_files(config: Config, layout: Layout) -> Dataset:
 
 def make_watcher(config: Config) -> Watcher:
     """It retries reads, and ends those that stall, as the settings say."""
-    return Watcher(RetryPolicy(config.read_retries, config.stall_warning_s, config.stall_timeout_s))
+    policy = RetryPolicy(config.read_retries, config.stall_warning_s, config.stall_timeout_s)
+    budget = config.disk_cache_bytes
+    return Watcher(policy, ShardCache(config.cache_dir, budget) if budget else None)
 
 
 def make_parser(config: Config, dataset: Dataset) -> Parser:

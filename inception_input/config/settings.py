@@ -196,6 +196,12 @@ class _Workers(RaySettings):
         at_most=2**50,
         unset="4 GB, or a quarter of the usable memory if that is less",
     )
+    disk_cache_bytes: int = setting(
+        0,
+        "Keep remote shards in cache_dir, up to this budget for the host. It changes no batch.",
+        at_least=0,
+        at_most=2**50,
+    )
     decoded_cache_bytes: int = setting(
         0,
         "Keep decoded images, at 3 bytes a pixel, up to this budget. It changes no batch.",

@@ -28,6 +28,7 @@ class ChosenShards(Shards):
             choose,
             whole.needs_global_shuffle,
         )
+        self.surpluses = whole.surpluses
         self._flags: NDArray[np.bool_] | None = None
         self._numbers: list[NDArray[np.int64]] = []
 
@@ -70,6 +71,9 @@ class ChosenShards(Shards):
 
     def why_not_seekable(self) -> str | None:
         return self.whole.why_not_seekable()
+
+    def can_seek(self, number: int) -> bool:
+        return self.whole.can_seek(number)
 
     def stored_labels(self) -> NDArray[np.int64] | None:
         labels = self.whole.stored_labels()

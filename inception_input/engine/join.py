@@ -57,6 +57,11 @@ class BatchJoin:
         for fault in outcome.faults:
             self._skip(fault)
             mask[fault.row] = False
+        if surpluses := self._job.shards.surpluses:
+            for row, id in enumerate(rows["ids"][:filled].tolist()):
+                if id in surpluses and mask[row]:  # The record itself is good, and stays.
+                    epoch = self._plan.epoch_at(self.tally.progress.position, row)
+                    self._skip(Fault(row, id + 1, epoch, 0, surpluses[id], None, False))
         examples = filled - len(outcome.faults)
         if examples < len(mask):
             self._fill_gaps(rows, mask.tolist())
@@ -83,11 +88,10 @@ class BatchJoin:
             where = self._job.shards.error_at(fault.id, fault.offset, fault.problem, fault.filename)
             raise ConfigError(f"{where}.")
         progress, limit = self.tally.progress, self._job.max_bad_records
-        epoch, order = fault.epoch, self._plan.order
-        if self._plan.course:  # Streams and sources do not all end their epochs at the same row.
-            row = 0 if order.restarts_ranks_each_epoch else order.rank * order.rows + fault.row
-            epoch = min(progress.position + row, (self._plan.end or 2**62) - 1)
-            epoch //= self._plan.epoch_size
+        # The sources of a mixture have epochs of their own.
+        epoch = (
+            self._plan.epoch_at(progress.position, fault.row) if self._plan.course else fault.epoch
+        )
         count = 1 + (progress.bad_records if progress.bad_epoch == epoch else 0)
         problem = fault.problem
         if count > limit:

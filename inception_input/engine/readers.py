@@ -155,8 +155,8 @@ class Readers:
         by_shard = defaultdict(list)
         for record in sorted(records, key=lambda record: record.id):
             by_shard[split_id(record.id)[0]].append(record)
-        is_split = not self._shards.files[0].local and not self._shards.why_not_seekable()
-        for some in by_shard.values():
+        for shard, some in by_shard.items():
+            is_split = not self._shards.files[shard].local and self._shards.can_seek(shard)
             step = TURN if is_split else len(some)  # Several readers then share a remote shard.
             for start in range(0, len(some), step):
                 yield partial(load_only, some[start : start + step])

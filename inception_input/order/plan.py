@@ -170,6 +170,12 @@ class Plan:
         """How many records had left this rank's shuffle queue in the first epoch, at the start."""
         return self.order.share(self.order.rank, self.first_epoch * self.epoch_size, self.start)
 
+    def epoch_at(self, position: int, row: int) -> int:
+        """The epoch of a row of this rank's, in the batch that starts at the position."""
+        order = self.order
+        row = 0 if order.restarts_ranks_each_epoch else order.rank * order.rows + row
+        return min(position + row, (self.end or 2**62) - 1) // (self.epoch_size or 2**62)
+
     def advance(self, position: int, rows_filled: int) -> int:
         """The position after a batch. Where counts are unknown, there is only one rank."""
         position += rows_filled if self.counts is None else self.order.batch_size

@@ -23,9 +23,11 @@ from typing import NamedTuple
 from inception_input.errors import ConfigError
 from inception_input.machine import start_thread
 from inception_input.storage.reads import Reads
+from inception_input.storage.shard_cache import BLOCK_BYTES
 from inception_input.storage.stored_file import StoredFile
 
 _FIRST_STEP_BYTES = 1 << 20
+_FIRST_EXCESS_BYTES = 128 << 10
 _RECENT_PIECES = 3  # Parquet's columns make a reader go back and forth between a few pieces.
 
 
@@ -55,10 +57,14 @@ class Extent:
     unrequested: deque[_Piece] = field(default_factory=deque)
     recent: list[_Piece] = field(default_factory=list)
     held_bytes: int = 0
+    is_added: bool = False
+    excess_bytes: int = 0  # By how much the range has been lengthened.
 
     def expect(self, wanted: range) -> None:
-        """Corrects the range. This has an effect only before the extent is added."""
+        """Corrects the range. Once the extent is added, only an empty range can be corrected."""
         self.wanted = wanted
+        if self.is_added:
+            self.owner.add([self], beside=True)
 
     def read_some(self, offset: int, size: int) -> bytes | None:
         """Up to `size` bytes from the piece that holds the offset, or None if there is none."""
@@ -90,17 +96,24 @@ class ReadAhead:
         self._numbers = itertools.count()
 
     def add(self, group: Sequence[Extent], beside: bool = False) -> None:
-        """Starts to fetch extents that will be read side by side, after or `beside` the last."""
+        """Starts to fetch extents that will be read side by side, after or `beside` the first."""
         with self._lock:
             for extent in group:
                 self._cut(extent)
-            earlier = self._groups.pop() if beside and self._groups else []
-            self._groups.append([extent for extent in (*earlier, *group) if extent.unrequested])
+            if beside and self._groups:
+                self._groups[0] = [e for e in (*self._groups[0], *group) if e.unrequested]
+            else:
+                self._groups.append(list(group))
             self._start_threads()
 
     def take(self, extent: Extent, offset: int, size: int) -> bytes | None:
         """See `Extent.read_some`. It waits for the piece, and raises what its request raised."""
         with self._lock:
+            if extent.wanted and offset == extent.wanted.stop + extent.excess_bytes:
+                more = min(self._piece_bytes, max(_FIRST_EXCESS_BYTES, extent.excess_bytes))
+                extent.pieces.append(piece := _Piece(offset, more))  # The range was a guess.
+                extent.unrequested.append(piece)
+                extent.excess_bytes += more
             place = bisect.bisect_right(extent.pieces, offset, key=lambda piece: piece.start) - 1
             if place < 0 or offset - (piece := extent.pieces[place]).start >= piece.size:
                 return None
@@ -123,7 +136,8 @@ class ReadAhead:
 
     def _cut(self, extent: Extent) -> None:
         start, stop = extent.wanted.start, min(extent.wanted.stop, extent.file.size)
-        if start == 0 and (known := extent.file.take_kept_start()):
+        extent.is_added = True
+        if start == 0 < stop and (known := extent.file.take_kept_start()):
             extent.pieces.append(piece := _Piece(0, len(known)))
             extent.unrequested.append(piece)
             self._request(extent, piece).content.set_result(known)
@@ -135,6 +149,9 @@ class ReadAhead:
             start += self._first_sizes.popleft()
         count = max(0, -(-(stop - start) // self._piece_bytes))
         bounds += [start + (stop - start) * n // max(1, count) for n in range(count + 1)]
+        if self._reads.cache:  # Two requests for parts of one block would fetch some of it twice.
+            inner = range(bounds[0] - bounds[0] % BLOCK_BYTES + BLOCK_BYTES, stop, BLOCK_BYTES)
+            bounds = sorted({bounds[0], *inner, bounds[-1]})
         extent.unrequested += (_Piece(a, b - a) for a, b in itertools.pairwise(bounds))
         extent.pieces += extent.unrequested
 

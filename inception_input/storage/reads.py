@@ -14,6 +14,7 @@ from typing import Protocol, TypeVar
 from inception_input._native import FileChanged
 from inception_input.errors import DataError, PipelineError, log
 from inception_input.machine import start_thread
+from inception_input.storage.shard_cache import ShardCache
 from inception_input.storage.stalls import POLL_S, RetryPolicy, StallClock, name_stalled_reads
 from inception_input.storage.store import Busy
 
@@ -28,7 +29,7 @@ class Fetched(Protocol):
     """The bytes of one file that are being fetched ahead of their reader."""
 
     def expect(self, wanted: range) -> None:
-        """Tells exactly which bytes will be asked for. It must come before the first read."""
+        """Tells which bytes will be asked for. It must come before the first read."""
 
     def read_some(self, offset: int, size: int) -> bytes | None:
         """At least one and up to `size` bytes, or None if the offset was not foreseen."""
@@ -40,8 +41,8 @@ class Reads:
     This is the only layer that retries. `retries` is the setting read_retries.
     """
 
-    def __init__(self, retries: int = 0) -> None:
-        self._retries = retries
+    def __init__(self, retries: int = 0, cache: ShardCache | None = None) -> None:
+        self._retries, self.cache = retries, cache
         self._cancelled = threading.Event()
         self._under_way: dict[object, str] = {}
         self.finished = 0
@@ -109,8 +110,8 @@ def _explain(error: OSError) -> tuple[str, str]:
 class Watcher:
     """Does reading work in a helper thread, and gives up on it when its reads stall."""
 
-    def __init__(self, policy: RetryPolicy) -> None:
-        self.policy = policy
+    def __init__(self, policy: RetryPolicy, cache: ShardCache | None = None) -> None:
+        self.policy, self._cache = policy, cache
         self._interruptions = 0
 
     def interrupt(self) -> None:
@@ -119,7 +120,7 @@ class Watcher:
 
     def new_reads(self) -> Reads:
         """The reads for one more piece of work, with this watcher's number of retries."""
-        return Reads(self.policy.retries)
+        return Reads(self.policy.retries, self._cache)
 
     def run(self, work: Callable[[Reads], T], reads: Reads | None = None) -> T:
         """Returns `work(reads)`, or raises what that raised."""

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from inception_input._native import FileChanged, LocalFile
+from inception_input.errors import without_secrets
 from inception_input.storage import backends
 from inception_input.storage.reads import Reads
 from inception_input.storage.store import OpenFiles
@@ -39,10 +40,14 @@ class StoredFile:
                 return b"".join(parts)
 
     def read_some(self, offset: int, size: int, reads: Reads) -> bytes:
-        """As `read`, but it may stop early where a piece that was fetched ahead ends."""
+        """As `read`, but it may stop early where a piece that was fetched or cached ends."""
         size = max(0, min(size, self.size - offset))
         if size and reads.ahead and (data := reads.ahead.read_some(offset, size)):
             return data
+        if size and reads.cache and not self.local:
+            name = f"{without_secrets(self.path)}\0{self.size}\0{self.stamp}"
+            cached = partial(reads.cache.read_some, name, self.size, offset, size)
+            return reads(self.path, partial(cached, self._read_remote))
         read = self.local.read if self.local else self._read_remote
         return reads(self.path, partial(read, offset, size))
 

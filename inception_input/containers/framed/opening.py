@@ -20,8 +20,8 @@ _LOOK_AHEAD_BYTES = 4 << 20
 class OpenShard:
     """A file's records, at offsets that count uncompressed bytes. It is not thread-safe.
 
-    If `compressed` is None, the file's start tells, and the reader follows the headers. It then
-    loads no record of over `max_bytes`. Nothing past the offset `stop` is needed.
+    If `compressed` is None, the file's start tells. A reader that follows the headers loads no
+    record of over `max_bytes`. Nothing past the offset `stop` is needed.
     """
 
     def __init__(
@@ -35,7 +35,7 @@ class OpenShard:
         max_bytes: int = 0,
     ) -> None:
         self._path, self._reads = file.path, reads
-        goes_back = framing is Framing.TAR and compressed is None
+        goes_back = framing is Framing.TAR and (compressed is None or max_bytes > 0)
         pieces = Pieces(file, reads, piece_bytes, None if compressed else stop)
         if compressed is None:
             start = file.read(0, SNIFFED_BYTES, reads) if file.local else pieces(0)[1]

@@ -4,48 +4,90 @@ import functools
 import operator
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import repeat
 
 from inception_input import _native
 from inception_input._native import Framing, Record
-from inception_input.containers.framed.opening import OpenShard
+from inception_input.containers.framed.opening import OpenShard, Origin
 from inception_input.containers.framed.record_table import ShardLayout
-from inception_input.containers.shards import NO_LIMIT
+from inception_input.containers.shards import NO_LIMIT, Stream
 from inception_input.order.ids import split_id
 from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
 
 _BRIDGED_GAP_BYTES = 64 << 10  # Fetching this much in vain is cheaper than another request.
+_PASSED_AT_ONCE = 64
 
 
 class HeaderStream:
-    """Follows the headers of a shard whose layout is not known. `on_end` gets its count."""
+    """Follows the headers of a shard whose layout is not known.
+
+    Args:
+        open_shard: Opens it for a reader that starts at an offset.
+        start_near: Gives the number and the offset of a record at or before the part's first.
+        part: The ids to give, or all up to the shard's end. It gives fewer if the shard ends early.
+        checks_rest: Whether to count the records that follow the part.
+        on_place: Gets the number and the offset of the next record, and whether there is none.
+    """
 
     def __init__(
         self,
-        open_shard: Callable[[], OpenShard],
-        first_id: int,
+        open_shard: Callable[[int], OpenShard],
+        start_near: Callable[[], tuple[int, int]],
+        part: range,
+        checks_rest: bool,
         epoch: int,
         max_bytes: int,
-        on_end: Callable[[int], None],
+        on_place: Callable[[int, int, bool], None],
     ) -> None:
-        self._open, self._on_end = functools.cache(open_shard), on_end
-        self._first_id, self._epoch, self._max_bytes = first_id, epoch, max_bytes
+        self._open, self._start_near, self._on_place = open_shard, start_near, on_place
+        self._ids, self._checks_rest = part, checks_rest
+        self._epoch, self._max_bytes = epoch, max_bytes
+        self._shard: OpenShard | None = None
         self._count = self._offset = 0
 
     def read(self, count: int, allowance: int = NO_LIMIT) -> list[Record]:
-        shard = self._open()
-        where = (self._offset, count, self._first_id + self._count, self._epoch)
+        ids, self._ids = self._ids[:count], self._ids[count:]
+        if not ids:
+            return []
+        if not (shard := self._shard):
+            self._count, self._offset = self._start_near()
+            shard = self._shard = self._open(self._offset)
+            self._pass_over(shard, split_id(ids[0])[1])
+        where = (self._offset, len(ids), ids[0], self._epoch)
         limits = (self._max_bytes, NO_LIMIT if shard.compressed else allowance, shard.framing)
         records = shard.use(lambda origin: _native.stream_records(origin, *where, *limits))
         self._count += len(records)
         self._offset = records[-1].stop if records else self._offset
         shard.forget_before(self._offset)
-        if len(records) < count:
-            self._on_end(self._count)
+        if is_over := self._checks_rest and not self._ids:
+            self._pass_over(shard, NO_LIMIT)
+        if not shard.compressed or is_over or len(records) < len(ids):
+            self._on_place(self._count, self._offset, is_over or len(records) < len(ids))
         return records
+
+    def _pass_over(self, shard: OpenShard, stop: int) -> None:
+        def scan(origin: Origin) -> bytes:
+            count = min(_PASSED_AT_ONCE, stop - self._count)
+            return _native.scan_records(origin, self._offset, count, shard.framing)
+
+        while self._count < stop and (stops := memoryview(shard.use(scan)).cast("q")):
+            self._count, self._offset = self._count + len(stops), stops[-1]
+            shard.forget_before(self._offset)
+
+
+class PaddedStream:
+    """Gives a record for every id. `stand_in` makes those that the shard turns out to lack."""
+
+    def __init__(self, stream: Stream, ids: range, stand_in: Callable[[int], Record]) -> None:
+        self._stream, self._ids, self._stand_in = stream, ids, stand_in
+
+    def read(self, count: int, allowance: int = NO_LIMIT) -> list[Record]:
+        ids, self._ids = self._ids[:count], self._ids[count:]
+        records = self._stream.read(len(ids), allowance)
+        return records + list(map(self._stand_in, ids[len(records) :]))
 
 
 class LayoutStream:
@@ -78,7 +120,7 @@ class FramedLoader:
     """The Loader for TFRecord files and tars. `files` and `compressed` go by shard number."""
 
     files: Mapping[int, StoredFile]
-    compressed: frozenset[int]
+    compressed: Set[int]
     max_bytes: int
     framing: Framing
 

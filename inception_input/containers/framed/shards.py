@@ -11,11 +11,18 @@ from inception_input._native import Framing, Record
 from inception_input.containers import fingerprints
 from inception_input.containers.framed import tables
 from inception_input.containers.framed.opening import OpenShard
-from inception_input.containers.framed.reading import FramedLoader, HeaderStream, LayoutStream
+from inception_input.containers.framed.reading import (
+    FramedLoader,
+    HeaderStream,
+    LayoutStream,
+    PaddedStream,
+)
 from inception_input.containers.framed.record_table import ShardLayout, scan_shard
+from inception_input.containers.index import IndexEntry, Promises, warn_of_long_read
+from inception_input.containers.indexed import mark_unusable, read_each
 from inception_input.containers.shards import Loader, ReadOptions, Shards, Stream
 from inception_input.errors import DataError, log, some_of
-from inception_input.order.ids import record_id
+from inception_input.order.ids import record_id, shards_of
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.storage.pieces import FIRST_PIECE_BYTES, PIECE_BYTES
 from inception_input.storage.reads import Reads, Watcher
@@ -25,9 +32,14 @@ _READ_AT_ONCE = 16
 
 
 class FramedShards(Shards):
-    """A subclass names its framing. `listed_counts` are those of side files, by base name."""
+    """A subclass names its framing. `listed_counts` are those of a manifest, by base name.
+
+    A shard whose count is promised keeps that count, whatever it turns out to hold. It is scanned
+    only if single records of it are needed.
+    """
 
     FRAMING: ClassVar[Framing]
+    promises = Promises()  # To be set before the first use.
 
     def __init__(
         self,
@@ -38,10 +50,13 @@ class FramedShards(Shards):
     ) -> None:
         super().__init__(files, watcher)
         self.options, self._listed_counts = options, listed_counts or {}
-        self._lost: dict[int, int] = {}  # By shard.
+        self._lost: dict[int, int] = {}  # By shard, as are the next three.
+        self._layouts: dict[int, ShardLayout] = {}
+        self._compressed: set[int] = set()
+        self._marks: dict[int, dict[int, int]] = {}  # The offsets that streams have come across.
+        self._passed_bytes = 0
         # Each of these is read when it is first needed.
         self._stored: tables.Layouts | None = None
-        self._layouts: list[ShardLayout] = []
         self._samples: dict[int, fingerprints.Sample] | None = None
 
     def read_stored_layouts(self) -> tables.Layouts:
@@ -50,55 +65,59 @@ class FramedShards(Shards):
 
     def layouts(self) -> list[ShardLayout]:
         """Where each shard's records lie. The first call may have to scan the shards."""
-        if not self._layouts:
-            known = self._stored_layouts()
-            if missing := [file for file in self.files if file not in known]:
-                options = (self.options.cache_dir, self.options.num_readers, self.FRAMING)
-                known = known | self.watcher.run(functools.partial(tables.scan, missing, *options))
-            for number, file in enumerate(self.files):
-                self._check_count(number, len(known[file]))
-            self._layouts = [known[file] for file in self.files]
-        return self._layouts
+        self._find_layouts(range(len(self)))
+        return [self._layouts[number] for number in range(len(self))]
 
     def counts(self) -> list[int]:
-        return list(map(len, self.layouts()))
+        self._find_layouts(number for number in range(len(self)) if number not in self._promised)
+        return list(map(self._count, range(len(self))))
 
     def stored_counts(self) -> list[int] | None:
-        return self.counts() if len(self._stored_layouts()) == len(self) else None
+        is_known = len(self._stored_layouts()) + len(self._promised) == len(self)
+        return self.counts() if is_known else None
 
     def record_bytes(self) -> float:
-        if self._layouts:
-            return sum(int(layout.offsets[-1]) for layout in self._layouts) / max(
-                1, sum(self.counts())
-            )
+        if len(self._layouts) == len(self):
+            size = sum(int(layout.offsets[-1]) for layout in self._layouts.values())
+            return size / max(1, sum(self.counts()))
+        if promised := self._promised:
+            return sum(self.files[number].size for number in promised) / sum(promised.values())
         sizes = [size for sample in self._sampled().values() for size in sample.sizes]
         return sum(sizes) / len(sizes) if sizes else fingerprints.SAMPLED_BYTES
 
     def why_not_seekable(self) -> str | None:
-        names = [
-            f.name
-            for f, layout in zip(self.files, self.layouts(), strict=True)
-            if layout.compressed
-        ]
+        self.layouts()
+        names = [self.files[number].name for number in sorted(self._compressed)]
         return f"these are compressed: {some_of(names, 3)}" if names else None
 
+    def can_seek(self, number: int) -> bool:
+        return number not in self._compressed
+
     def unread_records(self, ids: Iterable[int], epoch: int) -> list[Record]:
+        if len(self._layouts) < len(self):
+            self._find_layouts(shards_of(ids := list(ids)))
         records = []
         for id in ids:
             offset, number = self._layouts[id >> 32].offsets.item, id & 0xFFFFFFFF
-            records.append(Record(id, epoch, offset(number), offset(number + 1)))
+            try:
+                records.append(Record(id, epoch, offset(number), offset(number + 1)))
+            except IndexError:
+                records.append(self._stand_in(epoch, id))
         return records
 
     def loader(self, numbers: Iterable[int]) -> Loader:
         files = {number: self.files[number] for number in numbers}
-        # Without layouts the shards are streamed, which leaves no compressed record unread.
-        compressed = frozenset(n for n in files if self._layouts and self._layouts[n].compressed)
-        return FramedLoader(files, compressed, self.options.max_record_bytes, self.FRAMING)
+        # A shard without a layout is streamed, which leaves no compressed record unread.
+        return FramedLoader(files, self._compressed, self.options.max_record_bytes, self.FRAMING)
 
     def stream(
         self, number: int, part: range | None, epoch: int, reads: Reads, buffer_bytes: int
     ) -> Stream | None:
-        if part is not None and self.files[number].local and not self._layouts[number].compressed:
+        if promised := self._promised.get(number):
+            if part is not None and len(part) < promised and self._index_entry(number):
+                self._find_layouts([number])
+            part = range(promised) if part is None else part
+        elif part is not None and self.files[number].local and self.can_seek(number):
             return None
         return self.open_stream(number, part, epoch, reads, buffer_bytes)
 
@@ -113,15 +132,15 @@ class FramedShards(Shards):
             yield from records
 
     def identify(self, counted: bool) -> list[dict[str, Any]]:
-        known = (
-            dict(zip(self.files, self.layouts(), strict=True))
-            if counted
-            else self._stored_layouts()
-        )
+        if counted:
+            self.counts()
         samples, entries = self._sampled(), []
         for number, file in enumerate(self.files):
             entry: dict[str, Any] = {"name": file.name, "bytes": file.size}
-            if (layout := known.get(file)) is not None:
+            layout = self._layouts.get(number) if counted else self._stored_layouts().get(file)
+            if number in self._promised:
+                entry["records"] = self._promised[number]
+            elif layout is not None:
                 entry |= {"records": len(layout), "offsets": _checksum(layout)}
             if number in samples:
                 entry["first"] = samples[number].fingerprints
@@ -129,16 +148,20 @@ class FramedShards(Shards):
         return entries
 
     def explain_change(self, number: int, saved: Mapping[str, Any]) -> str | None:
-        file, layout = self.files[number], self.layouts()[number]
+        if number not in self._promised and number not in self._layouts:
+            self.counts()
+        file, count = self.files[number], self._count(number)
+        layout = None if number in self._promised else self._layouts[number]
         if "records" in saved:
-            if saved["records"] != len(layout):
-                return _explain_count(len(layout), saved["records"], "records")
-        elif saved["bytes"] not in (file.size, layout.original_size):
+            if saved["records"] != count:
+                return _explain_count(count, saved["records"], "records")
+        elif saved["bytes"] not in (file.size, layout and layout.original_size):
             return _explain_count(file.size, saved["bytes"], "bytes")
         elif saved["bytes"] == file.size and self._headers_mislead(file):
             return "is damaged or cut, and the state numbers its records without their table"
         is_rearranged = (
             saved.get("bytes") == file.size
+            and layout is not None
             and not layout.compressed
             and saved.get("offsets") not in (None, _checksum(layout))
         )
@@ -190,26 +213,118 @@ class FramedShards(Shards):
         self, number: int, part: range | None, epoch: int, reads: Reads, piece_bytes: int
     ) -> Stream:
         file, limit = self.files[number], self.options.max_record_bytes
-        layout = self._layouts[number] if self._layouts else (self._stored or {}).get(file)
-        if reads.ahead:
-            reads.ahead.expect(_bytes_of(file, layout, part))
+        layout = self._layouts.get(number, (self._stored or {}).get(file))
+        first = record_id(number, 0)
+        ids = range(first, first + 2**32)[
+            slice(None) if part is None else slice(part.start, part.stop)
+        ]
+        stream: Stream
         if layout is None:
+            stream = self._follow_headers(number, part, ids, epoch, reads, piece_bytes)
+        else:
+            present = range(first, first + len(layout))[ids.start - first : ids.stop - first]
+            start, stop = (int(layout.offsets[id - first]) for id in (present.start, present.stop))
+            if reads.ahead:  # Of a compressed shard, about that much is needed.
+                about = file.size * stop // max(1, int(layout.offsets[-1]))
+                reads.ahead.expect(range(about) if layout.compressed else range(start, stop))
+            end = stop if reads.ahead else None
             opener = functools.partial(
-                OpenShard, file, reads, self.FRAMING, None, piece_bytes, max_bytes=limit
+                OpenShard, file, reads, self.FRAMING, layout.compressed, piece_bytes, end
             )
-            on_end = functools.partial(self._check_count, number)
-            return HeaderStream(opener, record_id(number, 0), epoch, limit, on_end)
-        part = range(len(layout)) if part is None else part
-        stop = int(layout.offsets[part.stop]) if reads.ahead else None
-        opener = functools.partial(
-            OpenShard, file, reads, self.FRAMING, layout.compressed, piece_bytes, stop
-        )
-        ids = range(record_id(number, part.start), record_id(number, part.stop))
-        return LayoutStream(opener, layout, ids, epoch, limit)
+            stream = LayoutStream(opener, layout, present, epoch, limit)
+        stand_in = functools.partial(self._stand_in, epoch)
+        return stream if part is None else PaddedStream(stream, ids, stand_in)
+
+    def _follow_headers(
+        self, number: int, part: range | None, ids: range, epoch: int, reads: Reads, size: int
+    ) -> Stream:
+        file, limit = self.files[number], self.options.max_record_bytes
+        first, count = (part.start, self._count(number)) if part else (0, 0)
+        is_cut = part is not None and len(part) < count
+
+        def start_near() -> tuple[int, int]:
+            marks = self._marks.get(number, {}).copy().items()
+            known, offset = max((mark for mark in marks if mark[0] <= first), default=(0, 0))
+            if part and first and reads.ahead:
+                self._passed_bytes += file.size * (first - known) // count
+                warn_of_long_read(
+                    self._passed_bytes, "reach its place in shards", self._folder, self
+                )
+                reads.ahead.expect(range(offset, file.size * part.stop // count))
+            return known, offset
+
+        def open_at(offset: int) -> OpenShard:
+            compressed = False if offset else None  # Only a plain shard has marks.
+            return OpenShard(file, reads, self.FRAMING, compressed, size, max_bytes=limit)
+
+        def on_place(count: int, offset: int, is_end: bool) -> None:
+            if is_end:
+                self._check_count(number, count)
+            elif is_cut:
+                self._marks.setdefault(number, {})[count] = offset
+
+        if first and reads.ahead:  # By the time that it starts, a mark may be near.
+            reads.ahead.expect(range(0))
+        checks_rest = part is not None and part.stop == count
+        return HeaderStream(open_at, start_near, ids, checks_rest, epoch, limit, on_place)
+
+    @functools.cached_property
+    def _promised(self) -> dict[int, int]:
+        stored, numbers = self._stored_layouts(), enumerate(self.files)
+        counts = self.promises.read_counts() if len(stored) < len(self) else {}
+        return {n: counts[file] for n, file in numbers if counts.get(file) and file not in stored}
+
+    @functools.cached_property
+    def _folder(self) -> str:
+        return self.files[0].path.removesuffix(self.files[0].name).removesuffix("/")
+
+    def _count(self, number: int) -> int:
+        return self._promised.get(number) or len(self._layouts[number])
+
+    def _index_entry(self, number: int) -> IndexEntry | None:
+        entry = self.promises.index and self.promises.index.entry(self.files[number])
+        return entry if entry and entry.length else None
+
+    def _find_layouts(self, numbers: Iterable[int]) -> None:
+        """They come from a stored table, from the index, from the cache, or from a scan."""
+
+        def find(reads: Reads) -> tables.Layouts:
+            found, stored = tables.Layouts(), self._stored_layouts()
+            if index := self.promises.index:
+                read = functools.partial(tables.from_index, index, self.FRAMING, reads)
+                layouts = zip(files, read_each(files, read, self.options.num_readers), strict=True)
+                found = {file: layout for file, layout in layouts if layout}
+            if missing := [file for file in files if file not in stored and file not in found]:
+                found |= tables.scan(missing, self._folder, self.options, self.FRAMING, reads)
+            return found | stored
+
+        new = sorted(number for number in numbers if number not in self._layouts)
+        if files := [self.files[number] for number in new]:
+            known = self._stored_layouts()
+            known = known if all(file in known for file in files) else self.watcher.run(find)
+            for number, file in zip(new, files, strict=True):
+                self._check_count(number, len(known[file]))
+                self._compressed.update([number] * known[file].compressed)
+                self._layouts[number] = known[file]
+
+    def _stand_in(self, epoch: int, id: int) -> Record:
+        record = Record(id, epoch, 0, 0)
+        mark_unusable(record, f"it is missing: {self.miscounts[self.files[id >> 32].path]}")
+        return record
 
     def _check_count(self, number: int, count: int) -> None:
         """An empty shard without a listed count has lost an unknown number, which counts as one."""
         path = self.files[number].path
+        if promised := self._promised.get(number):
+            if count != promised:
+                self.miscounts[path] = problem = (
+                    f"{path} has {count} records, but its side file counts {promised}. Restore the "
+                    "shard, or run inception-input index to count anew"
+                )
+                self.surpluses |= (
+                    {record_id(number, promised - 1): problem} if count > promised else {}
+                )
+            return
         listed = self._listed_counts.get(posixpath.basename(path))
         is_in_table = self.files[number] in self._stored_layouts()
         if listed == count or (listed is None and (count or is_in_table)):
@@ -230,16 +345,6 @@ class FramedShards(Shards):
             raise DataError(f"{problem}. {cure}.", shard=path)
         if is_new:
             log.warning("%s. The settings allow it to be read as it is.", problem)
-
-
-def _bytes_of(file: StoredFile, layout: ShardLayout | None, part: range | None) -> range:
-    """The bytes of the file that a stream of some of its records will read."""
-    if layout is None or part is None:
-        return range(file.size)
-    start, stop = (int(layout.offsets[number]) for number in (part.start, part.stop))
-    if not layout.compressed:
-        return range(start, stop)
-    return range(file.size * stop // max(1, int(layout.offsets[-1])))  # About that far.
 
 
 def _read(stream: Stream, count: int, _: Reads) -> list[Record]:
