@@ -1,9 +1,9 @@
 """Parquet files with an image column, as Hugging Face's datasets writes them."""
 
+import contextlib
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +14,12 @@ from inception_input.containers.indexed import (
     by_shard,
     read_each,
 )
+from inception_input.containers.parquet_groups import RowGroups
 from inception_input.containers.parquet_table import (
     Columns,
     Row,
     Table,
     choose_columns,
-    content_bytes,
     damage_errors,
     fill_record,
     row_bytes,
@@ -54,8 +54,9 @@ class ParquetShards(IndexedShards):
                 names = " and ".join(f"[{some_of(c.class_names)}]" for c in (self.columns, other))
                 raise two_class_maps(sound[0].file.path, table.file.path, f"they list {names}")
         # Single rows are cheap to reach only if every row group can stay in memory.
-        self._fits = 4 * sum(map(content_bytes, sound)) <= options.max_buffer_bytes
-        self._kept: dict[tuple[int, int], list[Row]] = {}
+        size = sum(t.content_bytes(n) for t in sound for n in range(len(t.starts) - 1))
+        self._fits = 4 * size <= options.max_buffer_bytes
+        self.groups = RowGroups(wanted_columns(self.columns), options, self._fits)
 
     def why_not_seekable(self) -> str | None:
         reason = (
@@ -65,9 +66,7 @@ class ParquetShards(IndexedShards):
 
     def loader(self, numbers: Iterable[int]) -> Loader:
         tables = {number: self._tables[number] for number in numbers}
-        return _Loader(
-            tables, self.columns, self.options.max_record_bytes, self._kept if self._fits else None
-        )
+        return _Loader(tables, self.columns, self.options.max_record_bytes, self.groups)
 
     def stream(
         self, number: int, part: range | None, epoch: int, reads: Reads, buffer_bytes: int
@@ -113,13 +112,9 @@ class _Stream:
     ) -> None:
         self._shards, self._epoch = shards, epoch
         self._ids = range(record_id(number, part.start), record_id(number, part.stop))
-        first = table.group_of(part.start)
-        groups = (
-            table.rows(n, wanted_columns(shards.columns), reads)
-            for n in range(first, len(table.starts) - 1)
-        )
-        self._rows = itertools.islice(
-            itertools.chain.from_iterable(groups), part.start - table.starts[first], None
+        self._rows = itertools.chain.from_iterable(
+            shards.groups.rows(table, n, max(0, part.start - table.starts[n]), reads, True)
+            for n in range(table.group_of(part.start), len(table.starts) - 1)
         )
 
     def read(self, count: int, allowance: int = NO_LIMIT) -> list[Record]:
@@ -137,6 +132,8 @@ class _Stream:
                     "read again, which is slow. Lower min_after_dequeue, raise max_buffer_bytes, "
                     "or run make_shards."
                 )
+        if not self._ids:
+            self._rows = itertools.chain()  # This frees the last group's pages.
         return records
 
 
@@ -145,7 +142,7 @@ class _Loader:
     tables: Mapping[int, Table]
     columns: Columns
     max_bytes: int
-    kept: dict[tuple[int, int], list[Row]] | None  # Row groups, by shard and number.
+    groups: RowGroups
 
     def load(self, records: Sequence[Record], reads: Reads, allowance: int = NO_LIMIT) -> None:
         for number, some in by_shard(records, allowance).items():
@@ -153,17 +150,10 @@ class _Loader:
             places = [split_id(record.id)[1] for record in some]
             found: dict[int, Row] = {}
             for group, together in itertools.groupby(places, table.group_of):
-                wanted, first = set(together), table.starts[group]
-                rows = itertools.islice(self._rows(number, group, reads), max(wanted) + 1 - first)
-                found |= {place: row for place, row in enumerate(rows, first) if place in wanted}
+                wanted = set(together)
+                span = range(min(wanted), max(wanted) + 1)
+                rows = self.groups.rows(table, group, span[0] - table.starts[group], reads, False)
+                with contextlib.closing(rows):
+                    found |= {n: row for n, row in zip(span, rows, strict=False) if n in wanted}
             for record, place in zip(some, places, strict=True):
                 fill_record(record, found[place], self.columns, self.max_bytes)
-
-    def _rows(self, number: int, group: int, reads: Reads) -> Iterable[Row]:
-        rows = self.tables[number].rows(group, wanted_columns(self.columns), reads)
-        if self.kept is None:
-            return rows
-        return self.kept.get((number, group)) or self.kept.setdefault((number, group), list(rows))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.tables, self.columns, self.max_bytes, None)

@@ -1,7 +1,7 @@
 """One Parquet file: its columns, its rows, and a row as a record."""
 
 import bisect
-import io
+import functools
 import itertools
 import sys
 from collections.abc import Iterator, Sequence
@@ -18,10 +18,12 @@ from inception_input.containers.values import to_features
 from inception_input.errors import ConfigError, some_of
 from inception_input.files.text import parse_json
 from inception_input.storage.reads import Reads
+from inception_input.storage.store import SeekableFile
 from inception_input.storage.stored_file import StoredFile
 
 _NAME_COLUMNS = ("file_name", "filename")
-_ROWS_AT_ONCE = 16
+ROWS_AT_ONCE = 16
+_ROWS_IN_A_PAGE = 1024  # pyarrow looks at a page's size only after so many.
 
 Row = dict[str, Any] | str  # Its columns, or what is wrong with it.
 
@@ -35,25 +37,6 @@ class Columns(NamedTuple):
     class_names: tuple[str, ...]
 
 
-class _Source(io.RawIOBase):
-    """A stored file for pyarrow to read."""
-
-    def __init__(self, file: StoredFile, reads: Reads) -> None:
-        self._file, self._reads, self._offset = file, reads, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        self._offset = offset + (0, self._offset, self._file.size)[whence]
-        return self._offset
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._file.read(self._offset, size if size >= 0 else self._file.size, self._reads)
-        self._offset += len(data)
-        return data
-
-
 class Table:
     """One file. It is thread-safe, and can be sent to another process."""
 
@@ -64,11 +47,11 @@ class Table:
             sizes = [
                 self.metadata.row_group(n).num_rows for n in range(self.metadata.num_row_groups)
             ]
+        except MemoryError:
+            raise
         except damage_errors() as error:
-            self.problem, sizes = (
-                f"the file's footer is damaged, or the file is truncated ({error})",
-                [1],
-            )
+            self.problem = f"the file's footer is damaged, or the file is truncated ({error})"
+            sizes = [1]
         self.starts = [0, *itertools.accumulate(sizes)]  # Of each row group, and the end.
 
     def open(self, reads: Reads) -> Any:
@@ -78,40 +61,39 @@ class Table:
             raise missing_extra(f"{self.file.path} is a Parquet file, which", "parquet") from None
         # With a buffer it reads page by page, and holds no whole row group.
         options = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
-        return parquet.ParquetFile(_Source(self.file, reads), metadata=self.metadata, **options)
+        read = functools.partial(self.file.read, reads=reads)
+        source = SeekableFile(read, self.file.size, self.file.name)
+        return parquet.ParquetFile(source, metadata=self.metadata, **options)
 
     def group_of(self, row: int) -> int:
         return bisect.bisect_right(self.starts, row) - 1
 
-    def rows(self, group: int, columns: Sequence[str], reads: Reads) -> Iterator[Row]:
-        """After damage, each remaining row of the group is the text that tells of it."""
-        left, problem = self.starts[group + 1] - self.starts[group], self.problem
-        try:
-            for batch in (
-                ()
-                if problem
-                else self.open(reads).iter_batches(
-                    _ROWS_AT_ONCE, [group], list(columns), use_threads=False
-                )
-            ):
-                rows = batch.to_pylist()[:left]
-                left -= len(rows)
-                yield from rows
-        except damage_errors() as error:
-            problem = f"its row group is damaged ({error})"
-        yield from itertools.repeat(problem or "its row group has too few rows", left)
+    def batches(self, group: int, columns: Sequence[str], reads: Reads) -> Iterator[Any]:
+        """ROWS_AT_ONCE rows at a time. Raises one of `damage_errors()`."""
+        file = self.open(reads)
+        yield from file.iter_batches(ROWS_AT_ONCE, [group], list(columns), use_threads=False)
+
+    def content_bytes(self, group: int) -> int:
+        """The size of a row group, once it is decompressed."""
+        return int(self.metadata.row_group(group).total_byte_size) if self.metadata else 0
+
+    def page_bytes(self, group: int) -> int:
+        """About the size of a group's largest page. A dictionary is written as the first one."""
+        metadata: Any = self.metadata
+        about = metadata.row_group(group)
+        columns = map(about.column, range(about.num_columns))
+        column = max(columns, key=lambda column: column.total_uncompressed_size)
+        share = _ROWS_IN_A_PAGE / max(1, about.num_rows)
+        if column.has_dictionary_page:
+            stored = column.data_page_offset - column.dictionary_page_offset
+            share = stored / max(1, column.total_compressed_size)
+        return int(column.total_uncompressed_size * min(1, max(0, share)))
 
 
 def damage_errors() -> tuple[type[Exception], ...]:
     """What pyarrow raises for a bad file. A read that fails comes through as our own DataError."""
     arrow = sys.modules.get("pyarrow")
     return (OSError, UnicodeDecodeError, arrow.ArrowException) if arrow else ()
-
-
-def content_bytes(table: Table) -> int:
-    """The size of all row groups, once they are decompressed."""
-    metadata: Any = table.metadata
-    return sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
 
 
 def wanted_columns(columns: Columns) -> list[str]:

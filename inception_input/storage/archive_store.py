@@ -55,7 +55,12 @@ class ArchiveStore:
                 if not (entry := entry or self._describe(where)):
                     raise FileNotFoundError(where)
                 handles = OpenFiles()
-                archive = _Archive(kind, where, entry, lambda *a: self._read(where, *a, handles))
+                archive = _Archive(
+                    kind,
+                    where,
+                    entry,
+                    lambda offset, size: self._read(where, offset, size, handles),
+                )
             self._archives[kind, where] = archive
             for key in list(self._archives)[:-_MOST_ARCHIVES]:
                 del self._archives[key]

@@ -135,7 +135,7 @@ class HttpStore:
     def _copy_of(self, path: str, handles: OpenFiles) -> IO[bytes]:
         """A copy lasts as long as `handles`, or until newer ones need its room."""
         with self._lock:
-            copy = self._copies[handles] = self._copies.pop(handles, None) or _Copy()
+            copy = self._copies[handles] = self._copies.pop(handles, _Copy())
             disk = shutil.disk_usage(tempfile.gettempdir())
             older = [(key, kept) for key, kept in self._copies.items() if kept is not copy]
             room, held = disk.free, sum(kept.size for _, kept in older)
