@@ -1,19 +1,20 @@
 #!/usr/bin/env python3
 """Writes docs/api.md and the pages that it lists, from the signatures and docstrings.
 
-It parses the source and inspects no live object. So it needs neither PyTorch nor Keras, and its
+griffe parses the source and inspects no live object. So it needs neither PyTorch nor Keras, and its
 text does not depend on the machine or on the version of Python.
 """
 
-import ast
 import functools
-import inspect
 import itertools
 import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import griffe
+from griffe import ParameterKind as Kind
 
 from inception_input.files.atomic import write_atomically
 
@@ -30,6 +31,7 @@ WIDTH = 100
 NOTICE = "`tools/write_api_doc.py` generates this page from the docstrings."
 SPECIAL_METHODS = ("__len__", "__iter__", "__next__", "__getitem__")
 LIST_SECTIONS = ("Args:", "Attributes:", "Raises:")
+_STARS = {Kind.var_positional: "*", Kind.var_keyword: "**"}
 
 
 class Entry(NamedTuple):
@@ -42,118 +44,69 @@ class Entry(NamedTuple):
     members: tuple["Entry", ...] = ()
 
 
-class Module:
-    def __init__(self, name: str) -> None:
-        path = ROOT.joinpath(*name.split("."))
-        path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
-        self.source = path.read_text(encoding="utf-8")
-        self.tree = ast.parse(self.source)
-
-    def exports(self) -> list[str]:
-        _, assignment = self.find("__all__")
-        assert isinstance(assignment, ast.Assign)
-        return list(ast.literal_eval(assignment.value))
-
-    def find(self, name: str) -> tuple["Module", ast.stmt]:
-        """Follows imports to the statement that defines a name."""
-        for node in self.tree.body:
-            if _defined_name(node) == name:
-                return self, node
-        for found in ast.walk(self.tree):
-            if isinstance(found, ast.ImportFrom) and name in [alias.name for alias in found.names]:
-                return load(found.module or "").find(name)
-        raise LookupError(f"{name} is neither defined nor imported")
-
-    def entry(self, name: str) -> Entry:
-        module, node = self.find(name)
-        if isinstance(node, ast.ClassDef):
-            return module._class_entry(node)
-        if isinstance(node, ast.FunctionDef):
-            return Entry(name, ast.get_docstring(node) or "", module._parameters(node))
-        # A constant's docstring is the string on the next line.
-        match dict(itertools.pairwise(module.tree.body)).get(node):
-            case ast.Expr(ast.Constant(str(text))):
-                return Entry(name, inspect.cleandoc(text))
-        return Entry(name, "")
-
-    def _class_entry(self, node: ast.ClassDef) -> Entry:
-        methods = {each.name: each for each in node.body if isinstance(each, ast.FunctionDef)}
-        fields = self._step_arguments(node)
-        parameters = self._parameters(methods["__init__"]) if "__init__" in methods else fields
-        docstring = ast.get_docstring(node) or ""
-        if fields is not None:  # The methods of a step serve the compiler, and not its users.
-            return Entry(node.name, docstring, parameters)
-        if parameters is None and not node.bases and not node.decorator_list:
-            parameters = []
-        members = tuple(
-            Entry(
-                f"{node.name}.{name}",
-                ast.get_docstring(method) or "",
-                None if _is_property(method) else self._parameters(method),
-            )
-            for name, method in methods.items()
-            if not name.startswith("_") or name in SPECIAL_METHODS
-        )
-        bases = tuple(base for base in _bases(node) if not base.startswith(("_", "Generic")))
-        return Entry(node.name, docstring, parameters, bases, members)
-
-    def _step_arguments(self, node: ast.ClassDef) -> list[str] | None:
-        """The arguments that a step inherits and declares, or None for any other class."""
-        if _bases(node) == ["Step"]:
-            arguments = []
-        elif _bases(node) == ["Compose"]:
-            arguments = list(self.entry("Compose").parameters or ())
-        else:
-            return None
-        for field in node.body:
-            match field:
-                case ast.AnnAssign(target=ast.Name(name), value=ast.Call(keywords=keywords)):
-                    default = {each.arg: each.value for each in keywords}.get("default")
-                    arguments.append(self._parameter(name, default))
-        return arguments
-
-    def _parameters(self, function: ast.FunctionDef) -> list[str]:
-        given = function.args
-        positional = [*given.posonlyargs, *given.args]
-        defaults = [*[None] * (len(positional) - len(given.defaults)), *given.defaults]
-        listed = [self._parameter(a.arg, d) for a, d in zip(positional, defaults, strict=True)]
-        if given.vararg or given.kwonlyargs:
-            listed.append(f"*{given.vararg.arg if given.vararg else ''}")
-        for argument, default in zip(given.kwonlyargs, given.kw_defaults, strict=True):
-            listed.append(self._parameter(argument.arg, default))
-        if given.kwarg:
-            listed.append(f"**{given.kwarg.arg}")
-        return [parameter for parameter in listed if parameter != "self"]
-
-    def _parameter(self, name: str, default: ast.expr | None) -> str:
-        return f"{name}={ast.get_source_segment(self.source, default)}" if default else name
+@functools.cache
+def _package() -> Any:
+    return griffe.load(PACKAGE, search_paths=[ROOT], allow_inspection=False)
 
 
-load = functools.cache(Module)
+def load(module_name: str) -> Any:
+    return _package().modules_collection[module_name]
 
 
-def _defined_name(node: ast.stmt) -> str | None:
-    match node:
-        case ast.ClassDef(name) | ast.FunctionDef(name):
-            return name
-        case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
-            return name
-    return None
+def _docstring(found: Any) -> str:
+    return found.docstring.value if found.docstring else ""
 
 
-def _bases(node: ast.ClassDef) -> list[str]:
-    return [ast.unparse(base).partition("[")[0] for base in node.bases]
+def _parameter(name: str, default: object) -> str:
+    return name if default is None else f"{name}={str(default).replace(chr(39), chr(34))}"
 
 
-def _is_property(method: ast.FunctionDef) -> bool:
-    return any(ast.unparse(each).endswith("property") for each in method.decorator_list)
+def _parameters(function: Any) -> list[str]:
+    listed: list[str] = []
+    for each in function.parameters:
+        stars = _STARS.get(each.kind)
+        if each.kind is Kind.keyword_only and not any(name[0] == "*" for name in listed):
+            listed.append("*")
+        listed.append(stars + each.name if stars else _parameter(each.name, each.default))
+    return [parameter for parameter in listed if parameter != "self"]
+
+
+def _step_arguments(step: Any) -> list[str]:
+    """Each is declared as `argument(check, default=...)`, here or in a base."""
+    arguments = {}
+    for base in [*reversed(step.mro()), step]:
+        for name, member in base.members.items():
+            if member.is_attribute and str(member.value).startswith("argument("):
+                keywords = {getattr(a, "name", None): a for a in member.value.arguments}
+                arguments[name] = keywords["default"].value if "default" in keywords else None
+    return list(itertools.starmap(_parameter, arguments.items()))
+
+
+def _entry(name: str, found: Any) -> Entry:
+    if not found.is_class:
+        return Entry(name, _docstring(found), _parameters(found) if found.is_function else None)
+    if "Step" in [base.name for base in found.mro()]:  # Its methods serve only the compiler.
+        has_own = "__init__" in found.members and "dataclass" not in found.labels
+        arguments = _parameters(found) if has_own else _step_arguments(found)
+        return Entry(name, _docstring(found), arguments)
+    # Users make no dataclass themselves, and griffe gives each one a made-up __init__.
+    is_made = "dataclass" not in found.labels and ("__init__" in found.members or not found.bases)
+    members = tuple(
+        _entry(f"{name}.{member.name}", member)
+        for member in sorted(found.members.values(), key=lambda member: member.lineno or 0)
+        if (member.is_function or "property" in member.labels)
+        and (member.name[0] != "_" or member.name in SPECIAL_METHODS)
+    )
+    bases = [str(base).partition("[")[0] for base in found.bases]
+    shown = tuple(base for base in bases if not base.startswith(("_", "Generic", "Trainer")))
+    return Entry(name, _docstring(found), _parameters(found) if is_made else None, shown, members)
 
 
 def entries(module_name: str) -> list[Entry]:
     """What a module exports, in alphabetical order. The introduction covers `__version__`."""
     module = load(module_name)
-    names = sorted(set(module.exports()) - {"__version__"}, key=lambda name: (name.lower(), name))
-    return [module.entry(name) for name in names]
+    names = sorted(set(module.exports) - {"__version__"}, key=lambda name: (name.lower(), name))
+    return [_entry(name, module[name]) for name in names]
 
 
 def fill(text: str, bullet: str = "") -> str:
@@ -229,7 +182,7 @@ def page(module_name: str) -> str:
         blocks = [
             f"# {module_name}",
             fill(f"{NOTICE} It is part of the [API reference]({PAGES[PACKAGE]})."),
-            *markdown(ast.get_docstring(load(module_name).tree) or ""),
+            *markdown(_docstring(load(module_name))),
             fill(f"**Contents:** {links(module_name)}"),
         ]
     for entry in entries(module_name):
