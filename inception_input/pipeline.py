@@ -15,7 +15,7 @@ from inception_input.config.loading import config_for_state
 from inception_input.engine.batch import Batch
 from inception_input.engine.cursor import Cursor, Loop, unchanged
 from inception_input.engine.stats import Stats
-from inception_input.errors import ConfigError, brief, require_keras, require_tensorflow
+from inception_input.errors import ConfigError, brief, printable, require_keras, require_tensorflow
 from inception_input.order.state import Progress
 
 if TYPE_CHECKING:
@@ -99,8 +99,8 @@ class Pipeline:
         config = self.config
         ranks = f", rank={config.rank} of {config.world_size}" if config.world_size > 1 else ""
         return (
-            f"Pipeline({config.data_dir!r}, subset={self.subset!r}, training={self.training}, "
-            f"batch_size={config.batch_size}{ranks})"
+            f"Pipeline({printable(config.data_dir)!r}, subset={self.subset!r}, "
+            f"training={self.training}, batch_size={config.batch_size}{ranks})"
         )
 
     def __next__(self) -> Batch[NDArray[Any]]:

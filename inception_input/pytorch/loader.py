@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from torch.utils.data import default_collate
 
 from inception_input.engine.cursor import Cursor
-from inception_input.errors import ConfigError
+from inception_input.errors import ConfigError, printable
 from inception_input.pytorch import arguments
 from inception_input.pytorch.devices import parse_device, to_device
 from inception_input.pytorch.passes import Place, Share, Taken, sampled_batches
@@ -247,7 +247,7 @@ class DataLoader:
             how = f"sampler={type(given).__name__}"
         else:
             how = f"shuffle={order.shuffle != 'none'}"
-        return f"DataLoader({root!r}, batch_size={self.batch_size}, {how}{ranks})"
+        return f"DataLoader({printable(root)!r}, batch_size={self.batch_size}, {how}{ranks})"
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_ahead": None, "_latest": self._latest and _Pass(self._latest.mark)}
