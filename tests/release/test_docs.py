@@ -12,7 +12,7 @@ from tests.sources.test_image_sequence import write_scenes
 from tests.support import ROOT, class_folders, execute
 from tools import write_settings_doc
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def examples():
