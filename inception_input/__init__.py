@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from inception_input.engine.batch import Batch
     from inception_input.engine.stats import Stats
     from inception_input.errors import ConfigError, DataError, InputError, PipelineError
+    from inception_input.patching import patch, unpatch
     from inception_input.pipeline import Pipeline
     from inception_input.version import __version__
 
@@ -26,6 +27,8 @@ __all__ = [
     "Stats",
     "__version__",
     "load_config",
+    "patch",
+    "unpatch",
 ]
 
 # Each name is imported when it is first used. `inception-input run` imports this package before
@@ -41,6 +44,8 @@ _HOMES = {
     "Stats": "engine.stats",
     "__version__": "version",
     "load_config": "config",
+    "patch": "patching",
+    "unpatch": "patching",
 }
 
 if not TYPE_CHECKING:

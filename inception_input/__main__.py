@@ -9,6 +9,7 @@ from inception_input.version import __version__
 
 # Each one's module, and what it does.
 _COMMANDS = {
+    "run": ("run", "Run an unchanged PyTorch program with faster input."),
     "make-shards": ("make_shards", "Write TFRecord shards from images or other shards."),
     "check": ("check", "Read and decode every record, and list the bad ones."),
     "preview": ("preview", "Draw a sheet of what the model gets."),

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -261,6 +261,8 @@ class PixelSource:
         """Of all living sources."""
 
     @property
+    def is_jpeg(self) -> bool: ...
+    @property
     def length(self) -> int:
         """In bytes. A JPEG's ends with its end marker."""
 
@@ -274,14 +276,14 @@ class PixelSource:
     def render_bytes(
         self, operations: tuple[tuple[Any, ...], ...], height: int, width: int, channels: int
     ) -> bytes: ...
-    def render_array(
+    def render_floats(
         self,
         operations: tuple[tuple[Any, ...], ...],
-        images: NDArray[Any],
+        image: object,
         channels_first: bool,
         scaling: Sequence[float],
-    ) -> None:
-        """Fills the first image. `scaling` is a multiplier, a divisor, three means and three stds."""
+    ) -> Literal[True]:
+        """`image` is a DLPack capsule. `scaling` is a multiplier, a divisor, 3 means and 3 stds."""
 
     def count_levels(self, operations: tuple[tuple[Any, ...], ...], channels: int) -> list[int]:
         """The result's histogram."""

@@ -1,16 +1,19 @@
 // Runs operations that patch() has recorded, on a JPEG or on pixels that are held in memory.
 #include <algorithm>
 #include <atomic>
+#include <future>
 
 #include "jpeg/decode.h"
 #include "jpeg/plain.h"
 #include "pixels/buffer.h"
 #include "pixels/output.h"
-#include "python/arrays.h"
+#include "python/bindings.h"
 #include "render/chain.h"
 
 namespace ii {
 namespace {
+
+constexpr int64_t kMostKeptPixels = 3 << 20;
 
 // Adds to the bytes that all sources hold, for as long as it lives.
 class Charge {
@@ -41,6 +44,7 @@ class PixelSource {
 
   Size size() const { return size_; }
   size_t length() const { return header_ ? header_->file.size() : bytes(); }
+  bool is_jpeg() const { return header_.has_value(); }
   uint8_t* data() const { return pixels_.get(); }
 
   // The pixels last until the thread's next read. Throws BadImage.
@@ -109,7 +113,9 @@ auto run(const PixelSource& source, const nb::tuple& recorded, Finish finish) {
   const Operations operations = to_operations(recorded);
   return without_gil([&] {
     const Chain chain(operations, source.size());
-    return finish(chain, source.read(chain.source()));
+    const auto work = [&] { return finish(chain, source.read(chain.source())); };
+    // A thread keeps its working memory, so a large image gets a thread that ends with it.
+    return chain.most_pixels() > kMostKeptPixels ? std::async(work).get() : work();
   });
 }
 
@@ -149,11 +155,15 @@ nb::bytes render_bytes(const PixelSource& source, const nb::tuple& recorded, int
   return bytes;
 }
 
-void render_array(const PixelSource& source, const nb::tuple& recorded, const Array& images,
-                  bool channels_first, std::array<float, 8> scaling) {
+using FloatImage = nb::ndarray<float, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
+
+bool render_floats(const PixelSource& source, const nb::tuple& recorded, const FloatImage& image,
+                   bool channels_first, std::array<float, 8> scaling) {
   const auto [multiplier, divisor, m0, m1, m2, d0, d1, d2] = scaling;
+  const auto side = [&](int n) { return static_cast<int>(image.shape((n + channels_first) % 3)); };
   render_output(source, recorded, {multiplier, divisor, {m0, m1, m2}, {d0, d1, d2}},
-                first_row(images, 1, channels_first));
+                {image.data(), DType::kFloat32, side(0), side(1), side(2), channels_first});
+  return true;
 }
 
 std::vector<uint32_t> count_levels(const PixelSource& source, const nb::tuple& recorded,
@@ -187,13 +197,14 @@ void bind_recorded(nb::module_& module) {
       .def("__init__", make_blank, "height"_a, "width"_a)
       .def_static("of_plain_jpeg", open_plain_jpeg, "file"_a)
       .def_static("held_bytes", [] { return Charge::total.load(); })
+      .def_prop_ro("is_jpeg", &PixelSource::is_jpeg)
       .def_prop_ro("length", &PixelSource::length)
       .def_prop_ro(
           "size",
           [](const PixelSource& self) { return std::tuple(self.size().width, self.size().height); })
       .def("render", render_source, "operations"_a, "spare"_a)
       .def("render_bytes", render_bytes, "operations"_a, "height"_a, "width"_a, "channels"_a)
-      .def("render_array", render_array, "operations"_a, "images"_a.noconvert(), "channels_first"_a,
+      .def("render_floats", render_floats, "operations"_a, "image"_a.noconvert(), "channels_first"_a,
            "scaling"_a)
       .def("count_levels", count_levels, "operations"_a, "channels"_a);
 }

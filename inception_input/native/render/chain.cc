@@ -153,6 +153,8 @@ Chain::Chain(std::span<const Operation> operations, Size size, int64_t max_pixel
     if (operations[n].op != Op::kCrop) check_room(made, max_pixels);
     needed_[n] = source_of(operations[n], sizes_[n], needed_[n + 1]);
   }
+  for (const Window window : needed_)
+    most_pixels_ = std::max(most_pixels_, int64_t{window.height} * window.width);
   check_room(source(), max_pixels);
 }
 

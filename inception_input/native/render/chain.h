@@ -19,6 +19,7 @@ class Chain {
   // The window of the input that `render` must be given.
   Window source() const { return needed_.front(); }
   Size result_size() const { return sizes_.back(); }
+  int64_t most_pixels() const { return most_pixels_; }  // Of any image on the way.
 
   // Runs, scales into `output`, and erases there. The output must have the result's size.
   void render(Pixels input, const Scaling& scaling, Output output) const;
@@ -32,6 +33,7 @@ class Chain {
   std::span<const Operation> operations_;
   std::vector<Size> sizes_;     // Before each operation, and after the last.
   std::vector<Window> needed_;  // Likewise.
+  int64_t most_pixels_ = 0;
 };
 
 }  // namespace ii
