@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 LIBJPEG_VERSION: str  # Empty in a build without libjpeg-turbo.
 SIMD: str
+OVER_BUDGET: int  # A cache refuses with this, or with an errno.
 MAX_STEP_BACK: int  # A reader of pieces never goes back by as many bytes.
 
 # A local file, or a function from an offset to (start, bytes) of a piece that holds that offset.
@@ -24,15 +25,22 @@ class Misfit(ValueError): ...
 class FileChanged(OSError): ...
 
 class BlobFolder:
-    """native/cache/blob_folder.h documents it. A file is a descriptor, or -1 for none."""
+    """native/cache/blob_folder.h documents it. A file is a descriptor, or minus a refusal."""
 
     def __init__(self, folder: bytes, budget: int) -> None: ...
     def path_of(self, name: str, /) -> bytes: ...
     def reserve(self, name: str, size: int, /) -> int: ...
     def finish(self, name: str, file: int, keep: bool, /) -> bool: ...
     def discard(self, name: str, /) -> None: ...
-    @property
-    def error(self) -> int: ...
+
+class DecodedCache:
+    """native/cache/decoded_cache.h documents it."""
+
+    hits: int
+    misses: int
+    refusal: int
+
+    def __init__(self, budget: int, folder: bytes, decoder: bytes) -> None: ...
 
 class Hold:
     """While it exists, its file stays open between reads, if descriptors are plentiful."""
@@ -178,6 +186,8 @@ class View:
     ) -> None: ...
 
 class Renderer:
+    decoding_share: float  # Of its time so far.
+
     def __init__(
         self,
         views: Sequence[View],
@@ -188,12 +198,15 @@ class Renderer:
         apply_exif: bool,
         max_image_pixels: int,
         channels_first: bool,
-        decoded_cache_bytes: int = 0,
+        cache: DecodedCache | None,
         decode: Callable[[bytes, int], NDArray[np.uint8]],
+        inflate: Callable[[memoryview, int, bool], bytes],
+        has_plain_chunks: Callable[[bytes], bool],
         call: Callable[[int, bytearray, int, int, int], NDArray[Any]],
     ) -> None:
-        """`decode(file, max_pixels)` is called for what libjpeg-turbo does not decode.
+        """`decode(file, max_pixels)` is called for what the kernel does not decode.
 
+        native/png/decode.h documents `inflate` and `has_plain_chunks`.
         `call(number, image, height, width, seed)` runs a function, and returns an array of one row.
         """
 

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import logging
+import os
 import re
 from collections.abc import Iterator
 
@@ -23,6 +24,7 @@ from inception_input.discovery.source import Dataset
 from inception_input.engine.backend import Backend
 from inception_input.engine.job import Job
 from inception_input.engine.processor import Processor
+from inception_input.errors import ConfigError, log
 from inception_input.machine import require_memory, usable_memory
 from inception_input.order.plan import Order, WeightedSource
 from inception_input.schema import Implied
@@ -90,11 +92,7 @@ def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend)
     order = make_order(config, dataset, training)
     parser = make_parser(config, dataset)
     check_settings(config, training, parser.num_classes)
-    recipe = recipe_for(config, dataset, training)
-    if config.decoded_cache_bytes and config.ray_address:
-        _log.warning("decoded_cache_bytes has no effect with ray_address. Leave one of them out.")
-    elif config.decoded_cache_bytes:
-        recipe = dataclasses.replace(recipe, decoded_cache_bytes=config.decoded_cache_bytes)
+    recipe = _with_cache(recipe_for(config, dataset, training), config)
     mixer = make_mixer(config, recipe, parser.num_classes) if training else None
     features = feature_names(config)
     names = tuple(file.name for file in dataset.shards.files if "filename" in features)
@@ -112,6 +110,17 @@ def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend)
         config.max_bad_records,
         functools.partial(all_labels, dataset.shards, parser, config.cache_dir),
     )
+
+
+def _with_cache(recipe: Recipe, config: Config) -> Recipe:
+    budget, folder = config.decoded_cache_bytes, config.decoded_cache_dir or ""
+    if budget and config.ray_address and not folder:
+        log.warning(
+            "with ray_address, decoded_cache_bytes needs decoded_cache_dir to have an effect."
+        )
+        return recipe
+    folder = folder and os.path.abspath(os.path.expanduser(folder))
+    return dataclasses.replace(recipe, decoded_cache_bytes=budget, decoded_cache_dir=folder)
 
 
 def _count_readers(config: Config, dataset: Dataset) -> int:

@@ -204,9 +204,15 @@ class _Workers(RaySettings):
     )
     decoded_cache_bytes: int = setting(
         0,
-        "Keep decoded images, at 3 bytes a pixel, up to this budget. It changes no batch.",
+        "Keep decoded images up to this budget: about 1.3 times a JPEG's bytes, and 3 bytes a "
+        "pixel for other formats. It changes no batch.",
         at_least=0,
         at_most=2**50,
+    )
+    decoded_cache_dir: str | None = setting(
+        None,
+        "A folder for that cache, which all processes on the host and later runs then share.",
+        unset="in memory",
     )
     ray_max_in_flight: int = setting(
         64,
@@ -263,6 +269,11 @@ class Config(_Data, _Order, _Image, _Workers, _Faults, TrainerSettings):
             raise ConfigError(
                 "class_balance and repeats pick records from anywhere, which shuffle: streams does "
                 "not. Turn them off, or set shuffle: global."
+            )
+        if self.decoded_cache_dir and not self.decoded_cache_bytes:
+            raise ConfigError(
+                "decoded_cache_dir needs a budget. Set decoded_cache_bytes, to 1.5 times the size "
+                "of the JPEGs if all are to fit."
             )
         if self.rank >= self.world_size:
             raise ConfigError(

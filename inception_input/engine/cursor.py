@@ -13,7 +13,7 @@ from inception_input.engine.batch import Batch
 from inception_input.engine.handoff import Delivery, Tally
 from inception_input.engine.job import Job
 from inception_input.engine.run import Run
-from inception_input.engine.stats import Stats, diagnose
+from inception_input.engine.stats import Stats, cache_advice, cache_hit_rate, diagnose
 from inception_input.engine.variety import MixingMonitor
 from inception_input.errors import InputError, PipelineError
 from inception_input.order.state import Progress
@@ -124,7 +124,9 @@ class Cursor:
         stages, counts = run.stats() if run else (), tally[1:]
         if not tally.batches or not stages:
             return Stats(stages, *counts, None, "Bottleneck: unknown until a batch has come.")
-        return Stats(stages, *counts, *diagnose(stages, self.job.backend.speed_advice))
+        recipe = self.job.processor.recipe
+        cure = self.job.backend.speed_advice + cache_advice(recipe)
+        return Stats(stages, *counts, *diagnose(stages, cure), cache_hit_rate(recipe))
 
     def __del__(self) -> None:
         self.pause()  # The threads do not refer to the cursor, so dropping it gets here.

@@ -80,6 +80,7 @@ class Processor:
         flaws, drawn, *box_counts = self.recipe.renderer.render_records(
             parser.native, self.seed, records, *arrays, keeps_drawn=bool(parser.maps)
         )
+        self.recipe.check_cache()
         problems = {row: self.parser.explain(flaw, records[row]) for row, flaw in flaws}
         misfits = {row for row, flaw in flaws if flaw.kind is FlawKind.MISFIT}
         for row, record in enumerate(

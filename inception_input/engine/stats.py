@@ -1,14 +1,18 @@
 """Where the time went, stage by stage, and what to do about it."""
 
+import os
 from dataclasses import dataclass
 from typing import Literal
 
+from inception_input import _native
 from inception_input.queues.clock import Clock
+from inception_input.transforms.recipe import Recipe
 
 Bottleneck = Literal["storage", "preprocessing", "consumer"]
 
 # A consumer that waits for less of its time than this is the limit itself.
 _WAIT_THAT_MATTERS = 0.1
+_DECODING_THAT_MATTERS = 1 / 3  # Of the time for an image.
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Stats:
         boxes_dropped: The number of boxes that were left out because they were empty.
         bottleneck: "storage", "preprocessing" or "consumer", or None before the first batch.
         advice: Text that names the bottleneck and says what to change.
+        cache_hit_rate: The share of images so far that came from the decoded cache, from 0 to 1.
+            It is None without that cache, and with `ray_address`.
     """
 
     stages: tuple[StageStats, ...]
@@ -51,6 +57,7 @@ class Stats:
     boxes_dropped: int
     bottleneck: Bottleneck | None  # None before the first batch.
     advice: str
+    cache_hit_rate: float | None = None
 
     def __str__(self) -> str:
         lines = [
@@ -68,6 +75,8 @@ class Stats:
             f"records skipped; boxes: {self.boxes_repaired:,} repaired, {self.boxes_dropped:,} "
             "dropped"
         )
+        if self.cache_hit_rate is not None:
+            lines.append(f"decoded cache: {self.cache_hit_rate:.0%} hit rate")
         return "\n".join([*lines, self.advice])
 
 
@@ -88,6 +97,25 @@ def measure(
         blocked / total,
         fill and min(1, fill),
     )
+
+
+def cache_hit_rate(recipe: Recipe) -> float | None:
+    cache = recipe.cache
+    return cache.hits / (cache.hits + cache.misses) if cache and cache.hits + cache.misses else None
+
+
+def cache_advice(recipe: Recipe) -> str:
+    """Sentences to append, if the decoded cache could save much."""
+    share = recipe.renderer.decoding_share
+    if share < _DECODING_THAT_MATTERS or (recipe.cache and not recipe.cache.refusal):
+        return ""
+    if not recipe.cache:
+        cure = "set decoded_cache_bytes to do most of it only once, on disk with decoded_cache_dir"
+    elif recipe.cache.refusal == _native.OVER_BUDGET:
+        cure = "the decoded cache is full, so raise decoded_cache_bytes"
+    else:
+        cure = f"the decoded cache cannot grow ({os.strerror(recipe.cache.refusal)})"
+    return f" Decoding takes {share:.0%} of the time: {cure}."
 
 
 def diagnose(stages: tuple[StageStats, ...], preprocessing_cure: str) -> tuple[Bottleneck, str]:

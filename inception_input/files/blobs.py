@@ -4,6 +4,7 @@ native/cache/blob_folder.h does the locking and the accounting, and describes th
 """
 
 import contextlib
+import errno
 import hashlib
 import os
 from collections.abc import Iterable
@@ -45,20 +46,11 @@ class BlobCache:
         descriptor = self._blobs.reserve(_name(key), size)
         if descriptor >= 0:
             return BlobWriter(self, _name(key), descriptor, size)
-        if self._blobs.error:
-            self._warn(self._blobs.error)
+        warn_of_refusal(self, self.folder, -descriptor)
         return None
 
     def discard(self, key: str) -> None:
         self._blobs.discard(_name(key))
-
-    def _warn(self, errno: int | None) -> None:
-        warn_once(
-            "cannot add to the cache in %s (%s), which only costs time. Make room there, or "
-            "choose another folder.",
-            self.folder,
-            os.strerror(errno or 0),
-        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BlobCache, (self.folder, self.budget)
@@ -81,7 +73,7 @@ class BlobWriter:
                 os.fsync(self._descriptor)
         except OSError as error:
             self._missing = -1
-            self._cache._warn(error.errno)
+            warn_of_refusal(self._cache, self._cache.folder, error.errno or errno.EIO)
         return self._missing >= 0
 
     def close(self) -> None:
@@ -90,6 +82,18 @@ class BlobWriter:
             self._cache._blobs.finish(self._name, descriptor, not self._missing)
 
     __del__ = close
+
+
+def warn_of_refusal(cache: object, folder: Path | str, refusal: int) -> None:
+    """Warns once, unless the cache was merely full or busy."""
+    if refusal not in (0, _native.OVER_BUDGET, errno.EEXIST, errno.EWOULDBLOCK):
+        warn_once(
+            "cannot add to the cache in %s (%s), which only costs time. Make room there, or "
+            "choose another folder.",
+            folder,
+            os.strerror(refusal),
+            owner=cache,
+        )
 
 
 def _name(key: str) -> str:

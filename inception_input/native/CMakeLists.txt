@@ -19,13 +19,15 @@ set(II_EXACT ${II_ROWS}
 set_source_files_properties(${II_EXACT} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_library(inception_core STATIC ${II_EXACT}
-  base/crc32c.cc base/exif.cc base/scratch.cc
-  cache/blob_folder.cc
+  base/crc32c.cc base/digest.cc base/exif.cc base/scratch.cc
+  cache/blob_folder.cc cache/decoded_cache.cc
   records/example.cc records/frame_pool.cc records/framing.cc records/local_file.cc
   records/tar.cc records/writing.cc
-  jpeg/header.cc jpeg/huffman.cc jpeg/plain.cc jpeg/progressive.cc jpeg/scan.cc jpeg/scan_bytes.cc
+  jpeg/header.cc jpeg/huffman.cc jpeg/packed.cc jpeg/packed_rows.cc
+  jpeg/plain.cc jpeg/progressive.cc jpeg/scan.cc jpeg/scan_bytes.cc
   jpeg/seek_index.cc
   pixels/inception_rows.cc pixels/turn.cc
+  png/decode.cc png/filters.cc png/header.cc
   render/chain.cc render/inception.cc render/picture.cc render/preprocess.cc render/render.cc)
 target_link_libraries(inception_core PUBLIC inception_options)
 
@@ -33,7 +35,8 @@ include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" II_X86_64)
 if(II_X86_64)
   foreach(isa avx2 avx512)
-    add_library(inception_${isa} OBJECT jpeg/block_rows.cc pixels/inception_rows.cc ${II_ROWS})
+    add_library(inception_${isa} OBJECT
+      jpeg/block_rows.cc jpeg/packed_rows.cc pixels/inception_rows.cc ${II_ROWS})
     target_compile_definitions(inception_${isa} PRIVATE II_ISA=${isa})
     target_compile_options(inception_${isa} PRIVATE -mavx2 -mfma -mf16c)
     target_link_libraries(inception_${isa} PRIVATE inception_options)

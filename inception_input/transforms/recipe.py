@@ -8,14 +8,18 @@ example's key and size alone, and which random number goes to which choice is a 
 
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import PIL
 from numpy.typing import NDArray
 
 from inception_input import _native
 from inception_input.errors import log
+from inception_input.files.blobs import warn_of_refusal
+from inception_input.images import png
 from inception_input.images.decoding import decode_upright, decode_with_pillow
 from inception_input.images.levels import Levels
 
@@ -99,6 +103,7 @@ class Recipe:
     max_image_pixels: int = 2**28
     apply_exif: bool = False
     decoded_cache_bytes: int = 0
+    decoded_cache_dir: str = ""
     levels: Levels = dataclasses.field(default_factory=Levels)
 
     @property
@@ -112,6 +117,20 @@ class Recipe:
         return (view.channels, *view.size) if self.channels_first else (*view.size, view.channels)
 
     @functools.cached_property
+    def cache(self) -> _native.DecodedCache | None:
+        if not self.decoded_cache_bytes:
+            return None
+        levels = (self.levels.pixel_range, self.levels.background_color)
+        decoder = repr((PIL.__version__, self.apply_exif, *levels)).encode()
+        folder = os.fsencode(self.decoded_cache_dir)
+        return _native.DecodedCache(self.decoded_cache_bytes, folder, decoder)
+
+    def check_cache(self) -> None:
+        """Warns if the cache's folder cannot be written."""
+        if self.decoded_cache_dir and self.cache:
+            warn_of_refusal(self.cache, self.decoded_cache_dir, self.cache.refusal)
+
+    @functools.cached_property
     def renderer(self) -> _native.Renderer:
         _warn_once_of_libjpeg()
         decode = decode_upright if self.apply_exif else decode_with_pillow
@@ -123,8 +142,10 @@ class Recipe:
             max_image_pixels=self.max_image_pixels,
             channels_first=self.channels_first,
             apply_exif=self.apply_exif,
-            decoded_cache_bytes=self.decoded_cache_bytes,
+            cache=self.cache,
             decode=functools.partial(decode, levels=self.levels),
+            inflate=png.inflate,
+            has_plain_chunks=png.has_plain_chunks,
             call=functools.partial(_call, self.functions),
         )
 

@@ -1,5 +1,6 @@
 import io
 import random
+import re
 
 import numpy as np
 import pytest
@@ -148,6 +149,25 @@ def test_garbled_scans_decode_as_in_tensorflow(tf, subsampling):
         np.testing.assert_array_equal(window(bytes(data), 0, 0, 96, 128, fast_dct=False), expected)
         compared += 1
     assert compared > 100
+
+
+@pytest.mark.parametrize("options", [{}, {"restart_marker_blocks": 7, "subsampling": 0}], ids=str)
+@pytest.mark.libjpeg
+def test_a_damaged_progressive_jpeg_is_treated_as_libjpeg_turbo_treats_it(options):
+    rng, original = random.Random(2), encode(photo(96, 128), progressive=True, **options)
+    markers = [found.start() for found in re.finditer(b"\xff[\xc4\xda\xdd]", original)]
+    refused = 0
+    for _ in range(800):
+        data, ours, theirs = bytearray(original), *np.zeros((2, 40, 50, 3), np.uint8)
+        near_marker = rng.choice(markers) + rng.randrange(20)
+        at = rng.choice([rng.randrange(markers[0], len(data) - 2), near_marker])
+        data[at] = rng.choice([0xFF, 0, data[at] ^ 1 << rng.randrange(8)])
+        filled = data[:2] + b"\xff" + data[2:]  # A fill byte leaves the file to libjpeg-turbo.
+        is_decoded = _native.decode_jpeg(bytes(data), ours, 9, 30, fast_dct=False)
+        assert is_decoded == _native.decode_jpeg(bytes(filled), theirs, 9, 30, fast_dct=False)
+        np.testing.assert_array_equal(ours, theirs)
+        refused += not is_decoded
+    assert 20 < refused < 400
 
 
 @pytest.mark.libjpeg

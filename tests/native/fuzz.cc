@@ -1,7 +1,7 @@
 // A seeded mutation fuzzer for every parser and pixel operation of ours. Build it with the
 // sanitizers.
 //
-//   fuzz SEED ROUNDS FILE...      the files are JPEGs, shards and tars to start from
+//   fuzz SEED ROUNDS FILE...      the files are JPEGs, PNGs, shards and tars to start from
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -10,9 +10,11 @@
 #include <numeric>
 #include <random>
 
+#include "jpeg/compression.h"
 #include "jpeg/decode.h"
 #include "jpeg/plain.h"
 #include "jpeg/seek_index.h"
+#include "pixels/buffer.h"
 #include "pixels/output.h"
 #include "recipes.h"
 #include "records/framing.h"
@@ -25,7 +27,7 @@ using namespace ii;
 using Data = std::vector<uint8_t>;
 
 std::mt19937_64 generator;
-long decoded = 0, records = 0, examples = 0, samples = 0;
+long decoded = 0, records = 0, examples = 0, samples = 0, scripts = 0, pngs = 0;
 
 size_t below(size_t count) { return count ? generator() % count : 0; }
 
@@ -85,6 +87,91 @@ std::vector<Data> render_views(const Recipe& recipe, ExampleKey key, const Encod
   return views;
 }
 
+Window any_window(Size size) {
+  const int y = below(size.height), x = below(size.width);
+  return {y, x, 1 + static_cast<int>(below(size.height - y)),
+          1 + static_cast<int>(below(size.width - x))};
+}
+
+Data copy_of(std::optional<Pixels> pixels) {
+  Data rgb(pixels ? size_t{3} * pixels->height * pixels->width : 0);
+  if (pixels) narrow_pixels(*pixels, rgb.data());
+  return rgb;
+}
+
+// Any bands, in any number of steps. Few programs write other scans than libjpeg's usual ten.
+std::vector<jpeg_scan_info> any_script(int components) {
+  std::vector<jpeg_scan_info> script;
+  const auto add_band = [&](int count, int component, int first, int last) {
+    for (int top = below(4), low = top; low >= 0; --low)
+      script.push_back({count, {component, 1, 2}, first, last, low == top ? 0 : low + 1, low});
+  };
+  const int together = below(2) ? components : 1;
+  for (int n = 0; n < components; n += together) add_band(together, n, 0, 0);
+  for (int n = 0; n < components; ++n) {
+    for (int first = 1, band = 0, last; first < 64; first = last + 1)
+      add_band(1, n, first, last = ++band == 4 || below(2) ? 63 : first + below(64 - first));
+  }
+  return script;
+}
+
+void fuzz_scan_script() {
+  const Size size{1 + static_cast<int>(below(150)), 1 + static_cast<int>(below(150))};
+  const int components = below(4) ? 3 : 1, quality = 100 - below(below(2) ? 10 : 90);
+  const int across = 1 + below(2), down = 1 + below(below(4) ? 2 : 4),
+            restarts = below(2) * below(30);
+  const std::vector<jpeg_scan_info> script = any_script(components);
+  Data pixels(size_t{3} * size.height * size.width);
+  for (size_t n = 0, spread = 0; n < pixels.size(); ++n) {
+    if (!below(2000)) spread = below(3) * below(128);
+    pixels[n] = static_cast<uint8_t>(100 + below(spread));
+  }
+  Compression files[2];
+  for (Compression& each : files) {
+    jpeg_compress_struct& info = each.info;
+    require(each.run([&] {
+      info.image_height = size.height, info.image_width = size.width;
+      info.input_components = components,
+      info.in_color_space = components == 3 ? JCS_RGB : JCS_GRAYSCALE;
+      jpeg_set_defaults(&info);
+      jpeg_set_quality(&info, quality, TRUE);
+      info.comp_info[0].h_samp_factor = across, info.comp_info[0].v_samp_factor = down;
+      info.restart_interval = restarts;
+      if (&each != files) info.scan_info = script.data(), info.num_scans = script.size();
+      jpeg_start_compress(&info, TRUE);
+      for (JSAMPROW row = pixels.data(); info.next_scanline < info.image_height;
+           row += 3 * size.width)
+        jpeg_write_scanlines(&info, &row, 1);
+    }),
+            "the script is valid");
+  }
+  const JpegHeader single = *parse_jpeg_header(files[0].file),
+                   progressive = *parse_jpeg_header(files[1].file);
+  const Window window = any_window(size);
+  const Data expected = copy_of(decode_jpeg(single, window, {}));
+  require(copy_of(decode_jpeg(progressive, window, {})) == expected, "scans change no pixel");
+  const Bytes packed = pack_jpeg(progressive);
+  require(!packed.empty(), "we decode every such script ourselves");
+  require(
+      copy_of(decode_jpeg(progressive, window, {.seek_index = {}, .packed = packed})) == expected,
+      "packing changes no pixel");
+  ++scripts;
+}
+
+void fuzz_png(const Data& original) {
+  const Data file = mutate(original);
+  const std::optional<PngHeader> header = parse_png_header(file);
+  if (!header) return;
+  FixedHost host;
+  const Window window = any_window(header->size);
+  const Data checked = copy_of(decode_png(*header, window, host));
+  require(copy_of(decode_png(*header, window, host)) == checked, "a known file gives the same");
+  if (checked.empty()) return;
+  const Pixels all = *decode_png(*header, {0, 0, header->size.height, header->size.width}, host);
+  require(copy_of(part_of(all, window)) == checked, "a window is a part of the whole");
+  ++pngs;
+}
+
 void fuzz_jpeg(const Data& original) {
   const Data file = mutate(original);
   const std::optional<JpegHeader> header = parse_jpeg_header(file);
@@ -111,8 +198,17 @@ void fuzz_jpeg(const Data& original) {
   if (!below(4)) {
     Recipe caching = recipe;
     caching.cache = std::make_shared<DecodedCache>(below(1 << 16));
-    const auto first = render_views(caching, key, {file, {}, {}}, shape);
-    require(render_views(caching, key, {file, {}, {}}, shape) == first, "a kept image is the same");
+    for (int epoch = 0; epoch < 2; ++epoch)
+      require(render_views(caching, key, {file, {}, {}}, shape) == plain,
+              "the cache changes no pixel");
+  }
+  if (const auto pristine = parse_jpeg_header(original);
+      may_pack(*pristine) && may_pack(*header) &&
+      int64_t{header->height} * header->width < 1 << 20) {
+    const Bytes packed = pack_jpeg(*pristine);  // It may give any pixels, but no overrun.
+    const Data wrong = mutate(Data(packed.begin(), packed.end()));
+    decode_jpeg(*header, any_window({header->height, header->width}),
+                {.seek_index = {}, .packed = wrong});
   }
 
   Data index = build_seek_index(*header).value_or(Data());
@@ -212,8 +308,14 @@ int main(int count, char** arguments) {
   }
   for (long rounds = std::atol(arguments[2]); rounds > 0; --rounds) {
     const Data& file = files[below(files.size())];
-    parse_jpeg_header(file) ? fuzz_jpeg(file) : is_tar(file) ? fuzz_tar(file) : fuzz_shard(file);
+    if (!below(20)) fuzz_scan_script();
+    parse_jpeg_header(file)  ? fuzz_jpeg(file)
+    : parse_png_header(file) ? fuzz_png(file)
+    : is_tar(file)           ? fuzz_tar(file)
+                             : fuzz_shard(file);
   }
-  std::printf("{\"decoded\": %ld, \"records\": %ld, \"examples\": %ld, \"samples\": %ld}\n",
-              decoded, records, examples, samples);
+  std::printf(
+      "{\"decoded\": %ld, \"records\": %ld, \"examples\": %ld, \"samples\": %ld, \"scripts\": %ld, "
+      "\"pngs\": %ld}\n",
+      decoded, records, examples, samples, scripts, pngs);
 }

@@ -82,6 +82,12 @@ struct FixedHost : Host {
     if (!image.data) throw BadImage("there is no other decoder");
     return image;
   }
+  // Its PNGs are not compressed.
+  Bytes inflate(Bytes stream, size_t size, bool must_end) override {
+    return stream.size() < size || (must_end && stream.size() > size) ? Bytes()
+                                                                      : stream.first(size);
+  }
+  bool has_plain_chunks(Bytes) override { return true; }
   Output call(const Operation&, Output given) override { return given; }
 };
 

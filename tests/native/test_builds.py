@@ -15,6 +15,7 @@ from filelock import FileLock
 from inception_input import _native
 from inception_input.containers.example import BYTES, FLOATS, INTS, Feature, encode_example
 from tests.containers.writers import write_tar
+from tests.images.png_files import COLOR_TYPES, random_png
 from tests.support import ROOT, encode, example, execute, photo, python, write_shard
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(0)]
@@ -47,11 +48,15 @@ def test_fuzz(fuzzer, tmp_path, simd):
         {"subsampling": 2, "restart_marker_rows": 1},
         {"mode": "L"},
         {"progressive": True},
+        {"progressive": True, "subsampling": 0, "restart_marker_blocks": 5},
         {"mode": "CMYK"},
     ]
     images = [encode(photo(75, 101, n), quality=93, **kind) for n, kind in enumerate(kinds)]
     for number, image in enumerate(images):
         (tmp_path / f"{number}.jpg").write_bytes(image)
+    for color_type in COLOR_TYPES:  # The fuzzer's host takes the data as it is.
+        data = random_png(np.random.default_rng(0), color_type, (29, 23), compress=bytes)
+        (tmp_path / f"{color_type}.png").write_bytes(data)
     indexed = example(
         1,
         images[0],
@@ -136,6 +141,7 @@ def test_a_libjpeg_turbo_that_calls_in_another_order_is_not_trusted(tmp_path):
     source, library = ROOT / "tests/native/other_libjpeg.cc", tmp_path / "other.so"
     execute(["g++", "-shared", "-fPIC", source, "-o", library, "-Wl,--no-as-needed", "-ljpeg"])
     code = """
+from tests.images.png_files import COLOR_TYPES, random_png
 from tests.support import *
 from inception_input import _native
 data, out = encode(photo(200, 300), quality=90), np.empty((90, 80, 3), np.uint8)

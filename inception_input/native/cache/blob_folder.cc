@@ -7,7 +7,6 @@
 #include <sys/statvfs.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <chrono>
 #include <filesystem>
 #include <optional>
@@ -143,22 +142,20 @@ class BlobFolder::Ledger {
   bool is_sound_ = false;
 };
 
-OpenFile BlobFolder::reserve(const std::string& name, uint64_t size) {
-  const auto fail = [&](int number) {
-    if (number != EWOULDBLOCK && number != EEXIST) error_ = number;
-    return OpenFile();
-  };
+BlobFolder::Reserved BlobFolder::reserve(const std::string& name, uint64_t size) {
+  const auto fail = [](int refusal) { return Reserved{OpenFile(), refusal ? refusal : EIO}; };
   const Ledger ledger(*this);
   if (!ledger) return fail(errno);
-  if (!access(path_of(name).c_str(), F_OK)) return OpenFile();
+  if (!access(path_of(name).c_str(), F_OK)) return fail(EEXIST);
   const auto reserved = measure(folder_ + "/partial", stays_if_being_written);
   if (!reserved) return fail(errno);
-  if ((is_full_ = ledger.used() + *reserved + room_for(size) > budget_)) return OpenFile();
+  if (ledger.used() + *reserved + room_for(size) > budget_) return fail(kOverBudget);
   if (!disk_can_spare(ledger.file(), *reserved + size)) return fail(ENOSPC);
   const std::string path = folder_ + "/partial/" + name;
   OpenFile file(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | kFlags, 0600));
   if (!file) return fail(errno);
-  if (!flock(file.get(), LOCK_EX | LOCK_NB) && !ftruncate(file.get(), size)) return file;
+  if (!flock(file.get(), LOCK_EX | LOCK_NB) && !ftruncate(file.get(), size))
+    return {std::move(file)};
   const int error = errno;
   unlink(path.c_str());
   return fail(error);

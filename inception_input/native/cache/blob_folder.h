@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <string>
 #include <utility>
 
@@ -44,26 +45,26 @@ class BlobFolder {
 
   std::string path_of(const std::string& name) const { return folder_ + "/whole/" + name; }
 
-  // A file of `size` bytes to fill, and then to pass to `finish`. There is none if the blob exists,
-  // is being written or does not fit.
-  OpenFile reserve(const std::string& name, uint64_t size);
+  static constexpr int kOverBudget = ERANGE;
+
+  struct Reserved {
+    OpenFile file;
+    // Why there is none: kOverBudget, EEXIST if the blob exists or is being written, EWOULDBLOCK if
+    // the lock was not to be had, or the system's errno.
+    int refusal = 0;
+  };
+
+  // A file of `size` bytes to fill, and then to pass to `finish`.
+  Reserved reserve(const std::string& name, uint64_t size);
   // Makes the blob whole, or else removes it. Returns whether it was kept.
   bool finish(const std::string& name, OpenFile file, bool keep);
   void discard(const std::string& name);
-
-  // Whether the last blob was refused for the budget.
-  bool is_full() const { return is_full_; }
-  // The errno of the latest failure, or 0.
-  int error() const { return error_; }
-  void note_error(int number) { error_ = number; }
 
  private:
   class Ledger;
 
   const std::string folder_;
   const uint64_t budget_;
-  std::atomic<int> error_{0};
-  std::atomic<bool> is_full_{false};
   std::atomic<bool> is_patient_{true};  // Until a holder of the lock has kept us waiting in vain.
 };
 

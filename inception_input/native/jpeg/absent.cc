@@ -9,6 +9,9 @@ std::optional<Pixels> decode_jpeg(const JpegHeader&, Window, const DecodeOptions
   return std::nullopt;
 }
 
+bool may_pack(const JpegHeader&) { return false; }
+Bytes pack_jpeg(const JpegHeader&) { return {}; }
+
 bool can_feed_libjpeg() { return false; }
 
 std::optional<std::vector<uint8_t>> to_single_scan(Bytes) { return std::nullopt; }

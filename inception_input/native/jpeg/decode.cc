@@ -2,6 +2,8 @@
 
 #include "jpeg/compression.h"
 #include "jpeg/libjpeg_session.h"
+#include "jpeg/packed.h"
+#include "jpeg/plain.h"
 #include "jpeg/progressive.h"
 #include "jpeg/rows.h"
 #include "jpeg/sequential.h"
@@ -10,8 +12,16 @@
 namespace ii {
 namespace {
 
-// Below this, building our Huffman tables costs more than they save.
-constexpr size_t kSmallestOwnScan = 2048;
+// For a smaller file, building our Huffman tables costs more than they save.
+bool is_worth_own_decoder(const JpegHeader& header) {
+  return header.file.size() - header.scan_start >= 2048;
+}
+
+template <typename Use>
+auto with_coefficients(const JpegHeader& header, Bytes seek_index, Use use) {
+  return header.single_scan ? use(SequentialCoefficients(header, seek_index))
+                            : use(ProgressiveCoefficients(header));
+}
 
 // No colour profile is applied. Adobe's files store the inks inverted, and Pillow takes all files
 // to do so. It also rounds, where TensorFlow truncates.
@@ -126,6 +136,17 @@ std::string libjpeg_version() {
          std::to_string(kNumber % 1000);
 }
 
+bool may_pack(const JpegHeader& header) {
+  // libjpeg-turbo reads all of a small file's header, and might find fault with it.
+  if (header.single_scan && !is_worth_own_decoder(header)) return plain_length(header);
+  return (header.single_scan || is_usual_progressive(header)) && has_end_marker(header);
+}
+
+Bytes pack_jpeg(const JpegHeader& header) {
+  return with_coefficients(
+      header, {}, [&](Coefficients&& source) { return pack_coefficients(header, source); });
+}
+
 std::optional<Pixels> decode_jpeg(const JpegHeader& header, Window window,
                                   const DecodeOptions& options) {
   if (header.precision != 8) return std::nullopt;
@@ -134,15 +155,14 @@ std::optional<Pixels> decode_jpeg(const JpegHeader& header, Window window,
   const bool ended = has_end_marker(header);
   // Zeros are valid scan data. The host tells a download that left them from a whole picture.
   if (!ended && load<uint16_t>(header.file.last(2).data()) == 0) return std::nullopt;
-  if (ended && header.file.size() - header.scan_start >= kSmallestOwnScan) {
-    const auto decode = [&](Coefficients&& source) {
-      return decode_touched_blocks(header, source, window, options, {true, can_feed_libjpeg()});
-    };
-    const auto pixels = header.single_scan
-                            ? decode(SequentialCoefficients(header, options.seek_index))
-                            : decode(ProgressiveCoefficients(header));
-    if (pixels) return pixels;
-  }
+  const bool is_ours = ended && is_worth_own_decoder(header);
+  const auto decode = [&](Coefficients&& source) {
+    return decode_touched_blocks(header, source, window, options, {is_ours, can_feed_libjpeg()});
+  };
+  std::optional<Pixels> pixels;
+  if (!options.packed.empty()) pixels = decode(PackedCoefficients(header, options.packed));
+  if (!pixels && is_ours) pixels = with_coefficients(header, options.seek_index, decode);
+  if (pixels) return pixels;
   return decode_from_start(header, window, options, !ended);
 }
 

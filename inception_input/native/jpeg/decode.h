@@ -18,6 +18,12 @@ std::string libjpeg_version();
 std::optional<Pixels> decode_jpeg(const JpegHeader& header, Window window,
                                   const DecodeOptions& options);
 
+// Whether the file is of a kind whose coefficients we read ourselves.
+bool may_pack(const JpegHeader& header);
+// The coefficients of such a file, as packed.h has them, or nothing if it is irregular anywhere.
+// They give the same pixels as the file, and last until the thread's next call.
+Bytes pack_jpeg(const JpegHeader& header);
+
 // Whether libjpeg-turbo takes coefficients from us as window.cc expects. The first call tries it.
 bool can_feed_libjpeg();
 

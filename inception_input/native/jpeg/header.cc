@@ -142,16 +142,6 @@ bool read_progressive_scan(Bytes body, const JpegHeader& header, const HuffmanTa
   return true;
 }
 
-bool is_usual_progressive(const JpegHeader& header) {
-  const auto& [a, b, c, _] = header.components;
-  const bool has_three = header.num_components == 3 && a.id != b.id && b.id != c.id &&
-                         a.id != c.id &&
-                         a.across * a.down + b.across * b.down + c.across * c.down <= 10;
-  return header.frame_marker == kProgressive && header.precision == 8 &&
-         (has_three || header.num_components == 1) &&
-         std::max(header.height, header.width) <= kLongestJpegSide;
-}
-
 }  // namespace
 
 std::optional<JpegHeader> parse_jpeg_header(Bytes file) {
@@ -195,6 +185,16 @@ bool has_end_marker(const JpegHeader& header) {
     if (segment.empty()) return false;
     if (segment[1] == kEndOfImage) return true;
   }
+}
+
+bool is_usual_progressive(const JpegHeader& header) {
+  const auto& [a, b, c, _] = header.components;
+  const bool has_three = header.num_components == 3 && a.id != b.id && b.id != c.id &&
+                         a.id != c.id &&
+                         a.across * a.down + b.across * b.down + c.across * c.down <= 10;
+  return header.frame_marker == kProgressive && header.precision == 8 &&
+         (has_three || header.num_components == 1) &&
+         std::max(header.height, header.width) <= kLongestJpegSide;
 }
 
 std::vector<JpegScan> list_progressive_scans(const JpegHeader& header) {

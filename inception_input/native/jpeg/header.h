@@ -53,8 +53,11 @@ std::optional<JpegHeader> parse_jpeg_header(Bytes file);
 
 bool has_end_marker(const JpegHeader& header);
 
-// None unless the file is progressive, has 8 bits and one or three components, consists of usual
-// segments up to its end marker, and sends every bit once and in order.
+// Whether the file is progressive, with 8 bits and one or three components.
+bool is_usual_progressive(const JpegHeader& header);
+
+// None unless it is such a file, consists of usual segments up to its end marker, and sends every
+// bit once and in order.
 std::vector<JpegScan> list_progressive_scans(const JpegHeader& header);
 
 // From 1 (upright) to 8.

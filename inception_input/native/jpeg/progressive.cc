@@ -13,21 +13,30 @@ using Plane = ProgressiveCoefficients::Plane;
 
 constexpr Zigzag kZigzag = make_zigzag(8);
 
-// The set bit of `bits` that has `rank` others below it, or 0.
-template <bool kDeposits>
-II_INLINE uint64_t nth_set_bit(uint64_t bits, unsigned rank) {
-#if defined(__x86_64__)
-  if constexpr (kDeposits) {
-    asm("pdep %0, %1, %0" : "+r"(bits) : "r"(uint64_t{1} << rank));
-    return bits;
+// For each byte, the places of its set bits, one to a byte.
+constexpr auto kPlaces = [] {
+  std::array<uint64_t, 256> places{};
+  for (int byte = 0; byte < 256; ++byte) {
+    for (int bit = 7; bit >= 0; --bit) {
+      if (byte >> bit & 1) places[byte] = places[byte] << 8 | bit;
+    }
   }
-#endif
-  for (; rank; --rank) bits &= bits - 1;
-  return bits & -bits;
+  return places;
+}();
+
+// Writes the places of the set bits, and returns their number.
+II_INLINE size_t list_bits(uint64_t bits, uint8_t (&places)[64]) {
+  size_t count = 0;
+#pragma GCC unroll 8
+  for (uint64_t first = 0; first < 64; first += 8) {
+    const uint8_t byte = static_cast<uint8_t>(bits >> first);
+    store(places + count, kPlaces[byte] + first * 0x0101010101010101);
+    count += std::popcount(byte);
+  }
+  return count;
 }
 
 // One scan, on its way through the blocks. Its methods return false at anything irregular.
-template <bool kDeposits>
 class ScanWalk {
  public:
   II_INLINE ScanWalk(const JpegScan& scan, const ScanBytes& bytes, const HuffmanTable* tables)
@@ -172,31 +181,31 @@ class ScanWalk {
   // follows it, and says whether that value grows.
   template <bool kStores>
   II_INLINE bool refine_band(uint64_t& map, int16_t* block) {
-    uint64_t older = map & band_, ahead = older, zeros = ~map & band_, found = map, grows = 0;
-    while (!empty_blocks_) {
-      const Symbol symbol = tables_->symbol(reader_);
-      if (symbol.advance > 16) {
-        if (symbol.advance == Symbol::kInvalid) return false;
-        end_band(symbol);
-        break;
+    uint64_t older = map & band_, found = map, grows = 0;
+    size_t next = first_step_;
+    if (!empty_blocks_) {
+      uint8_t zeros[64];
+      const size_t count = list_bits(~map & band_, zeros);
+      for (size_t passed = 0; next <= last_step_;) {
+        const Symbol symbol = tables_->symbol(reader_);
+        if ((passed += symbol.advance) > count || symbol.mask > 1) {
+          if (symbol.advance != Symbol::kEndOfBlock) return false;
+          end_band(symbol);
+          break;
+        }
+        const size_t step = zeros[passed - 1];
+        if (kStores)
+          block[kZigzag[step]] = static_cast<int16_t>(peek_value(reader_, symbol) * unit_);
+        reader_.drop(symbol.bits);
+        take_bits(static_cast<unsigned>(step + 1 - next - symbol.advance), grows);
+        found |= uint64_t{symbol.mask} << step;
+        next = step + 1;
       }
-      const uint64_t place = nth_set_bit<kDeposits>(zeros, symbol.advance - 1);
-      if (!place || symbol.mask > 1) return false;
-      if (kStores) {
-        block[kZigzag[std::countr_zero(place)]] =
-            static_cast<int16_t>(peek_value(reader_, symbol) * unit_);
-      }
-      reader_.drop(symbol.bits);
-      take_bits(std::popcount(ahead & (place - 1)), grows);
-      found |= place * symbol.mask;
-      ahead &= -place;
-      zeros &= -(place << 1);
-      if (!(zeros | ahead)) break;
     }
     if (empty_blocks_) {
       --empty_blocks_;
       reader_.refill();
-      take_bits(std::popcount(ahead), grows);
+      take_bits(std::popcount(older >> next), grows);
     }
     map = found;
     for (; kStores && grows; grows >>= 1) {
@@ -223,7 +232,6 @@ class ScanWalk {
   std::array<int16_t, 3> dc_{};
 };
 
-template <bool kDeposits>
 II_INLINE bool decode_scan(const JpegHeader& header, const JpegScan& scan, const Plane* planes,
                            int mcu_rows) {
   thread_local ScanBytes bytes;
@@ -233,33 +241,26 @@ II_INLINE bool decode_scan(const JpegHeader& header, const JpegScan& scan, const
   for (int n = 0; n < 3 && !scan.tables[n].empty(); ++n) {
     if (!tables[n].build(scan.tables[n], kind)) return false;
   }
-  using Walk = ScanWalk<kDeposits>;
-  if (!scan.first_step) return Walk(scan, bytes, tables).walk_mcus(header, planes, mcu_rows);
+  if (!scan.first_step) return ScanWalk(scan, bytes, tables).walk_mcus(header, planes, mcu_rows);
   const Plane& plane = planes[scan.components[0]];
-  return scan.refines ? Walk(scan, bytes, tables).template walk_blocks<true>(plane)
-                      : Walk(scan, bytes, tables).template walk_blocks<false>(plane);
+  return scan.refines ? ScanWalk(scan, bytes, tables).walk_blocks<true>(plane)
+                      : ScanWalk(scan, bytes, tables).walk_blocks<false>(plane);
 }
 
 #if defined(__x86_64__)
 // Every processor with AVX2 has these.
-template <bool kDeposits>
 __attribute__((target("bmi,bmi2,lzcnt,movbe,popcnt"))) bool decode_scan_with_bmi2(
     const JpegHeader& header, const JpegScan& scan, const Plane* planes, int mcu_rows) {
-  return decode_scan<kDeposits>(header, scan, planes, mcu_rows);
+  return decode_scan(header, scan, planes, mcu_rows);
 }
 #endif
 
 bool decode_scan_at_best(const JpegHeader& header, const JpegScan& scan, const Plane* planes,
                          int mcu_rows) {
 #if defined(__x86_64__)
-  if (simd() != Simd::kPortable) {
-    // Before Zen 3, AMD's pdep takes hundreds of cycles.
-    const bool is_slow = __builtin_cpu_is("amdfam15h") || __builtin_cpu_is("amdfam17h");
-    return is_slow ? decode_scan_with_bmi2<false>(header, scan, planes, mcu_rows)
-                   : decode_scan_with_bmi2<true>(header, scan, planes, mcu_rows);
-  }
+  if (simd() != Simd::kPortable) return decode_scan_with_bmi2(header, scan, planes, mcu_rows);
 #endif
-  return decode_scan<false>(header, scan, planes, mcu_rows);
+  return decode_scan(header, scan, planes, mcu_rows);
 }
 
 size_t area(int height, int width) { return static_cast<size_t>(height) * width; }

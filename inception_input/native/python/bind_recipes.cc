@@ -24,7 +24,7 @@ nb::handle bad_image_class;
 struct Renderer {
   Recipe recipe;
   bool channels_first;
-  nb::object decode, call;
+  nb::object decode, inflate, has_plain_chunks, call;
 };
 
 // Make and destroy it with the GIL, and use it without.
@@ -44,6 +44,22 @@ class PythonHost : public Host {
       return RgbImage{pixels_.data(),
                       {static_cast<int>(pixels_.shape(0)), static_cast<int>(pixels_.shape(1))}};
     });
+  }
+
+  Bytes inflate(Bytes stream, size_t size, bool must_end) override {
+    return with_gil([&] {
+      char* const data = const_cast<char*>(as_text(stream).data());
+      const nb::object lent = nb::steal(PyMemoryView_FromMemory(data, stream.size(), PyBUF_READ));
+      if (!lent.is_valid()) throw nb::python_error();
+      inflated_.reset();
+      inflated_ = call_python(renderer_.inflate, lent, size, must_end);
+      return view(nb::cast<nb::bytes>(inflated_));
+    });
+  }
+
+  bool has_plain_chunks(Bytes file) override {
+    return with_gil(
+        [&] { return nb::cast<bool>(call_python(renderer_.has_plain_chunks, to_python(file))); });
   }
 
   Output call(const Operation& call, Output image) override {
@@ -69,6 +85,7 @@ class PythonHost : public Host {
  private:
   const Renderer& renderer_;
   Rgb pixels_;
+  nb::object inflated_;
   ReadOnlyArray result_;
 };
 
@@ -236,18 +253,24 @@ void bind_recipes(nb::module_& module) {
           "__init__",
           [](Renderer* self, std::vector<View> views, bool fast_dct, bool scaled_decode,
              bool pillow_cmyk, bool apply_exif, int64_t max_image_pixels, bool channels_first,
-             size_t decoded_cache_bytes, nb::object decode, nb::object call) {
-            const auto cache =
-                decoded_cache_bytes ? std::make_shared<DecodedCache>(decoded_cache_bytes) : nullptr;
+             std::shared_ptr<DecodedCache> cache, nb::object decode, nb::object inflate,
+             nb::object has_plain_chunks, nb::object call) {
             new (self) Renderer{
                 {views, fast_dct, scaled_decode, pillow_cmyk, max_image_pixels, apply_exif, cache},
                 channels_first,
                 decode,
+                inflate,
+                has_plain_chunks,
                 call};
           },
           "views"_a, nb::kw_only(), "fast_dct"_a, "scaled_decode"_a, "pillow_cmyk"_a,
-          "apply_exif"_a, "max_image_pixels"_a, "channels_first"_a, "decoded_cache_bytes"_a = 0,
-          "decode"_a, "call"_a)
+          "apply_exif"_a, "max_image_pixels"_a, "channels_first"_a, "cache"_a.none(), "decode"_a,
+          "inflate"_a, "has_plain_chunks"_a, "call"_a)
+      .def_prop_ro("decoding_share",
+                   [](const Renderer& self) {
+                     const Effort& effort = *self.recipe.effort;
+                     return effort.decoding / (1.0 + effort.decoding + effort.transforming);
+                   })
       .def("render", render_file, "key"_a, "file"_a, "views"_a.noconvert(), "boxes"_a,
            "seek_index"_a)
       .def("render_records", render_records, "parser"_a, "seed"_a, "records"_a,

@@ -11,7 +11,7 @@ namespace ii {
 class Picture {
  public:
   // The arguments must outlive it. Throws BadImage.
-  Picture(const Recipe& recipe, uint64_t id, const EncodedImage& image, Host& host);
+  Picture(const Recipe& recipe, const EncodedImage& image, Host& host);
 
   Size size() const { return turn_.upright(stored_size_); }
   bool can_shrink() const { return jpeg_.has_value(); }
@@ -24,6 +24,9 @@ class Picture {
   std::optional<Pixels> decode(Window window, int shrink = 1);
 
  private:
+  void use_cached_coefficients();
+  void use_cached_pixels();
+  void open_other_format();
   void leave_to_host();
 
   const Recipe& recipe_;
@@ -32,6 +35,8 @@ class Picture {
   Size stored_size_;
   Turn turn_;
   std::optional<JpegHeader> jpeg_;
+  Bytes packed_;  // The JPEG's coefficients, if the cache has them.
+  std::optional<PngHeader> png_;
   RgbImage rgb_{};  // Unless the kernel decodes the file.
 };
 

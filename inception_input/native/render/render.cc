@@ -1,6 +1,7 @@
 #include "render/render.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "base/errors.h"
 #include "pixels/buffer.h"
@@ -24,6 +25,23 @@ Window enclose(Window a, Window b) {
   return {y, x, std::max(a.y + a.height, b.y + b.height) - y,
           std::max(a.x + a.width, b.x + b.width) - x};
 }
+
+// Adds the time that passes to one total after another.
+class Stopwatch {
+ public:
+  explicit Stopwatch(std::atomic<int64_t>& total) : total_(&total) {}
+  ~Stopwatch() { switch_to(*total_); }
+
+  void switch_to(std::atomic<int64_t>& total) {
+    const auto now = std::chrono::steady_clock::now();
+    *std::exchange(total_, &total) +=
+        std::chrono::nanoseconds(now - std::exchange(start_, now)).count();
+  }
+
+ private:
+  std::atomic<int64_t>* total_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
 
 // One view's way through its chains, which lie between its calls to the host.
 class ViewJob {
@@ -138,7 +156,8 @@ void check_pixel_limit(int64_t height, int64_t width, int64_t limit) {
 
 std::vector<Rendered> render(const Recipe& recipe, ExampleKey key, const EncodedImage& image,
                              std::span<const Output> outputs, Host& host) {
-  Picture picture(recipe, key.id, image, host);
+  Stopwatch stopwatch(recipe.effort->decoding);
+  Picture picture(recipe, image, host);
   std::vector<ViewJob> jobs;
   Window decoded;
   std::optional<Pixels> pixels;
@@ -147,6 +166,7 @@ std::vector<Rendered> render(const Recipe& recipe, ExampleKey key, const Encoded
     const bool shrinks = recipe.scaled_decode && picture.can_shrink() && !outputs.empty();
     const int shrink = shrinks ? choose_shrink(decoded, outputs[0].width) : 1;
     pixels = picture.decode(decoded, shrink);
+    if (pixels) stopwatch.switch_to(recipe.effort->transforming);
     if (pixels && shrink > 1) {
       render_inception(*pixels, std::span(jobs[0].operations()).subspan(1), outputs[0]);
       return {{jobs[0].operations(), decoded, {nullptr, {}, outputs[0].height, outputs[0].width}}};

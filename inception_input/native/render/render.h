@@ -3,8 +3,9 @@
 
 #include "augment/step.h"
 #include "base/bytes.h"
+#include "cache/decoded_cache.h"
 #include "pixels/packing.h"
-#include "render/decoded_cache.h"
+#include "png/decode.h"
 
 namespace ii {
 
@@ -15,6 +16,11 @@ struct View {
   std::string sizer{};  // The step to blame if the results differ in size.
 };
 
+// Nanoseconds that a recipe's threads have spent.
+struct Effort {
+  std::atomic<int64_t> decoding{0}, transforming{0};
+};
+
 struct Recipe {
   std::vector<View> views;
   bool fast_dct = true;
@@ -23,6 +29,7 @@ struct Recipe {
   int64_t max_image_pixels = int64_t{1} << 28;
   bool apply_exif = false;  // The host must then turn what it decodes.
   std::shared_ptr<DecodedCache> cache{};
+  std::shared_ptr<Effort> effort = std::make_shared<Effort>();
 };
 
 struct EncodedImage {
@@ -32,10 +39,10 @@ struct EncodedImage {
 };
 
 // What the kernel cannot do itself, and leaves to the program that it runs in.
-class Host {
+class Host : public PngHost {
  public:
   virtual ~Host() = default;
-  // Decodes a file that libjpeg-turbo does not. The pixels last until the next call. Throws
+  // Decodes a file that the kernel does not. The pixels last until the next call. Throws
   // BadImage.
   virtual RgbImage decode(Bytes file, int64_t max_pixels) = 0;
   // Makes a call. Its result is an image of bytes with three channels or, if the operation says so,
