@@ -1,10 +1,12 @@
 import importlib.util
 import sys
+import types
 
 import pytest
 
 import inception_input as ii
 from inception_input import _native
+from inception_input.engine.ray import connection
 from tests.support import assert_same_batches, execute, isolated, run, write_shards
 
 
@@ -49,3 +51,15 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(ii.ConfigError, match=r"pip install '\.\[ray\]'"):
         run(tmp_path, ray_address="local")
+
+
+def test_no_local_cluster_starts_if_rays_private_names_have_gone(monkeypatch):
+    started = []
+    ray = types.SimpleNamespace(
+        is_initialized=lambda: False, init=lambda *a, **_: started.append(a)
+    )
+    for name, module in {"ray": ray, "ray._private": None, "ray._raylet": None}.items():
+        monkeypatch.setitem(sys.modules, name, module)
+    with pytest.raises(ii.ConfigError, match="cannot be made to keep a cluster private"):
+        connection.connect("local", 10)
+    assert not started

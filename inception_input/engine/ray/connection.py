@@ -79,6 +79,8 @@ def _start(ray: Any, address: str, timeout_s: float) -> None:
     threading.Thread(target=connect_and_stay, name="ray_connection", daemon=True).start()
     try:
         connected.result(max(0, deadline - time.monotonic()))
+    except ConfigError:
+        raise
     except Exception as error:
         cause = str(error) or f"no answer within {timeout_s:g} s"
         raise _unreachable(address, cause) from error
@@ -88,12 +90,8 @@ def _start(ray: Any, address: str, timeout_s: float) -> None:
 def _settings(is_private: bool) -> Iterator[None]:
     """Sets Ray's environment variables while it starts. The processes it starts inherit them.
 
-    A private cluster listens on loopback alone, and requires a token. Ray reads these variables
-    when it is imported, which the program may have done long ago, so it is made to read them again.
+    A private cluster listens on loopback alone, and requires a token.
     """
-    from ray._private import ray_constants
-    from ray._raylet import AuthenticationTokenLoader, Config
-
     # By default Ray ends this process, with no exception, a minute after its head has died.
     wanted = {_RECONNECT: os.environ.get(_RECONNECT, str(_MONTH_S))}
     if is_private:
@@ -101,18 +99,40 @@ def _settings(is_private: bool) -> Iterator[None]:
         if not os.environ.get("RAY_AUTH_TOKEN") and not os.environ.get("RAY_AUTH_TOKEN_PATH"):
             wanted["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
     before = {name: os.environ[name] for name in wanted if name in os.environ}
-    was_multi_node = ray_constants.ENABLE_RAY_CLUSTER
     os.environ.update(wanted)
-    ray_constants.ENABLE_RAY_CLUSTER = was_multi_node and not is_private
-    Config.initialize("")
-    AuthenticationTokenLoader.instance().reset_cache()
     try:
-        yield
+        with _read_again(is_private):
+            yield
     finally:
-        ray_constants.ENABLE_RAY_CLUSTER = was_multi_node
         for name in wanted:
             del os.environ[name]
         os.environ.update(before)
+
+
+@contextlib.contextmanager
+def _read_again(is_private: bool) -> Iterator[None]:
+    """Ray read its variables when it was imported, and only private names make it do so again."""
+    try:
+        from ray._private import ray_constants
+        from ray._raylet import AuthenticationTokenLoader, Config
+
+        was_multi_node = ray_constants.ENABLE_RAY_CLUSTER
+        Config.initialize("")
+        AuthenticationTokenLoader.instance().reset_cache()
+    except (ImportError, AttributeError, TypeError) as error:
+        if is_private:
+            raise ConfigError(
+                "ray_address is local, but this version of Ray cannot be made to keep a cluster "
+                f"private ({error}). Start one with ray start --head, and give its address."
+            ) from None
+        ray_constants = None
+    if is_private:
+        ray_constants.ENABLE_RAY_CLUSTER = False
+    try:
+        yield
+    finally:
+        if is_private:
+            ray_constants.ENABLE_RAY_CLUSTER = was_multi_node
 
 
 def _require_open_port(address: str, timeout_s: float) -> None:
