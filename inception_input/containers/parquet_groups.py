@@ -30,7 +30,7 @@ _RECENT_GROUPS = 16  # They stay on disk, for the rows of theirs that the shuffl
 
 
 class RowGroups:
-    """It is thread-safe. If `keeps_all`, a group from which single rows are read stays in memory."""
+    """It is thread-safe. If `keeps_all`, a group that gives single rows stays in memory."""
 
     def __init__(self, columns: Sequence[str], options: ReadOptions, keeps_all: bool) -> None:
         self._columns, self._options, self._keeps_all = columns, options, keeps_all

@@ -1,11 +1,12 @@
 """Tells how well classes are mixed, by how often two labels in a batch are the same."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+
+from inception_input.errors import log
 
 _WATCHED_EXAMPLES = 300_000
 
@@ -55,7 +56,7 @@ class MixingMonitor:
             return
         mixing.add(labels.tolist())
         if mixing.poor:
-            logging.getLogger(__name__).warning(
+            log.warning(
                 "batches are far less varied than chance: %.1f%% of pairs in a batch share a "
                 "label, against %.1f%%. The shards seem sorted by class. Set shuffle: global, or "
                 "raise min_after_dequeue and interleave_width.",

@@ -5,16 +5,19 @@ import functools
 import io
 import posixpath
 import struct
+import tarfile
 import threading
 import zipfile
+import zlib
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
 import fsspec
 
+from inception_input.errors import DataError
 from inception_input.storage import urls
-from inception_input.storage.store import Entry, OpenFiles, SeekableFile
+from inception_input.storage.store import Damaged, Entry, OpenFiles, SeekableFile
 
 _MOST_ARCHIVES = 8
 _BUFFER_BYTES = 256 << 10  # A member's header and a photo then take one request.
@@ -71,7 +74,12 @@ class _Archive:
     def __init__(self, kind: str, path: str, entry: Entry, read: Callable[..., bytes]) -> None:
         self.entry, self._read = entry, read
         file = io.BufferedReader(SeekableFile(read, entry.size, path), _BUFFER_BYTES)
-        self._client = fsspec.filesystem(kind, fo=file, skip_instance_cache=True)
+        try:
+            self._client = fsspec.filesystem(kind, fo=file, skip_instance_cache=True)
+        except (zipfile.BadZipFile, tarfile.ReadError) as error:
+            raise DataError(
+                f"{path} is no sound {kind} archive ({error}). Download it again.", shard=path
+            ) from None
         # zipfile lets threads share an archive, and tarfile does not.
         self._turn: Any = contextlib.nullcontext() if kind == "zip" else threading.Lock()
         # The client's own listing of one folder goes through all members.
@@ -89,5 +97,8 @@ class _Archive:
         if is_plain and size < item["size"]:  # zipfile would read all that precedes the range.
             header = _ZIP_HEADER.unpack(self._read(item["header_offset"], _ZIP_HEADER.size))
             return self._read(item["header_offset"] + _ZIP_HEADER.size + sum(header) + offset, size)
-        with self._turn:
-            return handles.read(functools.partial(self._client.open, name), offset, size)
+        try:
+            with self._turn:
+                return handles.read(functools.partial(self._client.open, name), offset, size)
+        except (zipfile.BadZipFile, zlib.error) as error:
+            raise Damaged(f"it is damaged in its archive ({error})") from None

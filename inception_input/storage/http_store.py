@@ -17,6 +17,7 @@ from collections.abc import Awaitable, Callable
 from typing import IO, Any, TypeVar
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
+import aiohttp
 import fsspec
 import fsspec.asyn
 import yarl
@@ -31,6 +32,7 @@ _MOST_PAGE_BYTES = 256 << 20
 _MOST_UNSIZED_BYTES = 16 << 30
 _MOST_COPIES = 128
 _DEAD_LINK = (401, 403, 404, 410)
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=30, sock_read=300)  # A whole file may take hours.
 
 
 class HttpStore:
@@ -39,7 +41,7 @@ class HttpStore:
     def __init__(self) -> None:
         self._client = fsspec.filesystem("http", skip_instance_cache=True)
         self._described: dict[str, dict[str, Entry]] = {}  # For the retry of a listing that failed.
-        self._without_ranges: set[str] = set()  # Hosts.
+        self._without_ranges: set[str] = set()  # Hosts, and files that come compressed.
         self._copies: weakref.WeakKeyDictionary[OpenFiles, _Copy] = weakref.WeakKeyDictionary()
         self._lock = threading.Lock()
 
@@ -47,10 +49,8 @@ class HttpStore:
         async def read_page(response: Any) -> tuple[str, str]:
             if response.headers.get("Content-Type") and "html" not in response.content_type:
                 raise NotADirectoryError(folder)
-            if (
-                await _receive(response, page := io.BytesIO(), _MOST_PAGE_BYTES + 1)
-                > _MOST_PAGE_BYTES
-            ):
+            page = io.BytesIO()
+            if await _receive(response, page, _MOST_PAGE_BYTES) == _MOST_PAGE_BYTES:
                 raise ConfigError(
                     f"the page of {folder} has over 256 MiB. Name the shards with braces."
                 )
@@ -80,7 +80,9 @@ class HttpStore:
             if response.url.path.endswith("/"):
                 return Entry(True, 0, "")
             size = response.content_length
-            if response.status == 206 or headers.get("Content-Encoding", "identity") != "identity":
+            if _is_encoded(response):
+                size = None
+            elif response.status == 206:
                 total = re.search(r"/(\d{1,18})$", headers.get("Content-Range", ""))
                 size = int(total[1]) if total else None
             if not size and response.method == "GET" and response.status == 200:
@@ -112,17 +114,20 @@ class HttpStore:
             start = re.search(r"\d+", response.headers.get("Content-Range", ""))
             if response.status == 206 and start and int(start[0]) != offset:
                 raise OSError("the server sent another range than was asked for")
+            if _is_encoded(response) and (offset or response.status == 206):
+                self._without_ranges.add(path)
+                return None
             if response.status != 206 and offset:
+                self._without_ranges.add(host)
                 return None
             await _receive(response, content := io.BytesIO(), size)
             return content.getvalue()
 
         host = urlsplit(path).netloc
-        if not offset or host not in self._without_ranges:
+        if path not in self._without_ranges and not (offset and host in self._without_ranges):
             wanted = {"Range": f"bytes={offset}-{offset + size - 1}"}
             if (data := self._request("GET", path, wanted, read_range)) is not None:
                 return data
-            self._without_ranges.add(host)
             warn_once(
                 "the server of %s ignores ranges, so its files are copied whole into %s as they "
                 "are needed, which is slow. Download them, or use a server that supports ranges.",
@@ -164,6 +169,8 @@ class HttpStore:
             options["headers"] = (
                 options.get("headers", {}) | headers | {"Accept-Encoding": "identity"}
             )
+            if "timeout" not in self._client.client_kwargs:
+                options.setdefault("timeout", _TIMEOUT)
             url = yarl.URL(_escaped(urls.with_query(path)), encoded=True)
             async with session.request(method, url, **options) as response:
                 response.raise_for_status()
@@ -188,6 +195,11 @@ async def _receive(response: Any, file: IO[bytes] | None, most: int) -> int:
         if (size := size + len(piece)) > most:
             return most
     return size
+
+
+def _is_encoded(response: Any) -> bool:
+    """Whether it is compressed for the journey. Its length and ranges then count other bytes."""
+    return bool(response.headers.get("Content-Encoding", "identity") != "identity")
 
 
 def _escaped(url: str) -> str:

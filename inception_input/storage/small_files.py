@@ -7,6 +7,7 @@ from inception_input.errors import ConfigError
 from inception_input.files.text import decode_text, read_bytes, require_small
 from inception_input.storage import backends
 from inception_input.storage.reads import Reads
+from inception_input.storage.store import Damaged
 
 
 def read_small_bytes(path: str, reads: Reads | None = None) -> bytes:
@@ -42,6 +43,8 @@ def read_loose_file(path: str, max_bytes: int) -> bytes | str:
             if not stat.S_ISREG((status := os.fstat(file.fileno())).st_mode):
                 return "it is a device or a pipe, and not a file"
             return file.readall() if status.st_size <= max_bytes else too_long
+    except Damaged as error:
+        return str(error)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         if backends.is_local(path):
             is_store_lost = not os.access(os.path.dirname(path), os.X_OK)

@@ -90,6 +90,10 @@ class Busy(OSError):
     seconds = 0.0
 
 
+class Damaged(OSError):
+    """The store has the file, but its own checksum shows that the content is wrong."""
+
+
 class PastTheEnd(OSError):
     """A range begins at or after the end of its file."""
 
@@ -127,7 +131,7 @@ def as_os_errors() -> Iterator[None]:
     """
     try:
         yield
-    except (InputError, MemoryError, Busy):
+    except (InputError, MemoryError, Busy, Damaged):
         raise
     except Exception as error:
         raise _as_os_error(error) from None

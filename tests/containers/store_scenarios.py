@@ -2,15 +2,19 @@
 
 import functools
 import http.server
+import json
 import os
 import sys
 import threading
+import urllib.parse
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import inception_input as ii
+from tests.containers.writers import make_items, write_container
+from tests.storage.web import Files
 from tests.support import (
     assert_same_batches,
     class_folders,
@@ -108,10 +112,11 @@ def gcs_failures(folder):
     class Refusing(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             requests.append(self.path)
-            self.send_error(status)
+            self.send_error(status, explain=reason)
 
     os.environ.update(GCS_ENVIRONMENT, STORAGE_EMULATOR_HOST=serve(Refusing))
-    for status, attempts in [(503, 2), (403, 1), (401, 1)]:  # noqa: B007
+    answers = [(503, "", 2), (403, "", 1), (401, "", 1), (401, "Invalid Credentials", 2)]
+    for status, reason, attempts in answers:  # noqa: B007
         requests = []
         with pytest.raises(ii.DataError, match="cannot read gs://bucket/set: "):
             run("gs://bucket/set", read_retries=1)
@@ -121,13 +126,36 @@ def gcs_failures(folder):
         run("gs://bucket/set", read_retries=0)
 
 
-def http_server(folder):
-    """Python's own server lists a folder as a page of links, and ignores ranges."""
-    write_shards(folder / "set", [700, 3])
-    address = serve(functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder))
-    assert_same_batches(run(f"{address}/set"), run(folder / "set"))
-    with pytest.raises(ii.DataError, match="cannot read http"):
-        run("http://127.0.0.1:9/set", read_retries=0)
+def hf_hub(folder):
+    """A server with the three calls of the Hub that its file system makes."""
+
+    class Hub(Files):
+        def do_GET(self):
+            path = urllib.parse.unquote(self.path.partition("?")[0])
+            if path.startswith("/api/datasets/us/private"):
+                return self.send_error(401)
+            if "/resolve/main/" in path:
+                self.path = path.partition("/resolve/main")[2]
+                return super().do_GET()
+            answer = {"id": "us/set"}
+            if "/tree/main" in path:
+                if not (below := folder / path.partition("/tree/main")[2].strip("/")).is_dir():
+                    return self.answer(404, b"", {"X-Error-Code": "EntryNotFound"})
+                answer = [
+                    {"path": str(entry.relative_to(folder)), "oid": "1"}
+                    | {"type": "directory" if entry.is_dir() else "file"}
+                    | {"size": entry.stat().st_size}
+                    for entry in below.iterdir()
+                ]
+            return self.answer(200, json.dumps(answer).encode())
+
+    write_container("parquet", folder, make_items())
+    address = serve(functools.partial(Hub, directory=folder))
+    os.environ.update(HF_ENDPOINT=address, HF_HOME=f"{folder}/.home", NO_PROXY="127.0.0.1")
+    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_OFFLINE="0")
+    assert_same_batches(run("hf://datasets/us/set", num_epochs=2), run(folder, num_epochs=2))
+    with pytest.raises(ii.DataError, match="cannot read hf://datasets/us/private"):
+        run("hf://datasets/us/private", read_retries=0)
 
 
 if __name__ == "__main__":

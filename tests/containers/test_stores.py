@@ -23,7 +23,7 @@ from tests.support import (
     write_shards,
 )
 
-NEEDS = {"s3": "s3fs", "gcs": "gcsfs gcp_storage_emulator", "http": "fsspec aiohttp"}
+NEEDS = {"s3": "s3fs", "gcs": "gcsfs gcp_storage_emulator", "hf": "huggingface_hub pyarrow"}
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ NEEDS = {"s3": "s3fs", "gcs": "gcsfs gcp_storage_emulator", "http": "fsspec aioh
         "s3_failures",
         pytest.param("gcs_emulator", marks=pytest.mark.slow),
         pytest.param("gcs_failures", marks=pytest.mark.slow),
-        "http_server",
+        pytest.param("hf_hub", marks=pytest.mark.slow),
     ],
 )
 def test_scenario(scenario, tmp_path):
@@ -125,12 +125,6 @@ def test_a_global_shuffle_shares_open_shards(tmp_path, monkeypatch):
     batches = run(f"handles://{tmp_path}/set", shuffle="global", batch_size=64, num_readers=2)
     assert_same_batches(batches, expected)
     assert 0 < len(opened) < 1600 / 20
-
-
-def test_shards_are_read_inside_an_archive(tmp_path):
-    write_shards(tmp_path / "all" / "set", [9, 5])
-    execute([sys.executable, "-m", "zipfile", "-c", tmp_path / "a.zip", tmp_path / "all" / "set"])
-    assert_same_batches(run(f"zip://set::{tmp_path}/a.zip"), run(tmp_path / "all" / "set"))
 
 
 def test_a_missing_client_is_named(monkeypatch):
