@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ _VERSION_KEY = "config_version"
 # On this grid, nearest neighbours stay centred on their pixels. Evaluation sees the whole map.
 _DEFAULTS_FOR_MAPS: dict[str, Any] = {"resize_grid": "tf2", "central_fraction": 1.0}
 _OFF_OR_DEFAULT = "Write 'none' to turn it off, or leave it out for the default."
+_ODD_SPACES = re.compile(r"^[\xa0 -]*(\w+\xa0*:[\xa0 ]*)?", re.MULTILINE)
 _LISTED = "; docs/settings.md lists them all"
 
 # The original programs' way to give min_after_dequeue, in units of 1,024 records.
@@ -157,7 +159,8 @@ def _converted(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    text = read_text(path)
+    # Text that was copied from a web page has no-break spaces in its indents, and after colons.
+    text = _ODD_SPACES.sub(lambda match: match[0].replace("\xa0", " "), read_text(path))
     values: dict[str, Any] = {}
     where, version = str(path), FORMAT_VERSION
     try:
@@ -241,6 +244,9 @@ def _explain_syntax(path: Path, text: str, error: yaml.YAMLError) -> str:
     if mark is None:
         return f"{path}: malformed YAML: {problem}. Save the file as plain UTF-8 text."
     cure = "Check the indentation, colons and brackets, and quote values that start with { or *"
-    if "\t" in text.split("\n")[mark.line]:
+    line = text.split("\n")[mark.line]
+    if "\t" in line:
         cure = "YAML forbids tabs: use spaces"
+    elif line.startswith("```"):
+        cure = "Remove the lines of backticks, which come from Markdown"
     return f"{path}, line {mark.line + 1}: malformed YAML: {problem}. {cure}."

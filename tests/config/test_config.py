@@ -37,6 +37,11 @@ def test_yaml_as_editors_save_it(tmp_path, encoding):
     assert (config.data_dir, config.initial_learning_rate) == ("/données", 0.001)
 
 
+def test_no_break_spaces_are_spaces_except_within_a_value(tmp_path):
+    config = load(tmp_path, "data:\xa0\n\xa0\xa0data_dir:\xa0my\xa0photos\nseed:\xa03")
+    assert (config.data_dir, config.seed) == ("my\xa0photos", 3)
+
+
 def test_the_schema_not_yaml_decides_types(tmp_path):
     config = load(
         tmp_path, "seed: 010\nsubset: 2024-01-01\nflip: no\nshuffle: none\nnum_epochs: null"
