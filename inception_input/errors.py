@@ -26,7 +26,10 @@ _UNPRINTABLE = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\u
 
 
 class InputError(Exception):
-    """The base class of `ConfigError`, `DataError` and `PipelineError`."""
+    """The base class of `ConfigError`, `DataError` and `PipelineError`.
+
+    Its `message` shows no URL's secret, and control characters only as escapes.
+    """
 
     def __init__(self, message: str) -> None:
         super().__init__(_printable_lines(message))
