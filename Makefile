@@ -68,9 +68,11 @@ $(VENV)/.installed: $(VENV)/.created pyproject.toml $(NATIVE)
 # The same install with the developers' tools, and with warnings as errors.
 $(VENV)/.dev: $(VENV)/.created pyproject.toml $(NATIVE)
 	$(INSTALL) $(BUILD) -Ccmake.define.II_WERROR=ON \
-	    --editable '.[dev,s3,gcs,heic,parquet,array-record,benchmark]'
+	    --editable '.[dev,s3,gcs,heic,http,parquet,array-record,benchmark]'
 	touch $@ $(VENV)/.installed
 
+# PyTorch is large, and only pip follows the settings that point to a local copy of it.
 $(VENV)/.slow: $(VENV)/.dev
-	$(INSTALL) jax orbax-checkpoint ray timm webdataset datasets lightning accelerate $(or $(TORCH),torch torchvision)
+	$(BIN)/python -m pip install --quiet --no-compile $(or $(TORCH),torch torchvision)
+	$(INSTALL) jax orbax-checkpoint ray timm webdataset datasets lightning accelerate
 	touch $@

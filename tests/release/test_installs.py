@@ -26,7 +26,7 @@ ABOUT_DECODING = (
     "tests/sharding/test_output.py",
     "tests/transforms/test_in_pipeline.py",
 )
-OLDEST_EXTRAS = ("array-record", "heic", "parquet", "ray", "s3")
+OLDEST_EXTRAS = ("array-record", "heic", "http", "parquet", "ray", "s3")
 IN_PARALLEL = ("--numprocesses=auto", "--dist=worksteal")
 ALONE = ("--no-deps", "--ignore-installed")
 STRICT = {"CMAKE_ARGS": "-DII_WERROR=ON"}
