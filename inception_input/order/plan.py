@@ -78,6 +78,10 @@ class Order:
         """Whether even a run from the start must know how many records each shard has."""
         return self.world_size > 1 or self.picks_records or self.shuffle == "streams"
 
+    @property
+    def sources_have_own_epochs(self) -> bool:
+        return bool(self.epoch_size) or any(source.name for source in self.sources)
+
     def count_streams(self, saved: int | None = None) -> int:
         """The setting num_streams, or its default. Raises ConfigError if the ranks cannot share."""
         size, ranks = self.batch_size, self.world_size

@@ -10,6 +10,7 @@ from inception_input.assembly.jobs import require_batch_memory
 from inception_input.engine.batch import Batch
 from inception_input.engine.cursor import Cursor, unchanged
 from inception_input.engine.job import Job
+from inception_input.order.course import Course
 from inception_input.order.state import Progress
 from inception_input.pytorch.samplers import Stretch
 
@@ -36,6 +37,7 @@ class Share:
 
     job: Job
     is_even: bool = False  # Whether to leave out the few examples that some ranks have in excess.
+    course: Course | None = None  # Of streams, once it no longer follows from the settings.
 
     @property
     def steps(self) -> int:
@@ -48,7 +50,8 @@ class Share:
     def progress(self, place: Place) -> Progress:
         size = self.job.count_records()
         done = size - place.left if place.left else place.step * self.job.order.batch_size
-        return Progress(place.epoch * size + min(size, done), place.epoch, place.bad_records)
+        position = place.epoch * size + min(size, done)
+        return Progress(position, place.epoch, place.bad_records, self.course)
 
     def open(self, place: Place) -> Cursor:
         """A cursor for `batches`. It has no threads yet."""

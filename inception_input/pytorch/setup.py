@@ -15,6 +15,7 @@ from inception_input.config import Config
 from inception_input.discovery.source import Dataset
 from inception_input.engine.batch import RecyclingAllocator
 from inception_input.errors import ConfigError
+from inception_input.order.course import Course
 from inception_input.pytorch import arguments, ranks, sources
 from inception_input.pytorch.items import Collation
 from inception_input.pytorch.jobs import make_loader_job
@@ -80,6 +81,7 @@ class Setup:
         self._seed_is_common, self._has_generator = self.seed is not None, generator is not None
         if self.seed is None and not sampling:
             self.seed = arguments.draw_seed(generator)
+        self._course: Course | None = None
         self._opened: _OpenedData | None = None
         self._prepared: _Prepared | None = None
 
@@ -98,7 +100,16 @@ class Setup:
         if self._opened and self._opened.samples != sources.list_samples(self.dataset):
             self._opened = None
         self.share()
-        return self._prepare()
+        job = self._prepare().job
+        if job.order.sources_have_own_epochs:  # A new batch_size must not change num_streams.
+            self.keep_course(self._course or job.course())
+        return self.share()
+
+    def keep_course(self, course: Course | None) -> None:
+        """Has all further passes go on with these streams."""
+        if self._prepared and course != self._course:
+            share = dataclasses.replace(self._prepared.share, course=course)
+            self._course, self._prepared = course, self._prepared._replace(share=share)
 
     def count_steps(self) -> int:
         return len(self.sampling.batch_sampler) if self.sampling else self.share().steps
@@ -265,7 +276,7 @@ class Setup:
         # One allocator serves all passes, so that none begins with fresh pages.
         recycling = RecyclingAllocator(4 * len(job.processor.recipe.views))
         allocate = allocate_pinned if self._pins and torch.cuda.is_available() else recycling
-        share = Share(dataclasses.replace(job, allocate=allocate), self._evens_shares)
+        share = Share(dataclasses.replace(job, allocate=allocate), self._evens_shares, self._course)
         self._prepared = _Prepared(settings, config, share)
         return share
 

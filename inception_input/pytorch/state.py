@@ -53,17 +53,31 @@ def _decode(setup: Setup, state: Mapping[str, Any]) -> Place:
         saved["seed"] = order.seed
     if not step:  # An epoch can start with any batch size and on any number of ranks.
         saved |= {"batch_size": order.batch_size, "world_size": order.world_size}
+        streams = saved.get("num_streams", order.batch_size)
+        fits = order.batch_size % streams == streams % order.world_size == 0
+        if order.sources and not fits and not order.sources_have_own_epochs:
+            saved["num_streams"] = order.count_streams()
     elif saved["batch_size"] != order.batch_size:
         raise ConfigError(
             f"cannot resume in mid-epoch: batch_size times the number of ranks is "
             f"{order.batch_size}, but was {saved['batch_size']} when the state was saved. "
             "Set it back, or leave the state out and start an epoch with set_epoch."
         )
-    place = Place(state["epoch"], step, share.job.decode(saved).bad_records)
+    progress = share.job.decode(saved)
+    place = Place(state["epoch"], step, progress.bad_records)
+    setup.keep_course(progress.course)
+    if progress.position != saved["position"]:  # An epoch of streams has another length now.
+        epoch, done = divmod(progress.position, share.job.count_records())
+        return place._replace(epoch=epoch, step=-(-done // order.batch_size))
     if sampling:
         return place._replace(drawn=sampling.restore(state["sampler"]))
     # Ranks whose last batch would have been empty have each kept an example back for it.
     ranks, rest = state.get("world_size", order.world_size), share.job.count_records()
     rest -= step * order.batch_size
     has_kept = step and 0 < rest < ranks < order.batch_size and not order.drop_remainder
+    if has_kept and ranks != order.world_size and progress.course:
+        raise ConfigError(
+            f"cannot resume on other ranks just before this epoch's last step, for which each of "
+            f"{ranks} ranks holds one example. Resume on {ranks}, or from another state."
+        )
     return place._replace(left=ranks) if has_kept and ranks != order.world_size else place
