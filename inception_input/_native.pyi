@@ -68,6 +68,7 @@ class Framing(enum.Enum):
 class Record:
     """The bytes [start, stop) of a shard, framing included. A damaged span is a Record too."""
 
+    id: int
     copy: int  # Tells apart the copies of an example within an epoch.
 
     def __init__(self, id: int, epoch: int, start: int, stop: int) -> None: ...
@@ -75,8 +76,6 @@ class Record:
         """Makes it good, with an Example of these features and those of the Example `more`."""
 
     def mark_unusable(self, problem: bytes, filename: bytes, /) -> None: ...
-    @property
-    def id(self) -> int: ...
     @property
     def epoch(self) -> int: ...
     @property

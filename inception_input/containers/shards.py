@@ -82,8 +82,6 @@ class Shards(abc.ABC):
         self.files, self.watcher = files, watcher
         # By path, what is wrong with the shards that have been found empty or of another count.
         self.miscounts: dict[str, str] = {}
-        # What is wrong with a shard that has more records than promised, by its last promised id.
-        self.surpluses: dict[int, str] = {}
 
     def __len__(self) -> int:
         return len(self.files)
@@ -132,6 +130,10 @@ class Shards(abc.ABC):
     def can_seek(self, number: int) -> bool:
         """The same for one shard, of which some records have been given by `unread_records`."""
         return not self.why_not_seekable()
+
+    def surpluses(self) -> Mapping[int, str]:
+        """What is wrong with the shards that have more records than promised, by their last ids."""
+        return {}
 
     def stored_labels(self) -> NDArray[np.int64] | None:
         """Every record's label, if that is known without loading the records."""

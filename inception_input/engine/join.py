@@ -57,7 +57,7 @@ class BatchJoin:
         for fault in outcome.faults:
             self._skip(fault)
             mask[fault.row] = False
-        if surpluses := self._job.shards.surpluses:
+        if surpluses := self._job.shards.surpluses():
             for row, id in enumerate(rows["ids"][:filled].tolist()):
                 if id in surpluses and mask[row]:  # The record itself is good, and stays.
                     epoch = self._plan.epoch_at(self.tally.progress.position, row)

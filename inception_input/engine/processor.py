@@ -1,5 +1,7 @@
 """The work on records: parse, draw, decode and distort, straight into their batch's rows."""
 
+import bisect
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -53,6 +55,9 @@ class Processor:
     features: tuple[str, ...] = ()
     shard_names: tuple[str, ...] = ()  # For the file name of a record that stores none.
     map_dtype: str = "int32"  # Or int64, which PyTorch's losses take.
+    # Of a mixture: the processor of each source, by the number of its first shard.
+    sources: tuple[tuple[int, "Processor"], ...] = ()
+    source_name: str | None = None  # Of one of those, for the feature `source`.
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -76,6 +81,8 @@ class Processor:
 
     def process(self, records: Sequence[Record], rows: Rows) -> Outcome:
         """Fills a row for each loaded record. The row of a bad one is left undefined."""
+        if self.sources:
+            return self._process_mixture(records, rows)
         parser, arrays = self.parser, (rows.views, rows["labels"], rows["ids"])
         flaws, drawn, *box_counts = self.recipe.renderer.render_records(
             parser.native, self.seed, records, *arrays, keeps_drawn=bool(parser.maps)
@@ -105,6 +112,15 @@ class Processor:
         ]
         return Outcome(tuple(faults), *box_counts)
 
+    def _process_mixture(self, records: Sequence[Record], rows: Rows) -> Outcome:
+        firsts, outcome, start = [first for first, _ in self.sources], Outcome(), 0
+        places = (bisect.bisect_right(firsts, record.id >> 32) - 1 for record in records)
+        for place, run in itertools.groupby(places):
+            stop = start + len(list(run))
+            done = self.sources[place][1].process(records[start:stop], rows.part(start, stop))
+            outcome, start = outcome.followed_by(done, start), stop
+        return outcome
+
     def _store_map(self, record: Record, drawn: Drawn, out: NDArray[Any]) -> None:
         assert self.parser.maps
         labels = self.parser.read_map(record, self.recipe.apply_exif, self.recipe.max_image_pixels)
@@ -114,9 +130,11 @@ class Processor:
             raise BadRecord("its image decodes to another size than its label map has") from None
 
     def _store_features(self, record: Record, rows: Rows, row: int) -> None:
-        for name, value in zip(
-            self.features, self.parser.read_features(record, self.features), strict=True
-        ):
+        given = {"source": self.source_name} if self.source_name else {}
+        stored = [name for name in self.features if name not in given]
+        values = given | dict(zip(stored, self.parser.read_features(record, stored), strict=True))
+        for name in self.features:
+            value = values[name]
             if name == "filename" and not value:
                 shard, number = split_id(record.id)
                 value = f"{self.shard_names[shard]}:{number}"

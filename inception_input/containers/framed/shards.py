@@ -29,6 +29,7 @@ from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.stored_file import StoredFile
 
 _READ_AT_ONCE = 16
+_MARKS, _MOST_MARKED_SHARDS = 32, 8192
 
 
 class FramedShards(Shards):
@@ -53,7 +54,9 @@ class FramedShards(Shards):
         self._lost: dict[int, int] = {}  # By shard, as are the next three.
         self._layouts: dict[int, ShardLayout] = {}
         self._compressed: set[int] = set()
-        self._marks: dict[int, dict[int, int]] = {}  # The offsets that streams have come across.
+        # Numbers and offsets that streams have come across, for those that start in mid-shard.
+        self._marks: dict[int, dict[int, tuple[int, int]]] = {}
+        self._surpluses: dict[int, str] = {}
         self._passed_bytes = 0
         # Each of these is read when it is first needed.
         self._stored: tables.Layouts | None = None
@@ -92,6 +95,9 @@ class FramedShards(Shards):
 
     def can_seek(self, number: int) -> bool:
         return number not in self._compressed
+
+    def surpluses(self) -> Mapping[int, str]:
+        return self._surpluses.copy()
 
     def unread_records(self, ids: Iterable[int], epoch: int) -> list[Record]:
         if len(self._layouts) < len(self):
@@ -241,11 +247,12 @@ class FramedShards(Shards):
         file, limit = self.files[number], self.options.max_record_bytes
         first, count = (part.start, self._count(number)) if part else (0, 0)
         is_cut = part is not None and len(part) < count
+        is_far = _MARKS * first > count
 
         def start_near() -> tuple[int, int]:
-            marks = self._marks.get(number, {}).copy().items()
-            known, offset = max((mark for mark in marks if mark[0] <= first), default=(0, 0))
-            if part and first and reads.ahead:
+            marks = self._marks.get(number, {}).copy().values()
+            known, offset = max((m for m in marks if is_far and m[0] <= first), default=(0, 0))
+            if part and is_far and reads.ahead:
                 self._passed_bytes += file.size * (first - known) // count
                 warn_of_long_read(
                     self._passed_bytes, "reach its place in shards", self._folder, self
@@ -257,14 +264,16 @@ class FramedShards(Shards):
             compressed = False if offset else None  # Only a plain shard has marks.
             return OpenShard(file, reads, self.FRAMING, compressed, size, max_bytes=limit)
 
-        def on_place(count: int, offset: int, is_end: bool) -> None:
+        def on_place(reached: int, offset: int, is_end: bool) -> None:
             if is_end:
-                self._check_count(number, count)
+                self._check_count(number, reached)
             elif is_cut:
-                self._marks.setdefault(number, {})[count] = offset
+                if len(self._marks) > _MOST_MARKED_SHARDS:
+                    self._marks = {}
+                self._marks.setdefault(number, {})[_MARKS * reached // count] = reached, offset
 
-        if first and reads.ahead:  # By the time that it starts, a mark may be near.
-            reads.ahead.expect(range(0))
+        if part and reads.ahead:  # By the time that a far part is due, a mark may be near it.
+            reads.ahead.expect(range(0 if is_far else file.size * part.stop // count))
         checks_rest = part is not None and part.stop == count
         return HeaderStream(open_at, start_near, ids, checks_rest, epoch, limit, on_place)
 
@@ -321,7 +330,7 @@ class FramedShards(Shards):
                     f"{path} has {count} records, but its side file counts {promised}. Restore the "
                     "shard, or run inception-input index to count anew"
                 )
-                self.surpluses |= (
+                self._surpluses |= (
                     {record_id(number, promised - 1): problem} if count > promised else {}
                 )
             return

@@ -225,7 +225,7 @@ void bind_records(nb::module_& module) {
       .def("__init__", make_record, "id"_a, "epoch"_a, "start"_a, "stop"_a)
       .def("__getstate__", save_record)
       .def("__setstate__", restore_record)
-      .def_ro("id", &Record::id)
+      .def_rw("id", &Record::id)
       .def_ro("epoch", &Record::epoch)
       .def_ro("start", &Record::start)
       .def_ro("stop", &Record::stop)
