@@ -1,6 +1,7 @@
 """Reads whole files, whether local or remote: loose images, and the tables that lie beside data."""
 
 import os
+import posixpath
 import stat
 
 from inception_input.errors import ConfigError
@@ -49,7 +50,9 @@ def read_loose_file(path: str, max_bytes: int) -> bytes | str:
         if backends.is_local(path):
             is_store_lost = not os.access(os.path.dirname(path), os.X_OK)
         else:
-            is_store_lost = isinstance(error, PermissionError)
+            # Stores also answer "not found" to those who may no longer look.
+            folder = posixpath.dirname(path)
+            is_store_lost = isinstance(error, PermissionError) or not backends.describe(folder)
         if is_store_lost:
             raise
         return (

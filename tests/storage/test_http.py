@@ -13,7 +13,7 @@ import inception_input as ii
 from inception_input.storage import backends
 from tests.containers.writers import make_items, write_container
 from tests.storage.web import Files, Plain, serving
-from tests.support import assert_same_batches, class_folders, config_for, run, small_jpeg
+from tests.support import assert_same_batches, class_folders, config_for, labels_of, run, small_jpeg
 
 pytest.importorskip("aiohttp")
 
@@ -102,11 +102,11 @@ def test_a_busy_server_is_left_alone_for_as_long_as_it_asks(tars):
     assert times[1] - times[0] >= 1
 
 
-@pytest.mark.parametrize("status", [401, 403, 500])
+@pytest.mark.parametrize("status", [401, 403, 404, 500])
 def test_loss_of_access_is_never_a_bad_record(tmp_path, status):
     class Closing(Files):
-        def do_GET(self):
-            return self.send_error(status) if closed else super().do_GET()
+        def send_head(self):
+            return self.send_error(status) if closed else super().send_head()
 
     closed = False
     with serving(class_folders(tmp_path), Closing) as address:
@@ -117,6 +117,14 @@ def test_loss_of_access_is_never_a_bad_record(tmp_path, status):
             with pytest.raises(ii.DataError, match=f"cannot read .*{status}"):
                 any(batch is None for batch in pipeline)
             assert pipeline.stats().bad_records == 0
+
+
+def test_an_image_that_has_gone_is_a_bad_record(tmp_path):
+    next(class_folders(tmp_path).glob("*/")).joinpath("gone.jpg").symlink_to("nowhere")
+    with serving(tmp_path) as address:
+        with pytest.raises(ii.DataError, match=r"gone\.jpg.* max_bad_records"):
+            run(address)
+        assert len(labels_of(run(address, max_bad_records=1))) == 18
 
 
 @pytest.mark.parametrize("form", ["http://ana:hush1@{}/set", "http://{}/set?sig=hush1%2B&v=2"])
