@@ -9,6 +9,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 if TYPE_CHECKING:
     from inception_input.config import Config, load_config
+    from inception_input.discovery.description import Description, describe
     from inception_input.engine.batch import Batch
     from inception_input.engine.stats import Stats
     from inception_input.errors import ConfigError, DataError, InputError, PipelineError
@@ -21,11 +22,13 @@ __all__ = [
     "Config",
     "ConfigError",
     "DataError",
+    "Description",
     "InputError",
     "Pipeline",
     "PipelineError",
     "Stats",
     "__version__",
+    "describe",
     "load_config",
     "patch",
     "unpatch",
@@ -38,11 +41,13 @@ _HOMES = {
     "Config": "config",
     "ConfigError": "errors",
     "DataError": "errors",
+    "Description": "discovery.description",
     "InputError": "errors",
     "Pipeline": "pipeline",
     "PipelineError": "errors",
     "Stats": "engine.stats",
     "__version__": "version",
+    "describe": "discovery.description",
     "load_config": "config",
     "patch": "patching",
     "unpatch": "patching",

@@ -11,6 +11,7 @@ from inception_input.version import __version__
 _COMMANDS = {
     "run": ("run", "Run an unchanged PyTorch program with faster input."),
     "make-shards": ("make_shards", "Write TFRecord shards from images or other shards."),
+    "describe": ("describe", "Show what a run would read, and what it would leave out."),
     "check": ("check", "Read and decode every record, and list the bad ones."),
     "preview": ("preview", "Draw a sheet of what the model gets."),
     "train": ("train", "Train a Keras model."),

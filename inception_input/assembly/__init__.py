@@ -2,9 +2,7 @@
 
 from inception_input.assembly.datasets import (
     class_names,
-    find_shards,
     make_parser,
-    make_watcher,
     open_dataset,
     open_listed_files,
 )
@@ -15,11 +13,11 @@ from inception_input.assembly.jobs import (
     require_batch_memory,
 )
 from inception_input.assembly.recipes import make_recipe, size_recipe
+from inception_input.discovery.site import make_watcher
 
 __all__ = [
     "class_names",
     "evaluation_subset",
-    "find_shards",
     "make_job",
     "make_parser",
     "make_recipe",

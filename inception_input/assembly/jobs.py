@@ -9,17 +9,16 @@ import re
 from collections.abc import Iterator
 
 from inception_input.assembly.datasets import (
-    buffer_bytes,
-    feature_names,
     make_parser,
-    take_fraction,
 )
 from inception_input.assembly.recipes import TrialImage, make_mixer, make_recipe, size_recipe
 from inception_input.assembly.targets import check_settings
 from inception_input.config import Config
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord, Parser
+from inception_input.discovery.holding_out import take_fraction
 from inception_input.discovery.label_scan import all_labels
+from inception_input.discovery.site import buffer_bytes, split_names
 from inception_input.discovery.source import Dataset
 from inception_input.engine.backend import Backend
 from inception_input.engine.job import Job
@@ -94,7 +93,7 @@ def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend)
     check_settings(config, training, parser.num_classes)
     recipe = _with_cache(recipe_for(config, dataset, training), config)
     mixer = make_mixer(config, recipe, parser.num_classes) if training else None
-    features = feature_names(config)
+    features = split_names(config.features)
     names = tuple(file.name for file in dataset.shards.files if "filename" in features)
     processor = Processor(parser, recipe, config.seed, mixer, features, names)
     batch_bytes, quarter = order.rows * processor.row_bytes, usable_memory() // 4
@@ -137,7 +136,8 @@ def require_batch_memory(size: int) -> None:
 def recipe_for(config: Config, dataset: Dataset, training: bool) -> Recipe:
     """It has its sizes, for which a few records may have to be read."""
     examples = _first_examples(dataset, make_parser(config, dataset))
-    return size_recipe(make_recipe(config, training), examples, config.seed)
+    recipe = dataclasses.replace(make_recipe(config, training), apply_exif=dataset.turns_photos)
+    return size_recipe(recipe, examples, config.seed)
 
 
 def _first_examples(dataset: Dataset, parser: Parser) -> Iterator[TrialImage]:

@@ -9,19 +9,14 @@ from inception_input.containers.targets import Features, LabelMaps, Targets
 from inception_input.containers.values import column_type
 from inception_input.discovery import targets as finding
 from inception_input.discovery.label_scan import all_cells
-from inception_input.discovery.labels.classes import list_classes
+from inception_input.discovery.labels.class_lists import read_class_list
+from inception_input.discovery.site import split_names
 from inception_input.discovery.source import Dataset, numbered
 from inception_input.errors import ConfigError, NoShardsError, log
 from inception_input.transforms.composition import Views, walk
 from inception_input.transforms.functions import InPython, Map
 
 Opener = Callable[[Config, str, bool], Dataset]
-
-
-def split_names(given: str | tuple[str, ...] | None) -> tuple[str, ...]:
-    """The names in a setting that lists some, each once."""
-    names = given.split(",") if isinstance(given, str) else given or ()
-    return tuple(dict.fromkeys(name.strip() for name in names))
 
 
 def open_with_targets(config: Config, subset: str, all_features: bool, open: Opener) -> Dataset:
@@ -49,7 +44,7 @@ def open_with_targets(config: Config, subset: str, all_features: bool, open: Ope
     keys = split_names(config.label_key or config.label_column)
     dataset = open_with(keys, subset)
     where, first = str(config.data_dir), finding.first_features(dataset.shards)
-    classes = tuple(list_classes(config.labels_file)) if config.labels_file else ()
+    classes = tuple(read_class_list(config.labels_file).names) if config.labels_file else ()
     parser = dataclasses.replace(dataset.parser, label_keys=())
     if maps:
         (key,) = finding.choose_keys(where, first, maps, "label_maps")

@@ -2,7 +2,7 @@
 
   inception-input check photos
 
-It checks the subsets train and validation or, where there are none, every shard in the folder.
+It checks the subsets train and validation or, where there are none, those that there are.
 The exit status is 1 if anything is damaged.
 """
 
@@ -14,8 +14,10 @@ from dataclasses import dataclass
 from inception_input.assembly import open_dataset
 from inception_input.commands.flags import config_flags, parse_flags
 from inception_input.config import Config, load_config
-from inception_input.discovery.source import Dataset
-from inception_input.errors import NoShardsError
+from inception_input.discovery.source import FOLDER, Source
+from inception_input.discovery.splits import VALIDATION
+from inception_input.discovery.survey import Survey
+from inception_input.errors import printable
 from inception_input.inspection.checking import check_subset, format_report
 from inception_input.schema import Settings, setting, settings_of
 
@@ -44,24 +46,20 @@ def main(argv: Sequence[str]) -> int:
     else:
         for subset, report in reports.items():
             if datasets[subset].report:
-                print(datasets[subset].report)
+                print(printable(datasets[subset].report))
             print(format_report(subset, report))
         cure = "Write those shards again, or skip the records with max_bad_records."
         print(f"Found {damaged:,} cases of damage. {cure}" if damaged else "No damage found.")
     return 1 if damaged else 0
 
 
-def _find_subsets(config: Config, only_one: bool) -> dict[str, Dataset]:
-    has_validation = config.validation_file_pattern or "{subset}" in str(config.file_pattern)
-    subsets = [config.subset] if only_one or not has_validation else [config.subset, "validation"]
-    found, failures = {}, []
-    for subset in subsets:
-        try:
-            found[subset] = open_dataset(config, subset)
-        except NoShardsError as error:
-            failures.append(error)
-    if found:
-        return found
-    if only_one or config.file_pattern != Config.file_pattern:
-        raise failures[0]
-    return {"all": open_dataset(dataclasses.replace(config, file_pattern="*"), "train")}
+def _find_subsets(config: Config, only_one: bool) -> dict[str, Source]:
+    survey = Survey(config)
+    if survey.finder.kind != FOLDER:  # Lost records are then reported as damage.
+        config = dataclasses.replace(config, max_bad_records=2**62)
+        survey = Survey(config)
+    others = [name for name in survey.finder.subsets() if survey.has(name)]
+    usual = [name for name in dict.fromkeys([config.subset, VALIDATION]) if name in others]
+    config = dataclasses.replace(config, validation_fraction=0)
+    subsets = [config.subset] if only_one else usual or others or [config.subset]
+    return {subset: open_dataset(config, subset) for subset in subsets}

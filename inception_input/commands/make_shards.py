@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from inception_input.commands.flags import parse_flags
 from inception_input.errors import DataError
 from inception_input.schema import settings_of
-from inception_input.sharding.encoding import IMAGES_WITHOUT_LABEL
 from inception_input.sharding.job import make_shards
 from inception_input.sharding.options import ShardOptions
 
@@ -36,13 +35,15 @@ def main(argv: Sequence[str]) -> None:
     else:
         summary = make_shards(options, say=print)
     print(summary)
-    if summary.total.notes[IMAGES_WITHOUT_LABEL] > summary.total.written:
+    sound = [rejection for rejection in summary.total.rejections if rejection.is_sound]
+    if lost := len(sound) + summary.total.lost:
+        example = f", such as {sound[0].file}: {sound[0].reason}" if sound else ""
         raise DataError(
-            "most images have no label. Complete the labels, then run again with --overwrite. If "
-            "the table is meant to choose only some of the images, the shards are ready to use."
+            f"{lost:,} images that may be sound were left out{example}. Mend the cause and run "
+            "again. The shards have all the other images."
         )
     for subset, tally in summary.subsets.items():
-        if summary.unusable[subset] > tally.written or not tally.written:
+        if len(tally.rejections) > tally.written or not tally.written:
             raise DataError(
                 f"most images of the subset {subset} are unusable. The reasons are above; mend "
                 "the files, then run again with --overwrite."

@@ -106,7 +106,7 @@ class ChosenShards(Shards):
 
     def records(self, number: int) -> Iterator[Record]:
         chosen = set(self._numbers(number).tolist())
-        return (record for record in self.whole.records(number) if split_id(record.id)[1] in chosen)
+        return (record for n, record in enumerate(self.whole.records(number)) if n in chosen)
 
     def locate(self, id: int, offset: int, filename: str | None = None) -> str:
         return self.whole.locate(id, offset, filename)

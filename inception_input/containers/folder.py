@@ -1,22 +1,19 @@
 """Loose image files, as one shard numbered as torchvision's ImageFolder numbers them."""
 
 import functools
-import logging
 import os
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inception_input import _native
-from inception_input._native import BadImage, Record
+from inception_input._native import Record
 from inception_input.containers.indexed import mark_unusable
 from inception_input.containers.shards import NO_LIMIT, Loader, ReadOptions, Shards
-from inception_input.discovery.folder_layout import Layout
-from inception_input.images.formats import exif_orientation, open_image
 from inception_input.storage import backends
 from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.small_files import read_loose_file
@@ -29,13 +26,43 @@ _OTHER_LABELS = (
 )
 
 
+class FileGroup(NamedTuple):
+    """Files of one folder that have one class."""
+
+    folder: str  # From the layout's root.
+    files: str  # Joined by slashes.
+    class_name: str | None
+
+
+class Member(NamedTuple):
+    """A file that lies in a plain local tar."""
+
+    archive: str
+    offset: int
+    size: int  # -1 for what is no regular file.
+    modified: int
+
+    def read(self, most: int) -> bytes:
+        with open(self.archive, "rb", buffering=0) as file:
+            return os.pread(file.fileno(), max(0, min(most, self.size)), self.offset)
+
+
+class Layout(NamedTuple):
+    """The images of one subset, in the order of their ids."""
+
+    root: str
+    groups: list[FileGroup]
+    classes: list[str]  # By label.
+    members: Mapping[str, Member] | None = None  # Those that lie in archives, from the root.
+
+
 class FolderShards(Shards):
     """The files of a layout, in its order. A record's id is its place there, from 0.
 
     Args:
         layout: at least one file. A run whose class is not among the classes gets the label -1.
         watcher: limits the time that later reads may take.
-        options: `max_record_bytes` and `exif` apply.
+        options: `max_record_bytes` applies.
         reads: for the few files that are read at once, to estimate the mean size.
     """
 
@@ -56,9 +83,7 @@ class FolderShards(Shards):
             for prefix in [group.folder and f"{group.folder}/"]
         )
         self._stops = np.flatnonzero(np.frombuffer(self._names, np.uint8) == 0)
-        self._files = _Files(
-            layout.root, options.max_record_bytes, warns_of_exif=options.exif != "apply"
-        )
+        self._files = _Files(layout.root, options.max_record_bytes, layout.members or {})
         self._mean_bytes = 0
         count = len(self._labels)
         some = self.unread_records(range(0, count, -(-count // _MEASURED_FILES)), 0)
@@ -86,6 +111,26 @@ class FolderShards(Shards):
             self._stops.item(id - 1) + 1 if id else 0 : self._stops.item(id)
         ], self._labels.item(id)
 
+    def names(self) -> list[bytes]:
+        """Each file's path from the root."""
+        return self._names.split(b"\0")[:-1]
+
+    def read(self, name: str) -> bytes | str:
+        """A file's bytes, or what is wrong with it."""
+        return self._files.read(name)
+
+    def stamp(self, name: str) -> tuple[int, int]:
+        """A file's size, and a number that changes with it. The size is -1 if it is no file."""
+        if member := self._files.members.get(name):
+            return member.size, member.modified
+        entry = backends.describe(backends.join(self._files.root, name))
+        if entry is None or entry.is_folder:
+            return -1, 0
+        modified = entry.stamp.partition("/")[0]
+        return entry.size, int(modified) if modified.isdecimal() else zlib.crc32(
+            entry.stamp.encode()
+        )
+
     def stored_labels(self) -> NDArray[np.int64]:
         return self._labels
 
@@ -107,28 +152,19 @@ class FolderShards(Shards):
         return backends.join(self._files.root, os.fsdecode(self.entry(id)[0]))
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Files:
     root: str
     max_bytes: int
-    warns_of_exif: bool
+    members: Mapping[str, Member]
 
-    def notice_exif(self, path: str, data: bytes) -> None:
-        try:
-            is_turned = (
-                self.warns_of_exif
-                and b"Exif\0\0" in data[:1024]
-                and exif_orientation(open_image(data)) != 1
-            )
-        except BadImage:
-            return
-        if is_turned and self.warns_of_exif:
-            self.warns_of_exif = False
-            logging.getLogger(__name__).warning(
-                "%s is stored turned or mirrored, as its EXIF data says. That is ignored, as "
-                "torchvision ignores it. To turn such photos upright, set exif: apply.",
-                path,
-            )
+    def read(self, name: str) -> bytes | str:
+        """The bytes, or what is wrong with this very file."""
+        if (member := self.members.get(name)) is None:
+            return read_loose_file(backends.join(self.root, name), self.max_bytes)
+        if member.size > self.max_bytes:
+            return "the file is longer than max_record_bytes"
+        return member.read(member.size) if member.size >= 0 else "it is a link or a sparse file"
 
 
 @dataclass(frozen=True)
@@ -142,12 +178,11 @@ class _Loader:
                 return
             name, label = self.entry(record.id)
             path = backends.join(self.files.root, os.fsdecode(name))
-            data = reads(path, functools.partial(read_loose_file, path, self.files.max_bytes))
+            data = reads(path, functools.partial(self.files.read, os.fsdecode(name)))
             if isinstance(data, str):
                 mark_unusable(record, data, os.fsdecode(name))
             elif len(data) <= allowance:
                 allowance -= len(data)
-                self.files.notice_exif(path, data)
                 record.fill(
                     [("image/encoded", data), ("image/filename", name), ("label", b"%d" % label)],
                     b"",

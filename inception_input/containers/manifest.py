@@ -2,15 +2,21 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from inception_input.discovery.labels.classes import ClassName
 from inception_input.errors import ConfigError, require_version
 from inception_input.files.text import parse_json
 
 FILE_NAME = "manifest.json"
 FORMAT_VERSION = 1
 _FORMAT = "inception-input manifest"
+
+
+class ClassName(NamedTuple):
+    """A class."""
+
+    name: str  # The folder or synset.
+    text: str  # For people.
 
 
 class DamagedManifest(ConfigError):

@@ -42,7 +42,6 @@ class ReadOptions(NamedTuple):
     label_key: str | None
     features: tuple[str, ...] | None  # None asks for all that there are.
     unlabelled: bool
-    exif: str
     max_bad_records: int = 0
     defaults_version: int = 2
 

@@ -1,7 +1,6 @@
 """WebDataset's tars. The extension walks and reads them, as it does TFRecord files."""
 
 import functools
-import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -10,12 +9,11 @@ from inception_input._native import Framing, Record, RecordStatus
 from inception_input.containers.example import Feature, encode_example, parse_example, text_feature
 from inception_input.containers.framed.shards import FramedShards
 from inception_input.containers.indexed import mark_unusable
-from inception_input.containers.shards import NO_LIMIT, Loader, ReadOptions, Stream
+from inception_input.containers.shards import NO_LIMIT, Loader, Stream
 from inception_input.containers.values import to_features
 from inception_input.errors import DataError
 from inception_input.files.text import parse_json
-from inception_input.storage.reads import Reads, Watcher
-from inception_input.storage.stored_file import StoredFile
+from inception_input.storage.reads import Reads
 
 IMAGE_KEYS = (
     *("jpg", "jpeg", "png", "webp", "ppm", "pgm", "bmp", "tif", "tiff", "gif", "avif"),
@@ -27,21 +25,6 @@ _SAMPLE_RULE = (
     "A sample is a run of adjacent files whose names agree up to their first dot, so a tar must "
     "be sorted by name (tar --sort=name), and a name must have no other dot before its suffix."
 )
-
-
-def has_annotated_samples(
-    files: Sequence[StoredFile], watcher: Watcher, options: ReadOptions
-) -> bool:
-    """Whether one of the first images comes with a label, JSON or a caption."""
-    shards = WebDatasetShards(
-        files[:2], watcher, options._replace(features=(), label_key=None, unlabelled=True)
-    )
-    first = (r for n in range(len(shards)) for r in itertools.islice(shards.records(n), 4))
-    images = {key.encode() for key in IMAGE_KEYS}
-    return any(
-        not keys.isdisjoint([b"cls", b"json", b"txt"]) and not keys.isdisjoint(images)
-        for keys in map(set, map(_native.feature_names, first))
-    )
 
 
 class WebDatasetShards(FramedShards):

@@ -1,21 +1,18 @@
 """Gives boxes to their images, repairs them, and keeps them on their objects."""
 
 import functools
-import logging
 import math
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from inception_input.discovery.box_formats.annotation import RawBox
 from inception_input.discovery.box_formats.sources import read_annotations
-from inception_input.discovery.labels.finding import FoundFile
 from inception_input.discovery.labels.matching import NameIndex
+from inception_input.discovery.names import FoundFile
 from inception_input.errors import ConfigError, some_of
 from inception_input.images.formats import inverse_orientation
-
-_log = logging.getLogger(__name__)
 
 _ON_TURNED_PHOTOS = (
     "boxes on photos that EXIF turns were taken to refer to the stored pixels; if they were drawn "
@@ -26,17 +23,22 @@ Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax, as fractions.
 
 
 def attach_boxes(
-    sources: str, files: Sequence[FoundFile], counts: Counter[str]
+    sources: str, files: Mapping[FoundFile, Callable[[], object]], counts: Counter[str]
 ) -> dict[FoundFile, list[RawBox]]:
     """Reads the comma-separated `sources`, and gives each of the `files` its boxes.
 
-    Boxes that go to no file are added to `counts`. Raises ConfigError as `read_annotations` does.
+    Each file comes with a function that reads it. Boxes for absent images are added to `counts`.
+
+    Raises:
+        ConfigError: if a source is malformed, names no image, or leaves a doubt about its boxes.
     """
     index = NameIndex(files)
     attached: dict[FoundFile, list[RawBox]] = defaultdict(list)
-    are_copies = functools.cache(lambda name: _are_copies(index.find(name)))
+    are_copies = functools.cache(
+        lambda name: len({files[file]() for file in index.find(name)}) == 1
+    )
     for source in [sources] if os.path.exists(sources) else sources.split(","):
-        matched, unmatched, ambiguous = 0, [], []
+        matched, unmatched = 0, []
         reversed_boxes, all_boxes = 0, 0
         for references, boxes, problem in read_annotations(Path(source.strip()).expanduser()):
             name = next(filter(index.find, references), references[0])
@@ -49,45 +51,27 @@ def attach_boxes(
                 unmatched.append(references[0])
                 counts["boxes for images that were not found"] += len(boxes)
             elif len(found) > 1 and not are_copies(name):
-                ambiguous.append(references[0])
-                counts["boxes dropped: their name fits several images"] += len(boxes)
+                raise ConfigError(
+                    f"{source}: {name!r} could be {some_of(file.path for file in found)}. Put the "
+                    "folders before each name."
+                )
             else:
                 matched += 1
                 for file in found:
                     attached[file] += boxes
-        if 4 * reversed_boxes > all_boxes:
-            _log.warning(
-                "%s: %s of %s boxes end before they start. If the numbers are a corner or a centre "
-                "with a width and a height, these boxes are wrong: give xmin, ymin, xmax and ymax.",
-                source,
-                f"{reversed_boxes:,}",
-                f"{all_boxes:,}",
+        if 4 * reversed_boxes > all_boxes and (reversed_boxes > 1 or all_boxes == 1):
+            raise ConfigError(
+                f"{source}: {reversed_boxes:,} of {all_boxes:,} boxes end before they start, so "
+                "the numbers seem to be a corner or a centre with a width and a height. Give "
+                "xmin, ymin, xmax and ymax, or a header that names the columns."
             )
-        if ambiguous:
-            _log.warning(
-                "%s: these names fit several images, so their boxes are dropped; put the "
-                "folders before each: %s",
-                source,
-                some_of(dict.fromkeys(ambiguous), 3),
-            )
-        elif not matched:
-            _log.warning(
-                "the box file %s matches no image. It names %s, and the images are such as %s.",
-                source,
-                some_of(unmatched, 3) or "none",
-                files[0].filename,
+        if not matched:
+            raise ConfigError(
+                f"the box file {source} matches no image. It names "
+                f"{some_of(unmatched, 3) or 'none'}, and the images are such as "
+                f"{index.files[0].filename}. Give the boxes of these images."
             )
     return attached
-
-
-def _are_copies(files: Sequence[FoundFile]) -> bool:
-    if any(file.size != files[0].size for file in files):
-        return False
-    try:
-        first = files[0].read()
-        return all(file.read() == first for file in files[1:])
-    except OSError:  # The image itself is rejected later, with the reason.
-        return False
 
 
 def resolve_box(

@@ -1,115 +1,320 @@
-"""Lists a tree of folders, several at a time, and can remember the result."""
+"""The folders and files under one root, each listed once and kept in the cache."""
 
+import functools
+import json
 import os
+import posixpath
 import time
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from inception_input.errors import ConfigError
-from inception_input.files.cache import keep_arrays, load_arrays
+from inception_input.containers.folder import Member
+from inception_input.discovery.names import has_image_suffix, is_clutter, is_hidden
+from inception_input.errors import ConfigError, DataError
+from inception_input.files.cache import cache_path, keep_arrays, load_arrays
 from inception_input.files.progress import progress_bar
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.storage import backends
-from inception_input.storage.reads import Reads
+from inception_input.storage.reads import Reads, Watcher
+from inception_input.storage.small_files import read_loose_file
+from inception_input.storage.stalls import RetryPolicy
+from inception_input.storage.stored_file import StoredFile
 
-_CLUTTER = {
-    *("thumbs.db", "ehthumbs.db", "ehthumbs_vista.db", "desktop.ini"),  # Windows
-    *("$recycle.bin", "system volume information"),
-    *("__macosx", "icon\r", "network trash folder", "temporary items"),  # macOS
-    *("lost+found", "__pycache__", "_ipynb_checkpoints"),  # Linux and notebooks
-    *("@eadir", "@tmp", "@sharebin", "#recycle", "#snapshot"),  # Synology
-    *("@recycle", "@recently-snapshot", "@__thumb", "@transcode", "~snapshot"),  # QNAP and NetApp
-}
 _DEEPEST_FOLDER = 100
 _THREADS = 16  # Listing waits for the storage, and hardly for the processor.
-_SETTLED_NS = (
-    2 * 10**9
-)  # A folder that changed so lately could change again at the same time stamp.
+_FEWEST_KEPT_BYTES = 4096
+# A folder that changed so lately could change again at the same time stamp.
+_SETTLED_NS = 2 * 10**9
 
 
 class Listing(NamedTuple):
     """One folder. Its sorted names are joined by slashes, which takes far less memory."""
 
-    files: str
-    folders: str
-    stamp: str  # It changes when a name is added or removed. Empty if that cannot be relied on.
-
-    def file_names(self) -> list[str]:
-        return self.files.split("/") if self.files else []
-
-    def folder_names(self) -> list[str]:
-        return self.folders.split("/") if self.folders else []
+    files: str = ""
+    folders: str = ""
+    hidden: str = ""  # Both files and folders.
+    links: str = ""  # JSON, from the name of each link among the files to its real path.
+    stamp: str = ""  # It changes when a name is added or removed. Empty if it cannot be relied on.
 
 
-def is_clutter(name: str) -> bool:
-    """Whether a path has a hidden part, or one that a system or a storage box left."""
-    parts = [part for part in name.split("/") if part not in (".", "..")]
-    return any(part.startswith(".") or part.lower() in _CLUTTER for part in parts)
+def split(joined: str) -> list[str]:
+    """The names that one field of a listing holds."""
+    return joined.split("/") if joined else []
 
 
-def list_tree(
-    root: str, reads: Reads, cache: Path | None = None, leave_out: str | None = None
-) -> dict[str, Listing]:
-    """Every folder by its path from the root, which is "", in torchvision's order.
+def divide_images(listing: Listing) -> tuple[str, list[str]]:
+    """The files that are named as images are, still joined, and the others."""
+    suffix = listing.files[listing.files.rfind(".") :]
+    if has_image_suffix(suffix) and listing.files.count(f"{suffix}/") == listing.files.count("/"):
+        return listing.files, []  # This spares ImageNet a million regular expressions.
+    images, others = list[str](), list[str]()
+    for name in split(listing.files):
+        (images if has_image_suffix(name) else others).append(name)
+    return "/".join(images), others
 
-    Links are followed, except those that lead back up. Raises DataError if one cannot be read.
+
+class Tree:
+    """Names start from the root, which is "", unless they are whole paths. It is not thread-safe.
+
+    Attributes:
+        listed: every folder that has been listed so far.
+        passed_over: the folders that a walk did not enter, each with the reason.
+        opened: the archives that count as folders.
+        members: the files that lie in those.
     """
-    known = _load(cache) if cache else {}
-    tree: dict[str, Listing] = {}
-    level = [("", frozenset([os.path.realpath(leave_out)] if leave_out else []))]
 
-    def visit(place: tuple[str, frozenset[str]]) -> tuple[str, Listing | None]:
-        path = backends.join(root, place[0]) if place[0] else root
-        real = os.path.realpath(path) if backends.is_local(path) else path
-        if place[0].count("/") >= _DEEPEST_FOLDER:
-            raise ConfigError(
-                f"{path} lies over {_DEEPEST_FOLDER} folders deep. Move its files up."
-            )
-        return real, None if real in place[1] else reads(
-            path, lambda: list_one(path, known.get(place[0]))
+    def __init__(self, root: str, watcher: Watcher, cache_dir: str | None) -> None:
+        self.root, self.watcher = root, watcher
+        self.listed: dict[str, Listing] = {}
+        self.passed_over: dict[str, str] = {}
+        self.opened: set[str] = set()
+        self.members: dict[str, Member] = {}
+        self._cache = cache_path(cache_dir, [root], ".listing")
+        self._remote_files: dict[str, backends.Entry] = {}  # Of all but images.
+        self._stored: dict[str, StoredFile] = {}
+        self._real_folder = functools.cache(self._resolve)
+        self._links = functools.cache(lambda folder: json.loads(self.listing(folder).links or "{}"))
+
+    def path(self, name: str) -> str:
+        if name.startswith("/") or not backends.is_local(name):
+            return name
+        path = backends.join(self.root, name) if name else self.root
+        return backends.normalise(path) if name.startswith("..") else path
+
+    def real_path(self, name: str) -> str:
+        """The same for all names of one file, whichever links lead to it."""
+        folder, filename = posixpath.split(name)
+        return self._links(folder).get(filename) or f"{self._real_folder(folder)}/{filename}"
+
+    def has_links(self) -> bool:
+        """Whether one of the files that were listed may have several names."""
+        root = self._real_folder("")
+        return any(
+            listing.links or (folder and self._real_folder(folder) != f"{root}/{folder}")
+            for folder, listing in self.listed.items()
         )
 
-    with progress_bar("Listing", "folders") as bar:
-        while level:
-            above, level = level, []
-            with Prefetcher(above, visit, min(_THREADS, len(above)), "scanner") as listed:
-                for (name, parents), (real, listing) in zip(above, listed, strict=True):
-                    bar.update()
-                    if listing:
-                        tree[name] = listing
-                        level += [
-                            (f"{name}/{n}".removeprefix("/"), parents | {real})
-                            for n in listing.folder_names()
-                        ]
-    if cache and tree != known:
-        text = "\0".join(part for name, listing in tree.items() for part in (name, *listing))
-        keep_arrays(cache, "the folder's listing", text=np.frombuffer(os.fsencode(text), np.uint8))
-    return {name: tree[name] for name in sorted(tree, key=lambda name: name.partition("/")[::2])}
+    def listing(self, folder: str) -> Listing:
+        """It is empty if there is no such folder. Raises DataError if it cannot be read."""
+        if folder not in self.listed:
+            self.listed[folder] = self.watcher.run(functools.partial(self._list, folder, None))
+        return self.listed[folder]
+
+    def walk(
+        self, start: str, passes_over: Callable[[str], str] | None = None, lenient: bool = False
+    ) -> dict[str, Listing]:
+        """`start` and the folders below it, in torchvision's order, and each real folder once.
+
+        Args:
+            start: a folder.
+            passes_over: gives the reason not to enter a folder, if there is one.
+            lenient: whether to pass over a folder that may not be listed, or raise DataError.
+        """
+        found = self.watcher.run(functools.partial(self._walk, start, passes_over, lenient))
+        below = len(start) + bool(start)
+        return {name: found[name] for name in sorted(found, key=lambda n: n[below:].partition("/"))}
+
+    def stored_files(self, names: Sequence[str]) -> dict[str, StoredFile]:
+        """Those of the names that are files, with their sizes. No folder is listed for this."""
+
+        def describe_all(reads: Reads) -> list[backends.Entry | None]:
+            def describe(name: str) -> backends.Entry | None:
+                path = self.path(name)
+                return self._remote_files.get(name) or reads(path, lambda: backends.describe(path))
+
+            if all(n in self._remote_files or backends.is_local(self.path(n)) for n in new):
+                return list(map(describe, new))
+            with Prefetcher(new, describe, _THREADS, "scanner") as entries:
+                return list(entries)
+
+        new = [name for name in names if name not in self._stored]
+        for name, entry in zip(new, self.watcher.run(describe_all) if new else (), strict=True):
+            if entry and not entry.is_folder:
+                path = self.path(name)
+                short = posixpath.basename(name) if path == name else name
+                self._stored[name] = StoredFile(path, short, entry.size, entry.stamp)
+        return {name: self._stored[name] for name in names if name in self._stored}
+
+    def beside(self, name: str, filename: str) -> str | None:
+        """The file called `filename` in the folder of `name`, if there is one."""
+        folder = posixpath.dirname(name)
+        files = self.listing(folder).files
+        other = posixpath.join(folder, filename)
+        # A web server need not list its folders.
+        is_there = f"/{filename}/" in f"/{files}/" if files else self.stored_files([other])
+        return other if is_there else None
+
+    def read(self, name: str, most: int) -> bytes:
+        """The first bytes of a file. There are none if it has gone."""
+        if member := self.members.get(name):
+            return member.read(most)
+        file = self.stored_files([name]).get(name)
+        return (
+            self.watcher.run(functools.partial(file.read, 0, most)) if file and file.size else b""
+        )
+
+    def read_all(self, names: Sequence[str], most: int) -> list[bytes]:
+        """Many small files, side by side. One that has gone or is too long comes as empty."""
+
+        def read(reads: Reads, name: str) -> bytes:
+            if member := self.members.get(name):
+                return member.read(most)
+            data = reads(path := self.path(name), lambda: read_loose_file(path, most))
+            return data if isinstance(data, bytes) else b""
+
+        def read_each(reads: Reads) -> list[bytes]:
+            if backends.is_local(self.root):
+                return [read(reads, name) for name in names]
+            with Prefetcher(names, functools.partial(read, reads), _THREADS, "scanner") as contents:
+                return list(contents)
+
+        return self.watcher.run(read_each)
+
+    def graft(self, members: Mapping[str, Member], archives: Iterable[str]) -> None:
+        """Puts the members of some archives at the root in the place of those archives."""
+        self.members |= members
+        self.opened.update(archives)
+        top = self.listing("")
+        self.listed[""] = top._replace(files="/".join(sorted({*split(top.files)} - self.opened)))
+        added: dict[str, tuple[set[str], set[str]]] = {}
+        for name in members:
+            is_folder = False
+            while name:
+                name, last = posixpath.split(name)
+                added.setdefault(name, (set(), set()))[is_folder].add(last)
+                is_folder = True
+        for folder, (files, folders) in added.items():
+            old = self.listing(folder)
+            self.listed[folder] = old._replace(
+                files="/".join(sorted(files.union(split(old.files)))),
+                folders="/".join(sorted(folders.union(split(old.folders)))),
+                stamp="",
+            )
+
+    def _walk(
+        self, start: str, passes_over: Callable[[str], str] | None, lenient: bool, reads: Reads
+    ) -> dict[str, Listing]:
+        def visit(folder: str) -> Listing | None:
+            try:
+                return self._list(folder, kept.get(folder), reads)
+            except DataError as error:
+                if lenient and folder != start and isinstance(error.__cause__, PermissionError):
+                    return None
+                raise
+
+        found: dict[str, Listing] = {}
+        kept, level, followed = self._kept, [start], set[str]()
+        with progress_bar("Listing", "folders") as bar:
+            while level:
+                if new := [folder for folder in level if folder not in self.listed]:
+                    with Prefetcher(new, visit, min(_THREADS, len(new)), "scanner") as listings:
+                        for folder, listing in zip(new, listings, strict=True):
+                            bar.update()
+                            if listing is None:
+                                self.passed_over[folder] = "it may not be listed"
+                            else:
+                                self.listed[folder] = listing
+                found |= (
+                    done := {name: self.listed[name] for name in level if name in self.listed}
+                )
+                level = [
+                    inner
+                    for folder, listing in done.items()
+                    for name in split(listing.folders)
+                    if self._is_new(inner := posixpath.join(folder, name), start, followed)
+                    if not (passes_over and self._pass_over(inner, passes_over(inner)))
+                ]
+        self._keep()
+        return found
+
+    def _pass_over(self, folder: str, reason: str) -> bool:
+        if reason:
+            self.passed_over[folder] = reason
+        return bool(reason)
+
+    def _is_new(self, folder: str, start: str, followed: set[str]) -> bool:
+        """A link is followed only if it leads out of the walk, and to where no other has led."""
+        if folder.count("/") >= _DEEPEST_FOLDER:
+            raise ConfigError(
+                f"{self.path(folder)} lies over {_DEEPEST_FOLDER} folders deep. Move its files up."
+            )
+        real, top = f"{self._real_folder(folder)}/", f"{self._real_folder(start)}/"
+        is_link = real != f"{top}{folder[len(start) :].lstrip('/')}/"
+        is_inside = real.startswith(top) and not is_clutter(real[len(top) :])
+        if real in followed or (is_link and (is_inside or top.startswith(real))):
+            self.passed_over[folder] = "it is a link to a folder that is reached by another way"
+            return False
+        followed.add(real)
+        return True
+
+    def _resolve(self, folder: str) -> str:
+        path = self.path(folder)
+        parent, name = posixpath.split(folder)
+        if not backends.is_local(path):
+            return path
+        if name in ("", "..") or os.path.islink(path):
+            return os.path.realpath(path).rstrip("/")
+        return f"{self._real_folder(parent)}/{name}"
+
+    def _list(self, folder: str, kept: Listing | None, reads: Reads) -> Listing:
+        path = self.path(folder)
+        if backends.is_local(path):
+            return reads(path, lambda: _list_local(path, kept))
+        entries = reads(path, lambda: backends.list_folder(path))
+        for name, entry in entries.items():
+            if not has_image_suffix(name):
+                self._remote_files[posixpath.join(folder, name)] = entry
+        return _as_listing({name: entry.is_folder for name, entry in entries.items()})
+
+    @functools.cached_property
+    def _kept(self) -> dict[str, Listing]:
+        if "folders" not in (arrays := load_arrays(self._cache)):
+            return {}
+        parts, step = os.fsdecode(arrays["folders"].tobytes()).split("\0"), 1 + len(Listing._fields)
+        return {parts[n]: Listing(*parts[n + 1 : n + step]) for n in range(0, len(parts), step)}
+
+    def _keep(self) -> None:
+        """Only a large tree is worth a file in the cache."""
+        settled = {name: listing for name, listing in self.listed.items() if listing.stamp}
+        is_large = sum(len(listing.files) for listing in settled.values()) >= _FEWEST_KEPT_BYTES
+        if is_large and any(self._kept.get(name) != settled[name] for name in settled):
+            self._kept.update(settled)
+            text = "\0".join(part for name, kept in self._kept.items() for part in (name, *kept))
+            folders = np.frombuffer(os.fsencode(text), np.uint8)
+            keep_arrays(self._cache, "the folder's listing", folders=folders)
 
 
-def list_one(path: str, known: Listing | None = None) -> Listing:
-    """Raises OSError."""
-    stamp = ""
-    if backends.is_local(path):
-        status = os.stat(path)
-        if time.time_ns() - status.st_ctime_ns > _SETTLED_NS:
-            stamp = f"{status.st_ino}/{status.st_mtime_ns}/{status.st_ctime_ns}"
-        if known and stamp and known.stamp == stamp:
-            return known
-        with os.scandir(path) as entries:
-            kinds = {e.name: os.path.isdir(e) if e.is_symlink() else e.is_dir() for e in entries}
-    else:
-        kinds = {name: entry.is_folder for name, entry in backends.list_folder(path).items()}
-    names = sorted(name for name in kinds if name[0] != "." and name.lower() not in _CLUTTER)
-    return Listing(
-        "/".join(n for n in names if not kinds[n]), "/".join(n for n in names if kinds[n]), stamp
+def list_files(root: str) -> list[str]:
+    """The names of all files below a folder that are not hidden, sorted."""
+    walked = Tree(root, Watcher(RetryPolicy()), None).walk("")
+    return sorted(
+        posixpath.join(f, name) for f, each in walked.items() for name in split(each.files)
     )
 
 
-def _load(cache: Path) -> dict[str, Listing]:
-    if "text" not in (arrays := load_arrays(cache)):
-        return {}
-    parts = os.fsdecode(arrays["text"].tobytes()).split("\0")
-    return {parts[n]: Listing(*parts[n + 1 : n + 4]) for n in range(0, len(parts) - 3, 4)}
+def _list_local(path: str, kept: Listing | None) -> Listing:
+    try:
+        status = os.stat(path)
+        stamp = f"{status.st_ino}/{status.st_mtime_ns}/{status.st_ctime_ns}"
+        if kept and kept.stamp == stamp:
+            return kept
+        with os.scandir(path) as scan:
+            entries = list(scan)
+    except (FileNotFoundError, NotADirectoryError):
+        return Listing()
+    links = {entry.name: entry.path for entry in entries if entry.is_symlink()}
+    kinds = {e.name: os.path.isdir(e) if e.name in links else e.is_dir() for e in entries}
+    targets = {name: os.path.realpath(link) for name, link in links.items() if not kinds[name]}
+    return _as_listing(kinds)._replace(
+        links=json.dumps(targets, sort_keys=True) if targets else "",
+        stamp=stamp if time.time_ns() - status.st_ctime_ns > _SETTLED_NS else "",
+    )
+
+
+def _as_listing(is_folder: dict[str, bool]) -> Listing:
+    files, folders, hidden = list[str](), list[str](), list[str]()
+    for name in sorted(is_folder):
+        (hidden if is_hidden(name) else folders if is_folder[name] else files).append(name)
+    return Listing("/".join(files), "/".join(folders), "/".join(hidden))

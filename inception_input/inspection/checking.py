@@ -16,11 +16,13 @@ from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.discovery.source import Dataset
 from inception_input.engine.variety import ShuffleQuality
+from inception_input.errors import printable
 from inception_input.images.decoding import verify_image
 from inception_input.images.levels import Levels
 from inception_input.queues.prefetch import Prefetcher
 
 _MIXING_WINDOW = 32
+_MOST_LINES = 20
 
 
 @dataclass
@@ -38,7 +40,7 @@ def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
     check = functools.partial(_check_shard, config, dataset, parser)
     numbers = range(len(dataset.shards))
     results = Prefetcher(numbers, check, config.num_preprocess_threads, "checker")
-    total, mixing = _Findings(damage=_missing_shards(dataset)), ShuffleQuality()
+    total, mixing = _Findings(), ShuffleQuality()
     classes: Counter[int] = Counter()
     for found in tqdm(
         results, total=len(numbers), unit=" shards", leave=False, disable=not sys.stderr.isatty()
@@ -70,7 +72,7 @@ def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
             "chance": mixing.chance,
             "poor": mixing.poor and not dataset.shards.needs_global_shuffle,
         },
-        "damage": total.damage,
+        "damage": _lost_shards(dataset) + total.damage,
         "notes": total.notes,
     }
 
@@ -123,19 +125,12 @@ def _check_shard(config: Config, dataset: Dataset, parser: Parser, number: int) 
     return found
 
 
-def _missing_shards(dataset: Dataset) -> list[dict[str, Any]]:
-    return [
-        {
-            "shard": name,
-            "record": None,
-            "offset": None,
-            "filename": None,
-            "message": (
-                f"{name}: the manifest lists this shard, with {count} records, but it is missing"
-            ),
-        }
-        for name, count in dataset.missing.items()
-    ]
+def _lost_shards(dataset: Dataset) -> list[dict[str, Any]]:
+    """Those that are missing, empty, or at odds with their stored count."""
+    problems = {name: f"{name}: this shard is missing" for name in dataset.missing}
+    place = {"record": None, "offset": None, "filename": None}
+    problems |= dataset.shards.miscounts
+    return [{"shard": name, **place, "message": message} for name, message in problems.items()]
 
 
 def _spread(sizes: Counter[tuple[int, int]], axis: int) -> dict[str, int] | None:
@@ -174,6 +169,8 @@ def format_report(subset: str, report: dict[str, Any]) -> str:
             f"{mixing['chance']:.1%} by chance: {verdict}",
             f"  indexed  {report['indexed'] / good:.1%} of images have a seek index",
         ]
-    lines += [f"  note     {entry['message']}" for entry in report["notes"]]
-    lines += [f"  DAMAGE   {entry['message']}" for entry in report["damage"]]
-    return "\n".join(lines)
+    for title, entries in (("note  ", report["notes"]), ("DAMAGE", report["damage"])):
+        lines += [f"  {title}   {entry['message']}" for entry in entries[:_MOST_LINES]]
+        if entries[_MOST_LINES:]:
+            lines.append(f"           and {len(entries) - _MOST_LINES:,} more, which --json lists")
+    return "\n".join(map(printable, lines))

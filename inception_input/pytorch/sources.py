@@ -13,7 +13,7 @@ from torch.utils.data import Subset
 
 from inception_input.assembly import open_listed_files
 from inception_input.config import Config
-from inception_input.discovery.folder_layout import FileGroup, Layout
+from inception_input.containers.folder import FileGroup, Layout
 from inception_input.discovery.source import Dataset, numbered
 from inception_input.errors import ConfigError
 

@@ -29,7 +29,7 @@ class Converted(NamedTuple):
     change: str  # For the summary. Empty if the bytes are the original's.
 
 
-@dataclasses.dataclass(frozen=True, repr=False)
+@dataclasses.dataclass(frozen=True)
 class Conversion:
     """The conversion flags of make_shards. It is thread-safe, and can be sent to Ray."""
 
@@ -52,15 +52,6 @@ class Conversion:
             levels,
             options.baseline_jpeg,
         )
-
-    def __repr__(self) -> str:
-        """Journals hold a hash of it. A field at its default is left out, so that old ones fit."""
-        shown = (
-            f"{field.name}={getattr(self, field.name)!r}"
-            for field in dataclasses.fields(self)
-            if getattr(self, field.name) != field.default
-        )
-        return f"Conversion({', '.join(shown)})"
 
     def convert(self, data: bytes) -> Converted:
         """Checks one whole file, and converts it if need be. Raises BadImage."""

@@ -1,9 +1,12 @@
-"""One labelled image as an Example with Inception's features."""
+"""From a record of any Source to an Example with Inception's features."""
 
+import functools
+import posixpath
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from inception_input._native import BadImage
+from inception_input._native import BadImage, Record
 from inception_input.config.settings import DEFAULT_MAX_RECORD_BYTES
 from inception_input.containers.example import (
     BYTES,
@@ -13,108 +16,148 @@ from inception_input.containers.example import (
     Feature,
     encode_example,
     frame_record,
+    parse_example,
+    text_feature,
 )
+from inception_input.containers.manifest import ClassName
 from inception_input.discovery.box_formats.annotation import RawBox
 from inception_input.discovery.boxes import resolve_box
-from inception_input.discovery.labels.classes import ClassName
-from inception_input.discovery.labels.finding import FoundFile
+from inception_input.discovery.source import FOLDER, Source
 from inception_input.sharding.conversion import Conversion, Converted
-from inception_input.sharding.work import UNREADABLE, Encoded, ImageCounts, Rejection
+from inception_input.sharding.work import Encoded, ImageCounts, LooseImage, Rejection
 
 IMAGES_WITH_BOXES = "images have boxes"
-IMAGES_WITHOUT_LABEL = "images have no label"
-_LARGEST_FILE = 2**31 - 4096  # One read, and one Example, can hold no more.
+_LABEL = "image/class/label"
 
 
 class Item(NamedTuple):
-    """One image to write, with its label from 1 and its boxes as their file gave them."""
+    """One record to write."""
 
-    root: str
-    file: FoundFile
-    label: int
-    class_name: ClassName
-    boxes: tuple[RawBox, ...]
-
-    @property
-    def shown(self) -> str:
-        return f"{self.root}/{self.file.name}"
-
-
-def read_items(items: list[Item]) -> list[tuple[Item, bytes | str]]:
-    """Each item with its bytes, or with the reason that there are none."""
-
-    def read(file: FoundFile) -> bytes | str:
-        try:
-            if file.size > DEFAULT_MAX_RECORD_BYTES and (
-                file.size > _LARGEST_FILE or not file.is_image()
-            ):
-                return f"it has {file.size:,} bytes and is no usable image"
-            return file.read()
-        except OSError as error:
-            return f"{UNREADABLE}: {error.strerror}"
-
-    return [(item, read(item.file)) for item in items]
+    where: str
+    image: bytes
+    features: dict[str, Feature] | str  # All its others, or why it is unusable.
+    boxes: tuple[RawBox, ...] | None = None  # Of a loose image, as their file gave them.
 
 
 @dataclass(frozen=True)
-class ImageEncoder:
-    """Turns what `read_items` gives into framed records, and rejects what it cannot decode.
+class ItemReader:
+    """`classes` go by the labels that the source gives, and `shift` makes those count from 1."""
 
-    Journals hold a hash of its repr, so its name and fields are a stored format.
-    """
+    source: Source
+    classes: Mapping[int, ClassName]
+    shift: int
+
+    def read_loose(self, images: Sequence[LooseImage]) -> list[Item]:
+        folder = self.source.folder
+        records = folder.unread_records([image.id for image in images], 0)
+        folder.watcher.run(functools.partial(folder.loader([0]).load, records))
+        items = zip(self.parse(records), images, strict=True)
+        return [item._replace(boxes=image.boxes) for item, image in items]
+
+    def parse(self, records: Sequence[Record]) -> list[Item]:
+        return list(map(self._parse, records))
+
+    def _parse(self, record: Record) -> Item:
+        parser, payload = self.source.parser, record.payload
+        where = self.source.shards.locate(record.id, record.start, text_feature(payload))
+        try:
+            example, features = parser.parse(record), parse_example(payload)
+        except ValueError as error:
+            return Item(where, b"", str(error))
+        for key in (
+            next(key for key in parser.image_keys if key in features),
+            SEEK_INDEX_KEY,
+            _LABEL,
+        ):
+            features.pop(key, None)
+        if self.source.kind == FOLDER:
+            del features["label"]
+            name = posixpath.basename(features["image/filename"].values[0])
+            features["image/filename"] = Feature(BYTES, [name])
+        if known := self.classes.get(example.label):
+            features[_LABEL] = Feature(INTS, [example.label + self.shift])
+            features |= {
+                "image/class/synset": _text(known.name),
+                "image/class/text": _text(known.text),
+            }
+        return Item(where, example.image, features)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Turns items into framed records. It rejects what it cannot decode, or we could not read."""
 
     conversion: Conversion
     seek_index: bool
     boxes_upright: bool
 
-    def __call__(self, piece: list[tuple[Item, bytes | str]]) -> Encoded:
+    def describe(self) -> dict[str, Any]:
+        """What decides the bytes, for a fingerprint. Unset and false values are left out."""
+        conversion = self.conversion
+        values = {
+            "apply_exif": conversion.apply_exif,
+            "max_side": conversion.max_side,
+            "quality": conversion.quality,
+            "max_image_pixels": conversion.max_pixels,
+            "pixel_range": conversion.levels.pixel_range,
+            "background_color": conversion.levels.background_color,
+            "baseline_jpeg": conversion.baseline_jpeg,
+            "seek_index": self.seek_index,
+            "boxes_upright": self.boxes_upright,
+        }
+        return {name: value for name, value in values.items() if value}
+
+    def __call__(self, piece: list[Item]) -> Encoded:
         encoded = Encoded()
-        for item, data in piece:
+        for item in piece:
             try:
-                if isinstance(data, str):
-                    raise BadImage(data)
-                encoded.frames += frame_record(self._encode(item, data, encoded.tally))
-                encoded.tally.written += 1
+                if isinstance(item.features, str):
+                    raise BadImage(item.features)
+                tally = ImageCounts(written=1)
+                payload = self._encode(item, item.features, tally)
+                if len(payload) > DEFAULT_MAX_RECORD_BYTES:
+                    raise BadImage(
+                        "its record would be longer than max_record_bytes; set --quality"
+                    )
+                encoded.frames += frame_record(payload)
+                encoded.tally.add(tally)
             except BadImage as error:
-                encoded.tally.rejections.append(Rejection(item.shown, str(error)))
+                encoded.tally.rejections.append(Rejection(item.where, str(error)))
         return encoded
 
-    def _encode(self, item: Item, data: bytes, tally: ImageCounts) -> bytes:
-        image, notes = self.conversion.convert(data), tally.notes
-        count_conversion(image, tally)
-        resolved = [
-            resolve_box(
-                box,
+    def _encode(self, item: Item, features: dict[str, Feature], tally: ImageCounts) -> bytes:
+        image = self.conversion.convert(item.image)
+        tally.notes[f"images {image.change}"] += bool(image.change)
+        if item.boxes is not None:
+            features = features | self._box_features(item.boxes, image, features, tally)
+        return encode_example(features | _image_features(image, self.seek_index))
+
+    def _box_features(
+        self, raw: Sequence[RawBox], image: Converted, own: dict[str, Feature], tally: ImageCounts
+    ) -> dict[str, Feature]:
+        resolve = functools.partial(
+            resolve_box, turned=self.conversion.apply_exif, counts=tally.notes
+        )
+        resolved = (
+            resolve(
+                b,
                 image.original_size,
                 image.orientation,
-                turned=self.conversion.apply_exif,
-                drawn_upright=self.boxes_upright,
-                counts=notes,
+                drawn_upright=self.boxes_upright or b.is_upright,
             )
-            for box in item.boxes
-        ]
+            for b in raw
+        )
         boxes = [box for box in resolved if box]
-        notes[IMAGES_WITH_BOXES] += bool(boxes)
-        notes["boxes written"] += len(boxes)
-
-        features = {
-            "image/filename": _text(item.file.filename),
-            "image/class/label": Feature(INTS, [item.label]),
-            "image/class/synset": _text(item.class_name.name),
-            "image/class/text": _text(item.class_name.text),
-            "image/object/bbox/label": Feature(INTS, [item.label] * len(boxes)),
-        }
+        tally.notes[IMAGES_WITH_BOXES] += bool(boxes)
+        tally.notes["boxes written"] += len(boxes)
+        labels = list(own[_LABEL].values) if _LABEL in own else []
+        features = {"image/object/bbox/label": Feature(INTS, labels * len(boxes))}
         for place, edge in enumerate(("xmin", "ymin", "xmax", "ymax")):
             features[f"image/object/bbox/{edge}"] = Feature(FLOATS, [box[place] for box in boxes])
-        return encode_example(features | image_features(image, self.seek_index))
+        return features
 
 
-def count_conversion(image: Converted, tally: ImageCounts) -> None:
-    """Notes in `tally` how the image was changed."""
-    tally.notes[f"images {image.change}"] += bool(image.change)
-
-
-def image_features(image: Converted, with_index: bool) -> dict[str, Feature]:
+def _image_features(image: Converted, with_index: bool) -> dict[str, Feature]:
     """The features that describe the JPEG itself, with its seek index if that is wanted."""
     features = {
         "image/encoded": Feature(BYTES, [image.jpeg]),

@@ -1,7 +1,7 @@
 """Runs a sharding job from plan to summary."""
 
 import contextlib
-import logging
+import dataclasses
 import shutil
 import sys
 import tempfile
@@ -12,21 +12,17 @@ from typing import Any
 
 from tqdm import tqdm
 
-from inception_input.discovery.names import has_image_suffix
-from inception_input.errors import ConfigError
+from inception_input.errors import log, printable
 from inception_input.files.atomic import atomic_file, start_writeback
 from inception_input.files.locking import locked
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.sharding.conversion import LEFT_PROGRESSIVE
 from inception_input.sharding.encoding import IMAGES_WITH_BOXES
-from inception_input.sharding.from_containers import holds_container, plan_from_containers
-from inception_input.sharding.from_images import plan_from_images
-from inception_input.sharding.from_shards import plan_from_shards
+from inception_input.sharding.journal import Journal
 from inception_input.sharding.options import ShardOptions
 from inception_input.sharding.output import REJECTED_NAME, OutputFolder
-from inception_input.sharding.work import Encoded, ImageCounts, ShardingJob, ShardPlan
-
-_log = logging.getLogger(__name__)
+from inception_input.sharding.planning import plan
+from inception_input.sharding.work import Encoded, ImageCounts, ShardPlan
 
 # Calls an encoding function on its input: here, or on a cluster.
 Caller = Callable[[Callable[[Any], Encoded], Any], Encoded]
@@ -43,7 +39,6 @@ class Summary:
     subsets: dict[str, ImageCounts]
     total: ImageCounts
     reused_shards: int
-    unusable: dict[str, int]  # Each subset's rejected images, without files of other kinds.
 
     def __str__(self) -> str:
         total, rejected = self.total, len(self.total.rejections)
@@ -70,14 +65,14 @@ class Summary:
             f"Found {total.written + rejected:,}{classes}: {total.written:,} written to "
             f"{self.folder}, {rejected:,} rejected."
         )
-        return "\n".join(lines)
+        return "\n".join(map(printable, lines))
 
 
 def make_shards(
     options: ShardOptions,
     call: Caller = lambda encode, piece: encode(piece),
     threads: int | None = None,
-    say: Callable[[str], None] = _log.info,
+    say: Callable[[str], None] = log.info,
 ) -> Summary:
     """Writes the shards that are not done yet, and then their manifest and record table.
 
@@ -85,7 +80,7 @@ def make_shards(
         options: the flags.
         call: runs the encoding of one piece, here or on a cluster.
         threads: how many pieces are under way at once. By default, `options.num_threads`.
-        say: is told how each label table was read, before any shard is written.
+        say: is told where the labels come from, before any shard is written.
 
     Raises:
         ConfigError: if the input is ambiguous, or the output folder holds other shards.
@@ -93,14 +88,24 @@ def make_shards(
     """
     path = Path(options.output_directory or "").expanduser()
     leftovers = list(path.glob(f"{_SCRATCH_PREFIX}*"))  # Of a job that was killed.
+    journal = Journal(path)
+    if not options.overwrite and any((path / name).exists() for name in journal.entries):
+        options = dataclasses.replace(options, defaults_version=journal.version)
+
+    def scratch() -> Path:
+        """It is in the output folder, where there must be room for the images in any case."""
+        path.mkdir(parents=True, exist_ok=True)
+        folder = tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=path)
+        return Path(stack.enter_context(folder))
+
     with contextlib.ExitStack() as stack:
-        job = _plan(options, path, stack, say)
+        job = plan(options, scratch, say)
         stack.enter_context(locked(path))
         for folder in leftovers:
             shutil.rmtree(folder, ignore_errors=True)
-        output = OutputFolder(path, job, options.overwrite)
+        output = OutputFolder(path, job, options.overwrite, options.defaults_version)
         pending = output.pending()
-        _write(job, pending, output, call, threads or options.num_threads)
+        _write(pending, output, call, threads or options.num_threads)
         total, subsets = ImageCounts(), {shard.subset: ImageCounts() for shard in job.shards}
         for shard in job.shards:
             subsets[shard.subset].add(output.tally(shard))
@@ -108,47 +113,19 @@ def make_shards(
             total.add(tally)
         total.rejections.sort()
         output.finish(total.rejections)
-    if job.review:
-        job.review(total.rejections)
-    unusable = {
-        subset: sum(not job.has_side_files or has_image_suffix(r.file) for r in tally.rejections)
-        for subset, tally in subsets.items()
-    }
-    return Summary(path, len(job.classes), subsets, total, len(job.shards) - len(pending), unusable)
+    return Summary(path, len(job.classes), subsets, total, len(job.shards) - len(pending))
 
 
-def _plan(
-    options: ShardOptions, output: Path, stack: contextlib.ExitStack, say: Callable[[str], None]
-) -> ShardingJob:
-    def scratch() -> Path:
-        """It is in the output folder, where there must be room for the images in any case."""
-        output.mkdir(parents=True, exist_ok=True)
-        return Path(
-            stack.enter_context(tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=output))
-        )
-
-    if holds_container(options):
-        source = options.train_directory or options.validation_directory or options.index_shards
-        if Path(source or "").expanduser().resolve() == output.resolve():
-            raise ConfigError(f"{output} holds the data. Give another --output_directory.")
-        return plan_from_containers(options)
-    if options.index_shards:
-        return plan_from_shards(options, output)
-    return plan_from_images(options, output, scratch, say)
-
-
-def _write(
-    job: ShardingJob, shards: list[ShardPlan], output: OutputFolder, call: Caller, threads: int
-) -> None:
+def _write(shards: list[ShardPlan], output: OutputFolder, call: Caller, threads: int) -> None:
     """Threads encode pieces side by side, and this one writes them in order."""
 
-    def pieces() -> Iterator[Any]:
+    def pieces() -> Iterator[tuple[ShardPlan, Any] | None]:
         for shard in shards:
-            yield from shard.pieces()
+            yield from ((shard, piece) for piece in shard.pieces())
             yield None
 
-    def encode(piece: Any) -> Encoded | None:
-        return None if piece is None else call(job.encode, job.fetch(piece))
+    def encode(work: tuple[ShardPlan, Any] | None) -> Encoded | None:
+        return work and call(work[0].encode, work[0].fetch(work[1]))
 
     total = sum(shard.items or 0 for shard in shards) or None
     progress = tqdm(

@@ -12,7 +12,7 @@ from inception_input.sharding.work import ImageCounts, Rejection
 
 FILE_NAME = ".make_shards.json"
 LOG_NAME = ".make_shards.log"
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = (1, 2)  # They differ in how a fingerprint is made.
 
 
 class Entry(NamedTuple):
@@ -36,14 +36,17 @@ class Journal:
         """Reads what the folder has. What cannot be read is left out, and its shard is foreign."""
         self._path, self._log = folder / FILE_NAME, folder / LOG_NAME
         self.entries: dict[str, Entry] = {}
+        self.version = FORMAT_VERSIONS[-1]
         for text in [_read(self._path), *_read(self._log).splitlines()]:
-            self.entries |= _decode(text)
+            version, entries = _decode(text)
+            self.version = version if entries else self.version
+            self.entries |= entries
 
     def append(self, name: str, entry: Entry) -> None:
         """The entry is on disk when this returns."""
         is_new = not self._log.exists()
         with naming(self._log), self._log.open("a", encoding="ascii") as log:
-            log.write(_encode({name: entry}) + "\n")
+            log.write(_encode({name: entry}, self.version) + "\n")
             log.flush()
             os.fsync(log.fileno())
         if is_new:
@@ -53,7 +56,7 @@ class Journal:
     def save(self) -> None:
         """Stores `entries` in one file. Call it before the first `append`, and at the end."""
         if self.entries or self._path.exists():
-            write_atomically(self._path, _encode(self.entries))
+            write_atomically(self._path, _encode(self.entries, self.version))
         if self._log.exists():
             self._log.unlink()
             sync_folder(self._log.parent)
@@ -63,7 +66,7 @@ def _read(path: Path) -> bytes:
     return path.read_bytes() if path.exists() else b""
 
 
-def _encode(entries: dict[str, Entry]) -> str:
+def _encode(entries: dict[str, Entry], version: int) -> str:
     shards = {}
     for name, (fingerprint, size, tally, is_stale) in entries.items():
         shards[name] = {
@@ -73,16 +76,16 @@ def _encode(entries: dict[str, Entry]) -> str:
             "rejections": tally.rejections,
             "notes": +tally.notes,
         } | ({"stale": True} if is_stale else {})
-    return json.dumps({"version": FORMAT_VERSION, "shards": shards}, sort_keys=True)
+    return json.dumps({"version": version, "shards": shards}, sort_keys=True)
 
 
-def _decode(text: bytes) -> dict[str, Entry]:
+def _decode(text: bytes) -> tuple[int, dict[str, Entry]]:
     try:
         content = parse_json(text)
-        shards = content["shards"] if content["version"] == FORMAT_VERSION else {}
-        return {name: _decode_entry(fields) for name, fields in shards.items()}
+        shards = content["shards"] if content["version"] in FORMAT_VERSIONS else {}
+        return content["version"], {name: _decode_entry(fields) for name, fields in shards.items()}
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
-        return {}
+        return 0, {}
 
 
 def _decode_entry(fields: dict[str, Any]) -> Entry:

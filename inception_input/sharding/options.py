@@ -1,11 +1,13 @@
 """The flags of make_shards."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from inception_input.config import Config
 from inception_input.config.shared import DataSettings, PixelLimit, RaySettings
 from inception_input.errors import ConfigError
 from inception_input.machine import MOST_THREADS, usable_cores
-from inception_input.schema import Settings, setting
+from inception_input.schema import Settings, setting, settings_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +23,9 @@ class _Images(Settings):
         None, "Instead of images: a folder of shards, to copy with seek indexes added."
     )
     file_pattern: str = setting("*", "The files to take from a folder of shards.")
+    max_bad_records: int = setting(
+        0, "How many records may be lost with missing shards, or images be left out.", at_least=0
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +72,7 @@ class _Output(Settings):
     validation_shards: int | None = setting(
         None, "The same, for validation.", at_least=1, at_most=99999, unset="by the data's size"
     )
-    seed: int = setting(12345, "For the shuffle and the split.", at_least=0, at_most=2**32 - 1)
+    seed: int = setting(12345, "For the shuffle.", at_least=0, at_most=2**32 - 1)
     overwrite: bool = setting(
         False, "Write every shard anew, and remove other shards from the output folder."
     )
@@ -91,3 +96,10 @@ class ShardOptions(_Images, DataSettings, _Labels, _Conversion, _Output, PixelLi
             raise ConfigError("give a local folder for the shards with --output_directory")
         if self.validation_fraction and self.validation_directory:
             raise ConfigError("give --validation_directory or --validation_fraction, not both")
+
+    def as_config(self, **changes: Any) -> Config:
+        """The settings with which the input is found and read."""
+        shared = {name: getattr(self, name) for name in settings_of(DataSettings)}
+        shared |= {"seed": self.seed, "max_bad_records": self.max_bad_records}
+        shared |= {} if self.file_pattern == "*" else {"file_pattern": self.file_pattern}
+        return Config(**shared | changes)

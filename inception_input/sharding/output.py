@@ -11,7 +11,8 @@ from inception_input import _native
 from inception_input.containers import manifest
 from inception_input.containers.framed import record_table as table
 from inception_input.containers.signatures import HEADER_BYTES, SNIFFED_BYTES, starts_as_shard
-from inception_input.discovery.listing import NUMBERED
+from inception_input.discovery.kinds import kind_by_name
+from inception_input.discovery.shard_sets import NUMBERED
 from inception_input.errors import ConfigError, some_of
 from inception_input.files.atomic import remove_partial_files, sync_folder, write_atomically
 from inception_input.files.delimited import as_text_cell
@@ -34,8 +35,9 @@ class OutputFolder:
         ConfigError: if the folder holds foreign shards, and `overwrite` is not set.
     """
 
-    def __init__(self, path: Path, job: ShardingJob, overwrite: bool) -> None:
+    def __init__(self, path: Path, job: ShardingJob, overwrite: bool, version: int) -> None:
         self.path, self._job, self._journal = path, job, Journal(path)
+        self._journal.version = version
         known = self._journal.entries
         own = {s.name: known[s.name] for s in job.shards if self._is_own(s, known.get(s.name))}
         foreign = [file for file in self._shards_present() if file.name not in own]
@@ -110,14 +112,18 @@ class OutputFolder:
     def _shards_present(self) -> Iterator[Path]:
         """Files that this job would replace, or that a reader would take together with its own."""
         names = {shard.name for shard in self._job.shards}
-        prefixes = ("train-", "validation-", *{m[1] for n in names if (m := NUMBERED.fullmatch(n))})
+        prefixes = (
+            "train-",
+            "validation-",
+            *{n[: m.start()] for n in names if (m := NUMBERED.search(n))},
+        )
         for file in sorted(self.path.iterdir()):
             if not file.is_file() or not (file.name in names or file.name.startswith(prefixes)):
                 continue
             with file.open("rb") as opened:
                 if (
                     file.name in names
-                    or NUMBERED.fullmatch(file.name)
+                    or (NUMBERED.search(file.name) and kind_by_name(file.name))
                     or starts_as_shard(opened.read(SNIFFED_BYTES))
                 ):
                     yield file

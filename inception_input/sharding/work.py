@@ -1,19 +1,24 @@
 """What a source of shards gives to the writer, and what the work yields."""
 
 import hashlib
+import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from inception_input.discovery.labels.classes import ClassName
+from inception_input.containers.manifest import ClassName
+from inception_input.discovery.box_formats.annotation import RawBox
 from inception_input.images.formats import NEEDS_HEIC_EXTRA
 
 # A piece of work ends at either limit, so that memory depends on neither count nor size of images.
 PIECE_ITEMS, PIECE_BYTES = 32, 4 << 20
 
 
-UNREADABLE = "it cannot be read"  # Journals hold reasons that start with these words.
+_SETTINGS_THAT_CURE = re.compile(
+    "max_record_bytes|max_image_pixels|max_side|pixel_range|background_color"
+)
 
 
 class Rejection(NamedTuple):
@@ -25,7 +30,24 @@ class Rejection(NamedTuple):
     @property
     def is_retryable(self) -> bool:
         """Whether the cause lies outside the file, so that another try could succeed."""
-        return self.reason.startswith((UNREADABLE, NEEDS_HEIC_EXTRA))
+        return "cannot be read" in self.reason or self.reason.startswith(NEEDS_HEIC_EXTRA)
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether a setting, an install or a permission would have saved the image."""
+        is_gone = "No such file" in self.reason
+        return (self.is_retryable and not is_gone) or bool(_SETTINGS_THAT_CURE.search(self.reason))
+
+
+class LooseImage(NamedTuple):
+    """An image of a folder, with its boxes as their file gave them."""
+
+    name: str
+    id: int
+    label: int
+    size: int
+    modified: int
+    boxes: tuple[RawBox, ...] = ()
 
 
 @dataclass
@@ -35,9 +57,11 @@ class ImageCounts:
     written: int = 0
     rejections: list[Rejection] = field(default_factory=list)
     notes: Counter[str] = field(default_factory=Counter)
+    lost: int = 0  # Sound images that were left out before any shard.
 
     def add(self, other: "ImageCounts") -> None:
         self.written += other.written
+        self.lost += other.lost
         self.rejections += other.rejections
         self.notes.update(other.notes)
 
@@ -59,25 +83,23 @@ class ShardPlan:
     fingerprint: str  # Of all that decides its bytes.
     items: int | None  # For the progress bar.
     pieces: Callable[[], Iterable[Any]]
+    fetch: Callable[[Any], Any]  # Reads a piece's input, on this machine.
+    encode: Callable[[Any], Encoded]  # Works on what was read, anywhere.
     original_size: int | None = None  # Of the shard that this one copies.
 
 
 @dataclass(frozen=True)
 class ShardingJob:
-    """All the shards of one run, and how to make their records."""
+    """All the shards of one run."""
 
     shards: list[ShardPlan]
     classes: dict[int, ClassName]
-    fetch: Callable[[Any], Any]  # Reads a piece's input, on this machine.
-    encode: Callable[[Any], Encoded]  # Works on what was read, anywhere.
     left_out: ImageCounts = field(default_factory=ImageCounts)  # What was settled before any shard.
-    review: Callable[[list[Rejection]], None] | None = None  # Warns of what the rejections cost.
-    has_side_files: bool = True  # Whether a rejection may be of something that is no image.
 
 
 def fingerprint(*parts: object) -> str:
-    """A hash of the parts' reprs, which are therefore a stored format."""
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+    """A hash of plain values as JSON. Journals hold it, so what goes in is a stored format."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def in_pieces(items: Iterable[Any], size_of: Callable[[Any], int]) -> Iterable[list[Any]]:

@@ -1,8 +1,8 @@
 """Finds the files that an ImageSequence is given, and the class of each."""
 
+import dataclasses
 import os
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inception_input.config import Config
-from inception_input.discovery.labels import guards
-from inception_input.discovery.labels.classes import choose_classes
-from inception_input.discovery.labels.finding import NamedImage, class_folders, find_files
-from inception_input.discovery.labels.image_labels import TableRules, read_image_labels
-from inception_input.discovery.names import canonical, has_image_suffix
-from inception_input.discovery.tree import list_one
+from inception_input.discovery import tree
+from inception_input.discovery.labels.class_lists import read_class_list
+from inception_input.discovery.labels.classes import clean_labels, follow_list, order_classes
+from inception_input.discovery.labels.columns import ColumnRules
+from inception_input.discovery.labels.image_labels import TableRules, read_labelling
+from inception_input.discovery.labels.matching import NameIndex
+from inception_input.discovery.labels.tables import read_table
+from inception_input.discovery.names import FoundFile, has_image_suffix
+from inception_input.discovery.source import FOLDER, Source
+from inception_input.discovery.survey import open_source
 from inception_input.errors import ConfigError, DataError, some_of
 
 Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -31,7 +35,7 @@ def list_files(files: Files) -> list[Path]:
     if isinstance(files, str | os.PathLike):
         if not os.path.isdir(files):
             raise ConfigError(f"{files} is not a folder. Give a folder, or a list of files.")
-        return [Path(files, found.name) for found in find_files(Path(files))]
+        return [Path(files, name) for name in tree.list_files(os.path.abspath(files))]
     paths = [Path(file) for file in files]
     if missing := [path for path in paths if not path.is_file()]:
         raise ConfigError(f"these files do not exist: {some_of(missing)}. Check the paths.")
@@ -42,7 +46,6 @@ def list_images(images: Files) -> list[Path]:
     """As `list_files`, but of a folder only the images. Raises ConfigError if there are none."""
     paths = list_files(images)
     if is_folder(images):
-        guards.warn_of_foreign_images(images, map(str, paths))
         paths = [path for path in paths if has_image_suffix(path.name)]
     if not paths:
         raise ConfigError(
@@ -51,37 +54,40 @@ def list_images(images: Files) -> list[Path]:
     return paths
 
 
-def label_by_folder(images: Files, paths: list[Path]) -> list[str]:
-    """Each image's top folder or, in a list of files, the folder that it lies in."""
-    if not isinstance(images, str | os.PathLike):
-        return [canonical(path.parent.name) for path in paths]
-    files = _as_found(images, paths)
-    if loose := [file.name for file in files if not file.folder]:
+def open_folder(folder: Any, table: Any, config: Config) -> Source:
+    """The folder as a Pipeline reads it. Raises ConfigError."""
+    setting = "train_labels_file" if config.subset == "train" else "validation_labels_file"
+    given = {"data_dir": os.fspath(folder)} | ({setting: os.fspath(table)} if table else {})
+    source = open_source(dataclasses.replace(config, **given), config.subset)
+    if source.kind != FOLDER:
         raise ConfigError(
-            f"these images are in no class folder of {images}: {some_of(loose)}. Move them, or "
-            "give labels= or label_maps=."
+            f"{folder} holds {source.kind} files. Read them with Pipeline.as_keras()."
         )
-    folders = class_folders(root := os.fspath(images), files, strict=False)
-    empty = set(list_one(root).folder_names()) - folders
-    guards.warn_of_empty_folders(root, empty, keep_labels=False)
-    return [canonical(file.folder or "") for file in files]
+    return source
 
 
-def label_by_table(images: Files, paths: list[Path], table: str, config: Config) -> dict[Path, str]:
-    """The class of each image that the table labels. Raises ConfigError as `read_image_labels`."""
-    files = _as_found(images if isinstance(images, str | os.PathLike) else None, paths)
-    rules = TableRules(*(getattr(config, name) for name in TableRules._fields))
-    labels = read_image_labels(table, files, rules).by_file
-    guards.warn_of_unlabelled(table, [file.name for file in files if file not in labels])
-    return {path: labels[file] for path, file in zip(paths, files, strict=True) if file in labels}
+def label_by_table(paths: list[Path], table: str, config: Config) -> list[str]:
+    """Each image's class. Raises ConfigError if the table is ambiguous, or lacks an image."""
+    files = [
+        FoundFile(str(path.parent.parent), f"{path.parent.name}/{path.name}") for path in paths
+    ]
+    listed = read_class_list(config.labels_file) if config.labels_file else None
+    columns = ColumnRules(config.file_column, config.label_column, "none")
+    rules, index = TableRules(columns, config.label_mapping_file, listed), NameIndex(files)
+    labels = read_labelling(read_table(table, index), index, rules).labels
+    if lacking := [file.filename for file in files if not labels.get(file)]:
+        raise ConfigError(
+            f"{table} has no label for {some_of(lacking)}. Add it, or leave those out."
+        )
+    return [labels[file] for file in files]
 
 
 def number_classes(
-    where: object, labels: NDArray[Any], config: Config, is_training: bool
+    where: str, labels: NDArray[Any], config: Config, in_table: bool
 ) -> tuple[list[str], NDArray[np.int64]]:
     """The classes in the order that the settings give, and each label's place among them.
 
-    A label that the setting `labels_file` leaves out has the place -1.
+    A missing value, and a label that the setting `labels_file` leaves out, have the place -1.
 
     Raises:
         DataError: if a label is missing, or names and numbers are mixed.
@@ -97,12 +103,9 @@ def number_classes(
     names, numbers = np.unique(labels, return_inverse=True)
     if not is_text:
         return names.tolist(), numbers
-    guards.check_classes(where, Counter(labels.tolist()), is_training)
-    classes = choose_classes(names.tolist(), config.labels_file, None, config.class_order).values()
-    places = {known.name: place for place, known in enumerate(classes)}
-    return list(places), np.array([places.get(name, -1) for name in names])[numbers]
-
-
-def _as_found(root: str | os.PathLike[str] | None, paths: Sequence[Path]) -> list[NamedImage]:
-    names = (path.relative_to(root or path.parent.parent).as_posix() for path in paths)
-    return [NamedImage(name, str(path), 0, 0, 0) for name, path in zip(names, paths, strict=True)]
+    listed = read_class_list(config.labels_file, set(names)) if config.labels_file else None
+    cleaned = clean_labels(where, names.tolist(), listed.names if listed else ())
+    classes = order_classes({*cleaned.values()}, config.class_order, in_table)
+    classes = [known.name for known in follow_list(listed, classes)] if listed else classes
+    places = {name: place for place, name in enumerate(classes)}
+    return classes, np.array([places.get(cleaned.get(name, ""), -1) for name in names])[numbers]

@@ -4,6 +4,8 @@ import itertools
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
 import keras
@@ -12,7 +14,9 @@ from numpy.typing import NDArray
 
 from inception_input._native import BadImage, Misfit
 from inception_input.assembly import make_recipe, require_batch_memory, size_recipe
-from inception_input.config import load_config
+from inception_input.config.fronts import Front
+from inception_input.discovery.holding_out import held_out, require_both_sides
+from inception_input.discovery.names import canonical, is_synset
 from inception_input.engine.batch import Column, RecyclingAllocator
 from inception_input.errors import ConfigError, DataError, some_of
 from inception_input.queues.producers import epoch_order
@@ -20,11 +24,11 @@ from inception_input.sources.arrays import check_labels, to_one_hot
 from inception_input.sources.image_files import (
     Files,
     is_folder,
-    label_by_folder,
     label_by_table,
     list_files,
     list_images,
     number_classes,
+    open_folder,
 )
 from inception_input.sources.label_maps import LabelMap, crop_like
 from inception_input.sources.map_pairing import pair_label_maps, without_label_maps
@@ -32,7 +36,12 @@ from inception_input.transforms.recipe import Operations, Recipe
 
 _log = logging.getLogger(__name__)
 
-_SPLIT_DRAW = 2**32 - 1  # An epoch that no run reaches, so the split is unrelated to any order.
+_FRONT = Front(
+    "ImageSequence",
+    ("image", "batch_size", "seed", "shuffle", "max_image_pixels", "max_bad_records", "data"),
+    (*("data_dir", "image_key", "label_offset", "unlabelled", "features"), "defaults_version"),
+    {"validation_fraction": "Give split and test_ratio."},
+)
 
 
 class ImageSequence(keras.utils.PyDataset):
@@ -50,8 +59,8 @@ class ImageSequence(keras.utils.PyDataset):
         label_maps_upright: Whether the maps were drawn on photos that EXIF had turned upright. It
             matters only where a map itself does not tell. By default they are taken to be upright,
             with a warning.
-        split: "train" or "test" takes that part of a seeded split. None takes all images.
-        test_ratio: The share of the images in the test part. Each part must get at least one.
+        split: "train" or "test" takes that part, by a hash of the names. None takes all images.
+        test_ratio: About this share of the images is in the test part. Neither part may be empty.
         training: Whether to shuffle and distort. The default is true, except for the test part.
         one_hot: Whether labels come as float32 with a last axis of `num_classes`. With label maps,
             `num_classes` must then be set.
@@ -94,10 +103,10 @@ class ImageSequence(keras.utils.PyDataset):
         )
         if label_maps is not None:  # On this grid, nearest neighbours stay centred on their pixels.
             settings = {"resize_grid": "tf2", "central_fraction": 1.0} | settings
-        self._config = load_config(**settings)
+        self._config = _FRONT.load_config(**settings)
         self._training = split != "test" if training is None else training
         self._one_hot, self._ignore_label = one_hot, ignore_label
-        self._paths = list_images(images)
+        self._paths: list[Path] = []
         self.num_classes = self._config.num_classes
         self.class_names: list[str] | None = None
         self._maps: list[LabelMap] | None = None
@@ -110,6 +119,9 @@ class ImageSequence(keras.utils.PyDataset):
             )
         else:
             self._maps = self._pair(images, label_maps, label_maps_upright is None)
+        if self._config.exif == "auto":
+            is_imagenet = is_synset(self._paths[0].parent.name)
+            self._config = replace(self._config, exif="ignore" if is_imagenet else "apply")
         self._members = self._choose_members(split, test_ratio)
         self._edges = _batch_edges(len(self._members), self._config.batch_size)
         self._recipe = self._make_recipe()
@@ -195,22 +207,29 @@ class ImageSequence(keras.utils.PyDataset):
 
     def _label(self, images: Files, labels: Any) -> NDArray[np.int32]:
         where, labels = "labels", self._config.train_labels_file if labels is None else labels
+        is_table = isinstance(labels, str | os.PathLike)
+        if is_folder(images) and (labels is None or is_table):
+            source = open_folder(images, labels, self._config)
+            root, entries = Path(source.folder.files[0].path), source.images()
+            self._paths = [root / name for name, _, _ in entries]
+            self.class_names = [known.name for known in source.classes.values()]
+            self.num_classes = self.num_classes or len(self.class_names)
+            self._config = replace(self._config, exif="apply" if source.turns_photos else "ignore")
+            labels = [label for _, _, label in entries]
+        else:
+            self._paths = list_images(images)
         if labels is None:
-            where, labels = (
-                str(images) if is_folder(images) else "images",
-                label_by_folder(images, self._paths),
-            )
+            where, labels = "images", [canonical(path.parent.name) for path in self._paths]
         elif isinstance(labels, str | os.PathLike):
             where = os.fspath(labels)
-            by_path = label_by_table(images, self._paths, where, self._config)
-            self._paths, labels = list(by_path), list(by_path.values())
+            labels = label_by_table(self._paths, where, self._config)
         values = np.asarray(labels)
         if values.shape != (len(self._paths),):
             raise ConfigError(
                 f"give one label for each of the {len(self._paths)} images, not {values.shape}"
             )
         if values.dtype.kind in "UO":
-            self.class_names, values = number_classes(where, values, self._config, self._training)
+            self.class_names, values = number_classes(where, values, self._config, is_table)
             self._paths = list(itertools.compress(self._paths, values >= 0))
             values = values[values >= 0]
             self.num_classes = self.num_classes or len(self.class_names)
@@ -224,7 +243,7 @@ class ImageSequence(keras.utils.PyDataset):
         return values.astype(np.int32)
 
     def _pair(self, images: Files, label_maps: Files, warn_of_doubt: bool) -> list[LabelMap]:
-        files = list_files(label_maps)
+        self._paths, files = list_images(images), list_files(label_maps)
         if is_folder(images) and not set(self._paths).isdisjoint(files):
             kept = set(without_label_maps(self._paths))
             # Where the maps have a folder of their own within that of the images, all are maps.
@@ -246,14 +265,14 @@ class ImageSequence(keras.utils.PyDataset):
         count = len(self._paths)
         if split is None:
             return np.arange(count)
-        held_out = round(count * test_ratio)
-        if split not in ("train", "test") or not 0 < held_out < count:
+        if split not in ("train", "test") or not 0 < test_ratio < 1:
             raise ConfigError(
                 f"split must be 'train' or 'test' (it is {split!r}), and test_ratio ({test_ratio}) "
-                f"must leave some of the {count} images on each side"
+                "must lie between 0 and 1"
             )
-        order = epoch_order(count, shuffle=True, seed=self._config.seed, epoch=_SPLIT_DRAW)
-        return np.sort(order[:held_out] if split == "test" else order[held_out:])
+        flags = held_out((path.name for path in self._paths), test_ratio)
+        require_both_sides(flags, "test_ratio", test_ratio)
+        return np.flatnonzero(flags if split == "test" else ~flags)
 
     def _render(self, member: int, epoch: int, out: NDArray[Any]) -> Operations:
         path = self._paths[member]

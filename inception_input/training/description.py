@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from inception_input.config import Config
-from inception_input.discovery.labels.classes import ClassName
+from inception_input.containers.manifest import ClassName
 from inception_input.discovery.names import is_synset
 from inception_input.discovery.source import Dataset
 from inception_input.errors import ConfigError, DataError, require_version

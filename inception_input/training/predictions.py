@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from inception_input._native import BadImage, Misfit
 from inception_input.assembly import make_recipe
 from inception_input.config import Config
-from inception_input.discovery.labels.classes import ClassName
+from inception_input.containers.manifest import ClassName
 from inception_input.errors import DataError, InputError, printable
 from inception_input.files.delimited import as_text_cell
 from inception_input.queues.prefetch import Prefetcher

@@ -68,7 +68,7 @@ def test_a_flat_folder_takes_its_table_or_needs_no_labels(tmp_path, caplog):
     ]:
         assert labels_of(read(tmp_path / folder, **settings)) == [1, 0]
         assert ii.Pipeline(config_for(tmp_path / folder, **settings)).class_names == ["cat", "dog"]
-    assert "left out 1 images that have no label" in caplog.text
+    assert "left out c.jpg, because it has no label in labels.csv" in caplog.text
 
 
 def test_kaggles_imagenet(tmp_path):
@@ -96,8 +96,6 @@ def test_a_folders_mistakes_are_named(tmp_path):
     write_files(tmp_path / "set", "train/cat/1.jpg", "train/dog/1.jpg", "valid/cow/1.jpg")
     with pytest.raises(ii.ConfigError, match="classes that training lacks: cow"):
         ii.Pipeline(config_for(tmp_path / "set"), training=False)
-    with pytest.raises(ii.ConfigError, match="one level too high"):
-        read(tmp_path)
     pipeline = ii.Pipeline(config_for(tmp_path / "set"))
     (tmp_path / "set/train/dog/1.jpg").unlink()
     with pytest.raises(ii.DataError, match=r"train/dog/1\.jpg: .* has gone since it was listed"):
@@ -106,28 +104,33 @@ def test_a_folders_mistakes_are_named(tmp_path):
 
 def test_a_listing_is_kept_and_a_changed_folder_is_noticed(tmp_path, monkeypatch):
     monkeypatch.setattr(tree, "_SETTLED_NS", 0)
-    write_files(tmp_path, "cat/1.jpg", "cat/2.jpg", "dog/deep/1.jpg")
+    monkeypatch.setattr(tree, "_FEWEST_KEPT_BYTES", 0)
+    write_files(tmp_path, "cat/1.jpg", "cat/2.jpg", "dog/images/1.jpg")
     assert labels_of(read(tmp_path)) == [0, 0, 1]
     listed, scandir = [], os.scandir
     monkeypatch.setattr(
         os, "scandir", lambda path: (listed.append(os.path.basename(path)), scandir(path))[1]
     )
     assert labels_of(read(tmp_path)) == [0, 0, 1]
-    assert not {"cat", "deep"} & set(listed)
-    write_files(tmp_path, "dog/deep/2.jpg")
+    assert not {"cat", "images"} & set(listed)
+    write_files(tmp_path, "dog/images/2.jpg")
     assert labels_of(read(tmp_path)) == [0, 0, 1, 1]
-    assert {"cat", "deep"} & set(listed) == {"deep"}
+    assert {"cat", "images"} & set(listed) == {"images"}
 
 
-def test_the_stored_caches_of_version_1_open():
-    from inception_input.files.cache import load_arrays
+def test_the_stored_caches_of_version_1_open(tmp_path):
+    from inception_input.files.cache import cache_path, load_arrays
 
     fixtures = ROOT / "tests" / "fixtures" / "v1"
-    assert tree._load(fixtures / "cache.listing")["cat"].file_names() == ["1.jpg", "2.jpg"]
+    write_files(root := tmp_path / "set", "cat/1.jpg", "cat/3.jpg")
+    listing = cache_path(str(tmp_path / "cache"), [str(root)], ".listing")
+    listing.parent.mkdir(mode=0o700, exist_ok=True)
+    shutil.copy(fixtures / "cache.listing", listing)  # It knows no links, so it is only a miss.
+    assert names_of(read(root, cache_dir=tmp_path / "cache")) == ["1.jpg", "3.jpg"]
     assert load_arrays(fixtures / "cache.labels")["found"].tolist() == [0, 2, -1]
 
 
-def test_exif_is_ignored_with_one_warning_or_applied(tmp_path, caplog):
+def test_photos_are_upright_except_in_imagenets_folders(tmp_path):
     (tmp_path / "cat").mkdir()
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
@@ -135,12 +138,13 @@ def test_exif_is_ignored_with_one_warning_or_applied(tmp_path, caplog):
         Image.fromarray(photo(20, 30)).save(path := tmp_path / "cat" / f"{name}.jpg", exif=exif)
     settings = {"eval_transform": [], "dtype": "uint8"}
     assert_array_equal(
-        read(tmp_path, exif="apply", **settings)[0].images[0],
+        read(tmp_path, **settings)[0].images[0],
         ImageOps.exif_transpose(Image.open(path)),
     )
-    assert "EXIF" not in caplog.text
-    assert_array_equal(read(tmp_path, **settings)[0].images[0], Image.open(path))
-    assert caplog.text.count("set exif: apply") == 1
+    stored = np.asarray(Image.open(path))
+    assert_array_equal(read(tmp_path, exif="ignore", **settings)[0].images[0], stored)
+    (tmp_path / "cat").rename(tmp_path / "n01440764")
+    assert_array_equal(read(tmp_path, **settings)[0].images[0], stored)
 
 
 @pytest.mark.parametrize("format", [tarfile.PAX_FORMAT, tarfile.GNU_FORMAT, tarfile.USTAR_FORMAT])
@@ -245,9 +249,9 @@ def test_parquets_unlabelled_rows_other_columns_and_class_maps(tmp_path):
     with pytest.raises(ii.ConfigError, match=r"shuffle: global needs .* row groups"):
         run(tmp_path, shuffle="global", max_buffer_bytes=100)
     write_parquet(tmp_path / "validation-0.parquet", columns, CLASSES[::-1])
-    for settings in ({"training": False}, {"subset": "*"}):
-        with pytest.raises(ii.ConfigError, match="number their classes differently"):
-            ii.Pipeline(config_for(tmp_path, file_pattern="{subset}-0.parquet"), **settings)
+    assert labels_of(ii.Pipeline(config_for(tmp_path), training=False)) == [-1, 0]
+    with pytest.raises(ii.ConfigError, match="number their classes differently"):
+        ii.Pipeline(config_for(tmp_path, file_pattern="*-0.parquet"))
 
 
 @pytest.mark.parametrize(
@@ -326,7 +330,7 @@ def test_shards_of_two_class_maps_are_never_merged(tmp_path):
         read(tmp_path, file_pattern="*/train-*")
     shutil.copy(tmp_path / "b/train-00000-of-00001", tmp_path / "a/train-more")
     with pytest.raises(ii.ConfigError, match="'cat' is 1 in one, and 'dog' is 1 in the other"):
-        read(tmp_path / "a")
+        read(tmp_path / "a", file_pattern="train-*")
     assert read(tmp_path / "a", label_key="image/class/label")
 
 

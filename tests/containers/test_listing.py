@@ -27,42 +27,36 @@ def test_patterns_lists_and_subfolders(tmp_path):
     assert names(folder, file_pattern="**/train-*") == ["train-a", "x/train-b", "x/y/train-c"]
 
 
-def test_side_files_are_left_out_with_a_note(tmp_path, caplog):
+def test_side_files_are_left_out_without_a_word(tmp_path, caplog):
     (shard,) = write_shards(tmp_path, [2])
     (tmp_path / f"{shard.name}.idx").write_text("0 120\n120 130\n")
     (tmp_path / f"{shard.name}.index").write_bytes(bytes(range(40)))
     (tmp_path / "train-notes").write_text("made on a Tuesday")
     assert names(tmp_path) == [shard.name]
-    assert "left out 3 files" in caplog.text
+    assert not caplog.text
 
 
 def test_text_under_a_shards_name_is_damage_not_a_side_file(tmp_path):
     write_shards(tmp_path, [2, 2])[1].write_text("version https://git-lfs.github.com/spec/v1\n")
-    with pytest.raises(ii.DataError, match="train-00001-of-00002, record 0"):
+    with pytest.raises(ii.DataError, match="train-00001-of-00002"):
         run(tmp_path)
 
 
-def test_a_gap_in_the_numbers_is_a_warning(tmp_path, caplog):
-    write_shards(tmp_path, [1, 1, 1])[1].unlink()
-    assert len(names(tmp_path)) == 2
-    assert "1 shards are missing (00001)" in caplog.text
+def test_a_gap_in_the_numbers_is_refused_unless_its_records_may_be_lost(tmp_path):
+    write_shards(tmp_path, [3, 3, 3])[1].unlink()
+    with pytest.raises(ii.ConfigError, match=r"train-00001-of-00003.*--max_bad_records=3"):
+        names(tmp_path, max_bad_records=2)
+    assert len(names(tmp_path, max_bad_records=3)) == 2
+    assert len(names(tmp_path, file_pattern="train-0000[02]-*")) == 2
 
 
 @pytest.mark.parametrize(
-    ("name", "suggestion"),
-    [
-        ("flowers_train_00000-of-00001.tfrecord", "flowers_train_*"),
-        ("train/train-00000-of-00001", "train/train-*"),
-        ("box.tfrecord", "box.tfrecord"),
-    ],
+    "name", ["flowers_train_00000-of-00001.tfrecord", "train/train-00000-of-00001", "box.tfrecord"]
 )
-def test_the_suggested_pattern_works(tmp_path, name, suggestion):
+def test_other_tools_names_need_no_pattern(tmp_path, name):
     write_shard(tmp_path / name, [example(0)])
     (tmp_path / "labels.txt").write_text("0:daisy")
-    with pytest.raises(ii.ConfigError) as caught:
-        names(tmp_path)
-    assert f"--file_pattern='{suggestion}'" in str(caught.value)
-    assert names(tmp_path, file_pattern=suggestion) == [name]
+    assert names(tmp_path) == [name]
 
 
 def test_validation_never_reads_training_files(tmp_path):
@@ -121,7 +115,8 @@ def test_several_gzip_members_are_all_read_and_global_is_refused(tmp_path):
 def test_other_producers_shards(real_data, tf, folder, pattern, count):
     folder = real_data / "tfrecords" / folder
     expected = []
-    for name in names(folder, file_pattern=pattern):
+    settings = {"file_pattern": pattern, "max_bad_records": 1000}  # Only some shards are at hand.
+    for name in names(folder, **settings):
         for record in tf.data.TFRecordDataset(str(folder / name)).as_numpy_iterator():
             features = tf.train.Example.FromString(record).features.feature
             key = next(
@@ -131,4 +126,4 @@ def test_other_producers_shards(real_data, tf, folder, pattern, count):
             )
             expected.append(features[key].int64_list.value[0])
     assert len(expected) == count
-    assert labels_of(run(folder, file_pattern=pattern, shuffle="none", batch_size=64)) == expected
+    assert labels_of(run(folder, shuffle="none", batch_size=64, **settings)) == expected

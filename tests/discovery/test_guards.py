@@ -1,12 +1,9 @@
-"""Classes that are probably a mistake get a warning from every reader, and sound ones get none."""
-
-import re
+"""Classes that are probably a mistake are refused by every reader, and sound ones get no word."""
 
 import pytest
 
 import inception_input as ii
 from inception_input.containers.example import BYTES, FLOATS, INTS, Feature, encode_example
-from tests.containers.writers import Item, columns_of, write_parquet
 from tests.discovery.support import READERS, in_sequence, sharded, write_images
 from tests.sharding.test_layouts import tar
 from tests.support import config_for, run, small_jpeg, write_shard
@@ -22,31 +19,33 @@ def warnings(caplog):
 
 @pytest.mark.parametrize("read", READERS)
 @pytest.mark.parametrize(
-    ("files", "message"),
+    ("names", "message"),
     [
-        (folders(*"abcde", each=1), "5 of the 5 classes have only one image"),
-        (folders("seg_train", "seg_test"), "names of splits: seg_test, seg_train"),
-        (folders("val2017", "test2017", "other"), "names of splits"),
-        (folders("images_001", "images_002"), "names of archives"),
-        (folders("a", "b", "c", "pool/in", "pool/out"), "a level deeper.*pool/in, pool/out"),
-        (folders("a", "b", "b/x", "b/y"), "a level deeper"),
-        ([*folders("a", "c"), "b/notes.txt"], "no images.*: b"),
-        ([*folders("a", "c"), "b/.keep"], "no images.*: b"),
-        ([*folders("a", "c"), "b/1.dcm"], "no images.*: b"),
-        (folders("a", "nan"), "missing values.*'nan'"),
-        (folders("1.0", "2.0"), "saved as floats"),
-        (folders("cat", "dog", "cat dog"), "'cat dog' seem to list several"),
-        (folders("1", "2", "10"), "10 gets its label before 2.*--class_order=numeric"),
+        (("images_001", "images_002"), "parts of a download"),
+        (("a", "b", "c", "pool/in", "pool/out"), "a level deeper, as pool/in, pool/out"),
+        (("a", "nan"), "missing value"),
     ],
 )
-def test_every_reader_warns(tmp_path, caplog, read, files, message):
+def test_doubtful_folders_are_classes_only_if_the_user_says_so(tmp_path, read, names, message):
+    root = write_images(tmp_path / "set", folders(*names))
+    with pytest.raises(ii.ConfigError, match=f"{message}.*--label_column=folder"):
+        read(root)
+    assert read(root, label_column="folder")[1] == sorted({n.partition("/")[0] for n in names})
 
-    root = write_images(tmp_path / "set", files)
-    for path in root.glob("*/*"):
-        if path.is_file() and path.suffix != ".jpg":
-            path.write_text("no image")
-    read(root)
-    assert re.search(message, warnings(caplog))
+
+@pytest.mark.parametrize("read", READERS)
+@pytest.mark.parametrize("names", [("seg_train", "seg_test"), ("train2017", "val2017", "other")])
+def test_the_names_of_splits_never_become_classes(tmp_path, read, names):
+    with pytest.raises(ii.ConfigError, match="in no class folders"):
+        read(write_images(tmp_path / "set", folders(*names)))
+
+
+@pytest.mark.parametrize("read", READERS)
+@pytest.mark.parametrize(("file", "classes"), [(".keep", "abc"), ("1.dcm", "abc"), ("1.xml", "ac")])
+def test_an_empty_folder_keeps_its_label_unlike_one_of_annotations(tmp_path, read, file, classes):
+    root = write_images(tmp_path / "set", [*folders("a", "c"), f"b/{file}"])
+    (root / "b" / file).write_text("no image")
+    assert read(root)[1] == list(classes)
 
 
 @pytest.mark.parametrize("read", READERS)
@@ -90,46 +89,38 @@ def test_a_class_list_orders_and_chooses(tmp_path, read):
     assert read(root, labels_file=tmp_path / "list") == (labels, ["c", "a"])
 
 
-def test_a_sequence_warns_of_splits_and_refuses_missing_labels(tmp_path, caplog):
+def test_a_sequence_finds_the_classes_below_the_splits(tmp_path):
+    root = write_images(tmp_path / "set", folders("train/a", "train/b", "val/b", each=1))
+    assert in_sequence(root) == ({"0_0.jpg": "a", "1_0.jpg": "b"}, ["a", "b"])
+    assert in_sequence(root, subset="validation") == ({"2_0.jpg": "b"}, ["a", "b"])
+
+
+def test_a_sequence_refuses_missing_labels(tmp_path):
     from inception_input.sources import ImageSequence
 
-    root = write_images(tmp_path / "set", folders("train/a", "val/a", each=1))
-    assert in_sequence(root)[1] == ["train", "val"]
-    assert "one level too high" in warnings(caplog)
+    root = write_images(tmp_path / "set", folders("a", "b", each=1))
     for labels in ([1.0, float("nan")], ["a", None]):
         with pytest.raises(ii.DataError, match=r"nan|None"):
             ImageSequence(root, labels)
 
 
-def test_numbered_tars_are_no_classes_and_a_lost_class_is_named(tmp_path, caplog):
+def test_numbered_tars_are_no_classes(tmp_path):
     (tmp_path / "tars").mkdir()
     for name in ("00000", "00001"):
         members = {f"{name}{n}.jpg": small_jpeg() for n in range(2)}
         (tmp_path / "tars" / f"{name}.tar").write_bytes(tar(members))
-    sharded(tmp_path / "tars")
-    assert "names of archives or their parts: 00000, 00001" in warnings(caplog)
-    root = write_images(tmp_path / "set", folders("a", "b", "c"))
-    for path in root.glob("b/*"):
-        path.write_bytes(small_jpeg()[:-99])
-    assert sharded(root)[1] == ["a", "b", "c"]
-    assert "no image is left of these classes, which keep their labels: b" in warnings(caplog)
+    with pytest.raises(ii.ConfigError, match="00000, 00001 are named as the parts"):
+        sharded(tmp_path / "tars")
 
 
-def test_names_in_records_are_guarded_too(tmp_path, caplog):
+def test_a_missing_value_in_a_record_is_no_class(tmp_path):
     image = {"image": Feature(BYTES, [small_jpeg()])}
     labels = [Feature(BYTES, [name]) for name in (b"x10", b"x2", b"x3", b"nan")]
     write_shard(tmp_path / "train-a", [encode_example(image | {"label": f}) for f in labels])
     pipeline = ii.Pipeline(config_for(tmp_path, class_order="numeric"))
-    assert pipeline.class_names == ["nan", "x2", "x3", "x10"]
-    assert "only one image" in warnings(caplog)
-    assert "missing values" in warnings(caplog)
-
-
-def test_a_containers_own_class_names_are_guarded(tmp_path, caplog):
-    columns = columns_of([Item(f"{n}.jpg", n, small_jpeg()) for n in range(2)])
-    write_parquet(tmp_path / "train-0.parquet", columns, ["test", "train"])
-    assert ii.Pipeline(config_for(tmp_path)).class_names == ["test", "train"]
-    assert "names of splits: test, train" in warnings(caplog)
+    assert pipeline.class_names == ["x2", "x3", "x10"]
+    with pytest.raises(ii.DataError, match="'nan' is none of the classes"):
+        run(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,12 @@ import pytest
 
 import inception_input as ii
 from inception_input.commands import check, make_shards
-from inception_input.discovery.labels.finding import NamedImage
-from inception_input.discovery.labels.image_labels import TableRules, read_image_labels
+from inception_input.discovery.labels.class_lists import read_class_list
+from inception_input.discovery.labels.columns import ColumnRules
+from inception_input.discovery.labels.image_labels import TableRules, read_labelling
 from inception_input.discovery.labels.matching import NameIndex
+from inception_input.discovery.labels.tables import read_table
+from inception_input.discovery.names import FoundFile
 from tests.discovery.support import READERS, in_place, sharded, stored, write_images
 
 NAMES = [f"shot_{n}" for n in range(6)]
@@ -102,7 +105,6 @@ def test_the_commands_say_how_the_table_was_read(flat, table, capsys):
     for part in (
         "file names from the column 'Filename', labels from the column 'ClassId'",
         "2 (Width), 3 (Height), 4 (ClassId); --file_column and --label_column",
-        "6 images 2 classes. For example, shot_0.jpg is '1', shot_1.jpg is '2'.",
     ):
         assert said.count(part) == 2
 
@@ -117,7 +119,6 @@ def test_the_commands_say_how_the_table_was_read(flat, table, capsys):
         ("", "{name}.jpg 64{n} 480 {k}", "4"),
         ("", "{name}.jpg 32 32 {k}", "4"),
         ("", "{name}.jpg 1{n} 20 30 40 {k}", "6"),
-        ("", "{name}.jpg train {c}", "3"),
         ("", "{name}.jpg {c} {n}", "2"),
         ("", "{name}.jpg {not_k} {k}", "3"),
         ("file,finch,wren,site\n", "{name},{not_k},{k},s{n}", "finch,wren"),
@@ -162,7 +163,15 @@ def test_file_column_chooses_and_a_wrong_column_is_named(flat, table):
         ('{"file_name": "shot_0.jpg", "label": [1, 2]}\n' * 2, "several values"),
         ("shot_0,\"['a', 'b']\"\n", "several values"),
         ('{"file_name": "shot_0.jpg", "label": 1}\n{"file', "line 2: malformed JSON"),
-        ("shot_0,1\nshot_1,1.0\n", "differ only in case or form: 1, 1.0"),
+        ("shot_0,a\nshot_1,b\n", "most images.* 4 of 6.*--max_bad_records=4"),
+        ("file,label\nshot_0,7\nshot_1,1,000\n", "more cells than the header"),
+        ('file,label\nshot_0,7\nshot_1,"1,000"\n', "a spreadsheet has restyled"),
+        ("file,label\nshot_0,7\nshot_1,1.00E+03\n", "a spreadsheet has restyled"),
+        ("shot_0,a\nshot_1,NA\n", "a class or a missing value"),
+        ("shot_0,a\nshot_1,b\nshot_2,a b\n", "several values"),
+        ("file,text\n" + "".join(f"{n},a photo of {n}\n" for n in NAMES), "a label of its own"),
+        ("file,label,split\nshot_0,a,0\nshot_1,b,1\n", "Set split_column"),
+        (f"shot_0,{'x' * 2000}\n", "over 1,000 characters"),
         ("shot_0 1\nshot_1 0 1\nshot_2 2\n", "which column is the label"),
         ("shot_0,01\nshot_1,1\n", "differ only in case or form"),
     ],
@@ -172,23 +181,18 @@ def test_what_would_give_wrong_classes_is_refused(flat, table, text, message):
         sharded(flat, train_labels_file=table(text))
 
 
-def test_rows_without_images_are_counted_and_their_lost_class_is_named(flat, table, caplog):
+def test_rows_without_images_are_counted(flat, table, caplog):
     path = table("Export\nid,species\ngone_1,heron\ngone_2,wren\n" + text_of("unknown titles")[11:])
     assert sharded(flat, train_labels_file=path) == expected(BIRDS)
     assert "2 rows name images that were not found: gone_1, gone_2" in caplog.text
-    assert "these classes have no images: heron" in caplog.text
 
 
-def test_numbers_that_a_spreadsheet_has_restyled_get_a_warning(flat, table, caplog):
-    for cell, warning in [
-        ("1,000", "more cells than the header"),
-        ('"1,000"', "thousands separators"),
-        ("1\xa0000", "thousands separators"),
-        ("1.00E+03", "saved as floats"),
-    ]:
-        caplog.clear()
-        sharded(flat, train_labels_file=table(f"file,label\nshot_0,7\nshot_1,{cell}\n"))
-        assert warning in caplog.text
+def test_a_data_frames_numbers_keep_their_order_without_the_missing_one(flat, table):
+    cells = ["10.0", "2.0", "nan", "2.0", "1.0", "10.0"]
+    path = table("file,label\n" + "".join(map("{},{}\n".format, NAMES, cells)))
+    for read in READERS:
+        labels, classes = read(flat, train_labels_file=path)
+        assert (classes, list(labels.values()).count("2"), len(labels)) == (["1", "2", "10"], 2, 5)
 
 
 def test_numbers_are_places_in_the_class_list_or_ids_in_a_mapping(flat, table):
@@ -203,8 +207,7 @@ def test_numbers_are_places_in_the_class_list_or_ids_in_a_mapping(flat, table):
     with pytest.raises(ii.ConfigError, match="may count from 0 or from 1"):
         sharded(flat, train_labels_file=numbered(1), labels_file=table("a\nb\nc\n", "three"))
     mapping = table("2 wren\n1 finch\n", "mapping")
-    with pytest.raises(ii.ConfigError, match="Give it as --label_mapping_file"):
-        sharded(flat, train_labels_file=numbered(1), labels_file=mapping)
+    assert sharded(flat, train_labels_file=numbered(1), labels_file=mapping) == expected(BIRDS)
     assert sharded(flat, train_labels_file=numbered(1), label_mapping_file=mapping) == expected(
         BIRDS
     )
@@ -253,7 +256,7 @@ def test_two_lists_divide_one_folder(flat, table, caplog, capsys):
     flags = {"train_directory": flat, "validation_directory": flat, "output_directory": f"{flat}2"}
     make_shards.main([f"--{name}={value}" for name, value in (flags | lists).items()])
     assert "Found 15 in 2 classes: 6 written" in capsys.readouterr().out
-    assert not caplog.text
+    assert "no list of a subset has it" in caplog.text
     assert stored(f"{flat}2", "validation") == {"shot_4.jpg": 1, "shot_5.jpg": 2}
     assert in_place(flat, "validation", **lists)[0] == {"shot_4.jpg": "finch", "shot_5.jpg": "wren"}
     assert len(in_place(flat, **lists)[0]) == len(stored(f"{flat}2")) == 4
@@ -266,26 +269,26 @@ def test_two_lists_divide_one_folder(flat, table, caplog, capsys):
 
 
 def test_a_name_that_every_class_has_is_found_without_visiting_them_all(monkeypatch):
-    files = [NamedImage(f"c{n}/1.jpg", f"/set/c{n}/1.jpg", 0, 0, 0) for n in range(300)]
+    files = [FoundFile("/set", f"c{n}/1.jpg") for n in range(300)]
     index, visits = NameIndex(files), []
-    monkeypatch.setattr(NamedImage, "folder", property(lambda _: visits.append(1) or "c"))
+    monkeypatch.setattr(FoundFile, "folder", property(lambda _: visits.append(1) or "c"))
     assert [index.find(f"elsewhere/{file.name}") for file in files] == [[file] for file in files]
     assert len(visits) < 5 * len(files)
 
 
 def test_no_mutation_of_a_table_raises_anything_but_a_config_error(table):
-    rng, files = random.Random(0), [NamedImage(f"{n}.jpg", f"/{n}.jpg", 0, 0, 0) for n in NAMES]
+    rng, index = random.Random(0), NameIndex(FoundFile("/", f"{n}.jpg") for n in NAMES)
     pieces = [*' \t\n,;"{}[]#/\\.:01²', "", "", "label", "shot_1", ".jpg", "null", "9" * 5000]
-    classes, read = table("a\nb\n", "classes"), 0
+    classes, read = read_class_list(table("a\nb\n", "classes")), 0
     for _ in range(1500):
         text = text_of(rng.choice(list(FORMS)))[: rng.choice([12, 30, 999, 999])]
         for _ in range(rng.randrange(4)):
             at = rng.randrange(len(text) + 1)
             text = text[:at] + rng.choice(pieces) + text[at + rng.randrange(3) :]
-        columns = (rng.choice([None, None, None, "1", "2", "label", "2,3", ","]) for _ in "ab")
-        rules = TableRules(*columns, None, rng.choice([None, classes]))
+        columns = (rng.choice([None, None, None, "1", "2", "label", "2,3", ","]) for _ in "abc")
+        rules = TableRules(ColumnRules(*columns), None, rng.choice([None, classes]))
         try:
-            read += bool(read_image_labels(table(text), files, rules).by_file)
+            read += bool(read_labelling(read_table(table(text), index), index, rules).labels)
         except ii.ConfigError as error:
             assert "list.txt" in str(error) or "classes" in str(error)
     assert read > 200

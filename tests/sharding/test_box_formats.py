@@ -110,8 +110,8 @@ def test_three_decimals_are_read_where_the_file_shows_that_they_are(boxes_of, ca
     ]:
         assert boxes_of({"b": text}) == [box]
     assert "box" not in caplog.text
-    boxes_of({"b": "a.jpg,100,50,20,30\n"})
-    assert "a width and a height" in caplog.text
+    with pytest.raises(ii.ConfigError, match="a width and a height"):
+        boxes_of({"b": "a.jpg,100,50,20,30\n"})
 
 
 def test_no_mutation_of_a_box_file_raises_anything_but_a_config_error(tmp_path):

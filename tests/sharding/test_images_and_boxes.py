@@ -50,12 +50,14 @@ def test_folders_tell_images_of_the_same_name_apart(shard, tmp_path):
     for number, name in enumerate(["train/cat/1.jpg", "train/dog/1.jpg", "val/cat/1.jpg"]):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_bytes(encode(photo(20, 20, number)))
-    (tmp_path / "b.csv").write_text("val/cat/1.jpg,0,0,1,0.5\ncat/1.jpg,0,0,1,1\n")
+    (tmp_path / "b.csv").write_text("val/cat/1.jpg,0,0,1,0.5\n")
     folders = {"train_directory": tmp_path / "train", "validation_directory": tmp_path / "val"}
     summary, records = shard(**folders, bounding_box_file=tmp_path / "b.csv")
     assert records["1.jpg"]["boxes"] == [(0, 0, 1, 0.5)]  # The last one read, from validation.
     assert "1 boxes written" in str(summary)
-    assert "1 boxes dropped: their name fits several images" in str(summary)
+    (tmp_path / "b.csv").write_text("cat/1.jpg,0,0,1,1\n")
+    with pytest.raises(ii.ConfigError, match=r"could be .*train/cat/1\.jpg, .*val/cat/1\.jpg"):
+        shard(**folders, bounding_box_file=tmp_path / "b.csv")
 
 
 def test_bad_boxes_are_repaired_or_dropped_and_counted(shard, tmp_path, caplog):

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 import inception_input as ii
-from inception_input.discovery.labels.finding import FoundFile
 from inception_input.files.atomic import write_atomically
 from inception_input.sharding import journal
 from inception_input.sharding.output import OutputFolder
+from inception_input.storage import small_files
 from tests.sharding.test_output import contents, make
 from tests.support import ROOT, class_folders, example, flip_byte, write_shard
 
@@ -26,15 +26,13 @@ def photos(tmp_path):
 
 
 def test_a_failed_read_is_tried_again_and_loses_no_class(photos, tmp_path, monkeypatch):
-    read = FoundFile.read
-
-    def refuse_cats(file, most=None):
-        if "cat" in file.name:
+    def refuse_cats(path, flags):
+        if "/cat/" in path:
             raise PermissionError(13, "Permission denied")
-        return read(file, most)
+        return os.open(path, flags)
 
     with monkeypatch.context() as patch:
-        patch.setattr(FoundFile, "read", refuse_cats)
+        patch.setattr(small_files, "_without_waiting", refuse_cats)
         for _ in range(2):
             summary = make(photos, tmp_path / "out")
             assert (summary.total.written, summary.classes) == (8, 3)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import inception_input as ii
-from inception_input.discovery.labels.classes import ClassName
+from inception_input.containers.manifest import ClassName
 from inception_input.training.description import read_description
 from inception_input.training.found_images import ImageFinder
 from inception_input.training.predictions import Prediction

@@ -8,12 +8,13 @@ EDGES = ("xmin", "ymin", "xmax", "ymax")
 
 
 class RawBox(NamedTuple):
-    """A box as its file gives it. Journals hold a hash of its repr, which is a stored format."""
+    """A box as its file gives it."""
 
     edges: tuple[float, ...]  # xmin, ymin, xmax, ymax
     in_pixels: bool
     size: tuple[float, float] | None = None  # The width and height that the pixels refer to.
     name: str = ""
+    is_upright: bool = False  # Whether its tool is known to show photos as EXIF turns them.
 
 
 class Annotation(NamedTuple):

@@ -12,10 +12,10 @@ from inception_input.discovery.box_formats.coco import parse_coco
 from inception_input.discovery.box_formats.csv_boxes import parse_csv
 from inception_input.discovery.box_formats.xml_boxes import parse_xml
 from inception_input.discovery.box_formats.yolo import parse_yolo
-from inception_input.discovery.labels.finding import find_files
-from inception_input.discovery.tree import is_clutter
+from inception_input.discovery.names import is_clutter
+from inception_input.discovery.tree import list_files
 from inception_input.errors import ConfigError, some_of
-from inception_input.files.text import decode_text, read_text
+from inception_input.files.text import decode_text, read_bytes, read_text
 
 _TARS = (".tar", ".tar.gz", ".tgz")
 _BOX_FILES = (".xml", ".txt")
@@ -78,8 +78,9 @@ def _members(path: Path) -> Iterator[_Member]:
     """Files that cannot hold boxes are not read, and have no data."""
     try:
         if path.is_dir():
-            for file in find_files(path):
-                yield _Member(file.name, file.path, file.read() if _is_wanted(file.name) else b"")
+            for name in list_files(str(path)):
+                data = read_bytes(path / name) if _is_wanted(name) else b""
+                yield _Member(name, str(path / name), data)
         elif path.name.endswith(".zip"):
             yield from _zip_members(path)
         else:

@@ -32,4 +32,5 @@ def _read_box(words: list[str]) -> RawBox:
         raise ValueError(f"it starts with {words[0]}, and not with the number of a class")
     if max(x, y, width, height) > _FARTHEST:
         raise ValueError("its numbers are not fractions of the image's size")
-    return RawBox((x - width / 2, y - height / 2, x + width / 2, y + height / 2), False)
+    edges = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+    return RawBox(edges, in_pixels=False, is_upright=True)

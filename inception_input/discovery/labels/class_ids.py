@@ -1,6 +1,5 @@
 """Finds the classes that a table's numbers stand for, and refuses numbers that could be two."""
 
-import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -53,11 +52,6 @@ def by_place(
         ConfigError: if they show neither, or may be the ids of ImageNet's devkit.
     """
     advice = "Give --label_mapping_file, with an id and its class on each line"
-    if all(re.match(r"\d+[\s,;]+\S", name) for name in classes):
-        raise ConfigError(
-            f"{source} has an id before each class. Give it as --label_mapping_file, and not as "
-            "--labels_file."
-        )
     is_caffe = table.form == "spaced" and len(classes) not in ids
     is_caffe &= all(map(is_synset, classes))
     if is_imagenet and not (0 in ids or is_caffe):

@@ -1,6 +1,5 @@
-"""Works out which column of a label table names the images, and which gives their classes."""
+"""Works out which columns of a label table give the images, their classes and their subsets."""
 
-import logging
 import re
 from collections import defaultdict
 from typing import NamedTuple
@@ -11,10 +10,11 @@ from inception_input.discovery.names import (
     LABEL_TITLES,
     NAME_TITLES,
     has_image_suffix,
+    is_id,
     is_number,
-    is_split_name,
     is_synset,
 )
+from inception_input.discovery.splits import TEST, TRAIN, is_plain_split, split_of, subset_key
 from inception_input.errors import ConfigError, did_you_mean, sentence, some_of
 from inception_input.files.delimited import Row, column_key
 
@@ -26,15 +26,31 @@ _OTHER_LABEL_TITLES = {
 }
 _OTHER_NAME_TITLES = {"id", "img", "imgname", "imgpath", "imagepath", "imagefile", "fname"}
 _TRUTH = {"": False, "false": False, "true": True}
+_SPLIT_TITLES = ("split", "subset", "partition")
+_NO_COLUMN = "none"
 _FEW_CLASSES = 50
 
 
+class NoLabels(ConfigError):
+    """A table holds nothing that looks like the classes of the images."""
+
+
+class ColumnRules(NamedTuple):
+    """The settings of the same names. Each is a title, or a number from 1."""
+
+    file_column: str | None = None
+    label_column: str | None = None  # Several, with commas between them, are one-hot.
+    split_column: str | None = None
+    unlabelled: bool = False
+
+
 class Entry(NamedTuple):
-    """What one row says. The label is empty if it has none."""
+    """What one row says. The label and the subset are empty if it has none."""
 
     line: int
     name: str
     label: str
+    subset: str = ""
 
 
 class Columns(NamedTuple):
@@ -42,22 +58,16 @@ class Columns(NamedTuple):
 
     entries: list[Entry]
     description: str
+    is_guess: bool = False  # Whether neither the user nor a title has said which the labels are.
 
 
-def read_columns(
-    table: Table, index: NameIndex, file_column: str | None, label_column: str | None
-) -> Columns | None:
-    """Returns None if no cell names an image.
-
-    Args:
-        table: with two or more columns.
-        index: the images.
-        file_column: a title, or a number from 1. By default, the column that names the images.
-        label_column: the same, or several separated by commas, which are then one-hot.
+def read_columns(table: Table, index: NameIndex, rules: ColumnRules) -> Columns | None:
+    """Returns None if no cell of the table, which has several columns, names an image.
 
     Raises:
         ConfigError: if the choice is not plain, or a column that was asked for is not there.
     """
+    file_column, label_column, split_column, _ = rules
     rows = table.rows
     if table.form == "spaced":
         rows = _split_further(table, index, file_column, label_column)
@@ -83,7 +93,13 @@ def read_columns(
             f"{table.path}: {grid.title(name_column)} names the images, so it cannot be "
             f"--label_column too. The columns are {grid.listing()}."
         )
-    return grid.read(stated or grid.choose_labels())
+    if split_column and split_column != _NO_COLUMN:
+        grid.take_subsets(_locate(table, rows, split_column, "split_column")[0])
+    elif not split_column:
+        grid.find_subsets(stated)
+    if rules.unlabelled:
+        return grid.read([], False)
+    return grid.read(labels := stated or grid.choose_labels(), not stated and grid.is_guess(labels))
 
 
 class _Grid:
@@ -93,6 +109,8 @@ class _Grid:
         self._table, self._header, self._body, self._name_column = table, header, body, name_column
         filled = {c for row in body for c, cell in enumerate(row.cells) if cell}
         self._others = sorted(filled - {name_column})
+        self._keys = dict(enumerate(map(column_key, header)))
+        self._subsets, self._split_source = [""] * len(body), ""
 
     def title(self, column: int) -> str:
         title = self._header[column] if column < len(self._header) else ""
@@ -101,9 +119,41 @@ class _Grid:
     def listing(self) -> str:
         return _list_columns(self._header, self._body[0])
 
+    def find_subsets(self, labels: list[int]) -> None:
+        """Takes the column that has words for splits, or a title such as is_valid."""
+        for column in self._others:
+            key, values = self._keys.get(column, ""), set(self._values(column)) - {""}
+            if column in labels or key in LABEL_TITLES or len(values) > _FEW_CLASSES:
+                continue
+            words = list(filter(split_of, values))
+            is_titled = key in _SPLIT_TITLES
+            if self._split_in_title(column) or len(words) == len(values) or (is_titled and words):
+                return self.take_subsets(column)
+            if is_titled and len(values) > 1:
+                raise ConfigError(
+                    f"{self._table.path}: {self.title(column)} divides the images into "
+                    f"{some_of(sorted(values))}. Set split_column to {column + 1} and subset to "
+                    f"one of these, or split_column to {_NO_COLUMN} to read them all."
+                )
+        return None
+
+    def take_subsets(self, column: int) -> None:
+        values = self._values(column)
+        names = {value: subset_key(value) for value in set(values)}
+        if split := self._split_in_title(column):
+            other = TEST if split == TRAIN else TRAIN
+            names = {value: split if _truth(value) else other for value in names}
+        self._subsets = [names[value] for value in values]
+        self._split_source = f", subsets from {self.title(column)}"
+        self._others = [other for other in self._others if other != column]
+
+    def is_guess(self, columns: list[int]) -> bool:
+        key = self._keys.get(columns[0]) if len(columns) == 1 else "label"
+        return key not in {*LABEL_TITLES, *_OTHER_LABEL_TITLES}
+
     def choose_labels(self) -> list[int]:
-        """One column, or several that are one-hot."""
-        keys = dict(enumerate(map(column_key, self._header)))
+        """One column, several that are one-hot, or none in a table that gives only subsets."""
+        keys = self._keys
         others = [c for c in self._others if not self._is_row_number(c)] or self._others
         for titles in (LABEL_TITLES, _OTHER_LABEL_TITLES):
             titled = [c for c, key in keys.items() if key in titles and c != self._name_column]
@@ -111,7 +161,7 @@ class _Grid:
                 return titled
             if titled:
                 break
-        if len(others) == 1:
+        if len(others) == 1 or (not others and self._split_source):
             return others
         is_binary = all(_truth(value) is not None for c in others for value in self._values(c))
         if others and is_binary and all(keys.get(c) for c in others):
@@ -126,38 +176,44 @@ class _Grid:
             * (self._table.form == "spaced")
         )
 
-    def read(self, columns: list[int]) -> Columns:
-        if len(columns) == 1:
+    def read(self, columns: list[int], is_guess: bool) -> Columns:
+        if not columns:
+            labels, source = [""] * len(self._body), "no column"
+        elif len(columns) == 1:
             labels, source = self._values(columns[0]), self.title(columns[0])
-            self._warn_of_overflow(columns[0])
+            self._refuse_overflow()
         else:
             labels = [self._hot_label(row, columns) for row in self._body]
             source = f"{len(columns):,} one-hot columns"
         description = f"file names from {self.title(self._name_column)}, labels from {source}"
+        description += self._split_source
         if set(self._others) - set(columns):
             description += (
                 f". The columns are {self.listing()}; --file_column and --label_column "
                 "choose others"
             )
         entries = [
-            Entry(row.line, _cell(row, self._name_column), label)
-            for row, label in zip(self._body, labels, strict=True)
+            Entry(row.line, _cell(row, self._name_column), label, subset)
+            for row, label, subset in zip(self._body, labels, self._subsets, strict=True)
         ]
-        return Columns(entries, description)
+        return Columns(entries, description, is_guess)
 
     def _values(self, column: int) -> list[str]:
         return [_cell(row, column) for row in self._body]
 
-    def _warn_of_overflow(self, column: int) -> None:
-        """A label in the last column that has a delimiter in it spills into a cell of its own."""
+    def _split_in_title(self, column: int) -> str | None:
+        """The split that a column of truth values, such as is_valid, is about."""
+        title = self._header[column] if self._keys.get(column, "").startswith("is") else ""
+        is_binary = title and all(_truth(value) is not None for value in self._values(column))
+        return split_of(title) if is_binary else None
+
+    def _refuse_overflow(self) -> None:
+        """A delimiter within a cell moves the cells after it, and may cut the label."""
         longer = (row for row in self._body if len(row.cells) > len(self._header))
-        if column + 1 == len(self._header) and (row := next(longer, None)):
-            logging.getLogger(__name__).warning(
-                "%s, line %d: the row has more cells than the header, so its label is just %r. "
-                "If the rest belongs to the label, put it all in quotes.",
-                self._table.path,
-                row.line,
-                row.cells[column],
+        if self._header and (row := next(longer, None)):
+            raise ConfigError(
+                f"{self._table.path}, line {row.line}: the row has more cells than the header. Put "
+                "quotes around a cell that has the delimiter in it, or give each column a title."
             )
 
     def _is_row_number(self, column: int) -> bool:
@@ -178,7 +234,7 @@ class _Grid:
             return True
         if not any(map(is_number, labels)):
             return len(others) > 2 or self._table.form == "spaced"
-        if self._table.form != "spaced" or not all(map(_is_id, labels)):
+        if self._table.form != "spaced" or not all(map(is_id, labels)):
             return False
         if not all(all(self._values(column)) for column in others):
             return False  # Rows of different lengths list several classes.
@@ -218,10 +274,6 @@ def _truth(cell: str) -> bool | None:
     return _TRUTH.get(cell.lower())
 
 
-def _is_id(text: str) -> bool:
-    return text.isdecimal() and len(text) < 10
-
-
 def _list_columns(header: list[str], example: Row) -> str:
     titles = Row(0, header)
     return some_of(
@@ -256,7 +308,7 @@ def _shows_columns(table: Table, above: list[Row], words: list[list[str]]) -> bo
     titles = {column_key(word) for row in above for word in " ".join(row.cells).split()}
     if titles & {*NAME_TITLES, *LABEL_TITLES} and len(above[-1].cells[1].split()) == len(words[0]):
         return True
-    if all(is_split_name(each[0]) for each in words) or all(is_split_name(w[-1]) for w in words):
+    if all(is_plain_split(each[0]) for each in words) or all(is_plain_split(w[-1]) for w in words):
         return True
     if not all(is_number(word) for each in words for word in each[1:]):
         return False
@@ -282,16 +334,16 @@ def _locate(table: Table, rows: list[Row], given: str, flag: str) -> list[int]:
 
     def find(title: str) -> int | None:
         for same in (str.strip, column_key):
-            for row in [] if _is_id(title) else top:
+            for row in [] if is_id(title) else top:
                 if same(title) and same(title) in (keys := list(map(same, row.cells))):
                     return keys.index(same(title))
         width = max(len(row.cells) for row in rows)
-        return int(title) - 1 if _is_id(title) and 1 <= int(title) <= width else None
+        return int(title) - 1 if is_id(title) and 1 <= int(title) <= width else None
 
     if (whole := find(given)) is not None:
         return [whole]
     columns = [find(title.strip()) for title in given.split(",")]
-    if None in columns or flag == "file_column":
+    if None in columns or flag != "label_column":
         problem = f"{table.path} has no column {given!r} for --{flag}"
         raise ConfigError(
             f"{sentence(problem + did_you_mean(given, header.cells))} Give a title or a number "

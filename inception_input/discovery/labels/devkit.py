@@ -3,12 +3,11 @@
 import io
 import re
 import tarfile
-from pathlib import Path
 
-from inception_input.discovery.names import canonical, is_synset
-from inception_input.discovery.tree import is_clutter
+from inception_input.discovery.names import canonical, is_clutter, is_synset
 from inception_input.errors import ConfigError
-from inception_input.files.text import decode_text, read_text
+from inception_input.files.text import decode_text
+from inception_input.storage.small_files import read_small_bytes, read_small_text
 
 
 def is_devkit(path: str) -> bool:
@@ -31,8 +30,8 @@ def read_mapping(path: str) -> dict[int, str]:
             else _parse_text(decode_text(data, path), path)
         )
     if path.endswith(".mat"):
-        return _parse_matlab(Path(path).read_bytes(), path)
-    return _parse_text(read_text(path), path)
+        return _parse_matlab(read_small_bytes(path), path)
+    return _parse_text(read_small_text(path), path)
 
 
 def _read_member(devkit: str, endings: tuple[str, ...]) -> tuple[str, bytes]:

@@ -1,125 +1,115 @@
 """The class of each image, from a label table."""
 
-import logging
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 from inception_input.discovery.labels import class_ids, devkit
-from inception_input.discovery.labels.classes import list_classes
-from inception_input.discovery.labels.columns import Columns, Entry, read_columns
-from inception_input.discovery.labels.finding import FoundFile
+from inception_input.discovery.labels.class_lists import ClassList
+from inception_input.discovery.labels.classes import are_all_different, clean_labels
+from inception_input.discovery.labels.columns import (
+    ColumnRules,
+    Columns,
+    Entry,
+    NoLabels,
+    read_columns,
+)
 from inception_input.discovery.labels.line_order import is_imagenet_validation, pair_by_order
 from inception_input.discovery.labels.matching import NameIndex, path_parts
-from inception_input.discovery.labels.tables import Table, read_table
-from inception_input.discovery.names import canonical, has_image_suffix, is_number, is_synset
+from inception_input.discovery.labels.tables import Table
+from inception_input.discovery.names import FoundFile, has_image_suffix, is_id, is_number, is_synset
 from inception_input.errors import ConfigError, some_of
-
-_log = logging.getLogger(__name__)
-
-_TABLE_NAME = re.compile(r"\.(csv|tsv|jsonl)$|(label|annotation).*\.txt$", re.IGNORECASE)
-_EXAMPLES = 3
 
 
 class TableRules(NamedTuple):
-    """What the user has said about label tables. These are the settings of the same names."""
+    """What is known before a table is read."""
 
-    file_column: str | None = None
-    label_column: str | None = None
-    label_mapping_file: str | None = None
-    labels_file: str | None = None
+    columns: ColumnRules
+    mapping_file: str | None = None
+    listed: ClassList | None = None  # The setting labels_file.
+    training: "Labelling | None" = None  # Numbers in another subset's table follow it.
+    subset: str = ""  # Of the images' folder. A row for it outranks others with the same name.
+    is_verbatim: bool = False  # Whether every label is a class just as it is written.
 
 
 class Labelling(NamedTuple):
-    """The class of each image that has one."""
+    """What one table, or several that agree, say about the images."""
 
-    by_file: dict[FoundFile, str]
+    path: str
+    labels: dict[FoundFile, str]  # It is empty for an image whose row has no label.
     classes: set[str]  # Also those of ImageNet images that are not at hand, to keep labels true.
+    subsets: dict[FoundFile, str] = {}  # noqa: RUF012 - It is never changed.
     report: str = ""  # For the user: how the table was read.
-    ids: class_ids.ClassIds | None = None  # If its numbers were places in the list of classes.
+    ids: class_ids.ClassIds | None = None  # If its numbers stand for classes.
+    missing: Collection[str] = ()  # The names that fit no image.
 
 
-def may_be_table(filename: str) -> bool:
-    """Whether a file beside the images is named as label tables are."""
-    return _TABLE_NAME.search(filename) is not None
+def names_images(table: Table, index: NameIndex) -> bool:
+    """Whether it has rows for images, as opposed to listing classes or other things."""
+    if table.form == "lines":
+        return _lists_paths(table, index)
+    named = {cell for row in table.rows for cell in row.cells if index.find(cell)}
+    # The ids in a list of classes also fit 0.jpg and 1.jpg.
+    return not all(map(is_number, named)) or 2 * len(named) > len(index.files)
 
 
-def names_images(path: str, files: Sequence[FoundFile]) -> bool:
-    """Whether a file labels images one by one, as opposed to listing classes."""
-    index = NameIndex(files)
-    table = read_table(path, index)
-    rows = table.rows
-    repeats = len({row.cells[0] for row in rows if row.cells}) < len(rows)
-    names = any(len(row.cells) > 1 and any(map(index.find, row.cells)) for row in rows)
-    return repeats or names or _lists_paths(table, index)
-
-
-def read_image_labels(
-    path: str, files: Sequence[FoundFile], rules: TableRules, training: Labelling | None = None
-) -> Labelling:
-    """Reads a table in any of the forms that docs/labels.md lists.
-
-    Args:
-        path: the table, or ImageNet's devkit.
-        files: the images. Those that the table does not label are left out of the result.
-        rules: the user's settings.
-        training: the training images' labelling, which numbers in another subset's table follow.
+def read_labelling(table: Table, index: NameIndex, rules: TableRules) -> Labelling:
+    """Reads a table in any of the forms that docs/labels.md lists, or ImageNet's devkit.
 
     Raises:
-        ConfigError: if the table is malformed or ambiguous, or labels no image.
+        NoLabels: if its labels seem to be captions or ids.
+        ConfigError: if it is malformed or ambiguous.
     """
-    index = NameIndex(files)
-    table = read_table(path, index)
+    path = table.path
     if not table.rows:
         raise ConfigError(f"{path} is empty. It needs a label for each image.")
-    columns = _read_entries(table, index, files, rules)
-    if columns:
-        by_file, listed, missing = _pair_by_name(path, columns.entries, index)
-        description = columns.description
+    if columns := _read_entries(table, index, rules.columns):
+        labels, subsets, missing = _pair_by_name(path, columns.entries, index, rules.subset)
+        written, description = {_label_of(entry) for entry in columns.entries}, columns.description
     else:
-        (by_file, listed), missing = pair_by_order(table, files, index), []
-        description = "one label a line, in the order of the images"
-    if not by_file:
-        raise ConfigError(
-            f"{path} gives no image a label, with {description}. Fill the labels in, or choose "
-            "their column with --label_column."
+        (labels, lines), subsets, missing = pair_by_order(table, index), {}, []
+        written, description = set(lines), "one label a line, in the order of the images"
+    if rules.columns.unlabelled:
+        return Labelling(path, dict.fromkeys(labels, ""), set(), subsets, missing=missing)
+    used = [label for label in labels.values() if label]
+    is_guess = columns and columns.is_guess and not rules.is_verbatim
+    if is_guess and are_all_different(used) and not all(map(is_id, used)):
+        raise NoLabels(
+            f"{path}: nearly every image has a label of its own, such as {used[0][:60]!r}, with "
+            f"{description}. If these are classes, name their column in label_column."
         )
-    _refuse_odd_labels(path, set(by_file.values()))
+    listed = used if rules.is_verbatim else rules.listed.names if rules.listed else ()
+    names = clean_labels(path, set(used), set(listed))
     ids = None
-    if all(label.isdecimal() and len(label) < 10 for label in by_file.values()):
-        numbers = {int(label) for label in listed if label.isdecimal() and len(label) < 10}
-        ids = _explain_numbers(table, numbers, by_file, rules, training)
-    if ids:
-        if unknown := sorted({int(label) for label in by_file.values()} - ids.names.keys()):
-            raise ConfigError(
-                f"{path} has ids without a class: {some_of(unknown)}, where {ids.description}. "
-                "Add them there, or correct them."
-            )
-        by_file = {file: ids.names[int(label)] for file, label in by_file.items()}
-        listed = [ids.names.get(number, "") for number in numbers]
-        description += f"; {ids.description}"
-    classes = {*by_file.values(), *filter(is_synset, listed)}
-    _warn_of_missing(path, missing, set(listed) - classes - {""})
-    return Labelling(by_file, classes, _report(path, description, by_file), ids)
+    if names and all(map(is_id, names.values())):
+        numbers = {int(label) for label in {*written, *names.values()} if is_id(label)}
+        if ids := _explain_numbers(table, numbers, index, rules):
+            if unknown := sorted(set(map(int, names.values())) - ids.names.keys()):
+                raise ConfigError(
+                    f"{path} has ids without a class: {some_of(unknown)}, where {ids.description}. "
+                    "Add them there, or correct them."
+                )
+            names = {label: ids.names[int(name)] for label, name in names.items()}
+            written = {ids.names.get(number, "") for number in numbers}
+            description += f"; {ids.description}"
+    labels = {file: names.get(label, "") for file, label in labels.items()}
+    classes = {*names.values(), *filter(is_synset, written)}
+    return Labelling(path, labels, classes, subsets, f"{path}: {description}.", ids, missing)
 
 
-def _read_entries(
-    table: Table, index: NameIndex, files: Sequence[FoundFile], rules: TableRules
-) -> Columns | None:
+def _read_entries(table: Table, index: NameIndex, rules: ColumnRules) -> Columns | None:
     """None if the table has one label a line."""
     if table.form == "lines":
         if _lists_paths(table, index) or has_image_suffix(table.rows[-1].cells[0]):
             return _read_paths(table, index)
         return None
-    if columns := read_columns(table, index, rules.file_column, rules.label_column):
+    if columns := read_columns(table, index, rules):
         return columns
     where = f" in --file_column={rules.file_column}" if rules.file_column else ""
     raise ConfigError(
         f"{table.path} names none of the images{where}: it has rows such as "
         f"{[cell[:80] for cell in table.rows[-1].cells[:10]]}, and the files are such as "
-        f"{files[0].filename}. Give a table with each image's file name and its label."
+        f"{index.files[0].filename}. Give a table with each image's file name and its label."
     )
 
 
@@ -130,7 +120,11 @@ def _lists_paths(table: Table, index: NameIndex) -> bool:
         return False
     return any(
         (found := index.find(line))
-        and (len(path_parts(line)) > 1 or (found[0].folder and not is_number(line)))
+        and (
+            len(path_parts(line)) > 1
+            or has_image_suffix(line)
+            or (found[0].folder and not is_number(line))
+        )
         for line in lines
     )
 
@@ -145,10 +139,8 @@ def _read_paths(table: Table, index: NameIndex) -> Columns:
         found, parts = index.find(row.cells[0]), path_parts(row.cells[0])
         folders.append(parts[:-1] or (path_parts(found[0].name)[:-1] if found else []))
     different = {tuple(parts) for parts in folders if parts}
-    if not different:
-        raise ConfigError(
-            f"{table.path} has file names but no labels. Add the label as a second column."
-        )
+    if len(different) < 2:
+        return Columns([Entry(row.line, row.cells[0], "") for row in rows], "only file names")
     # What all the paths start or end with, such as images/, is no part of a class's name.
     shortest = min(map(len, different))
     is_boxed = all(parts[-1] == "images" for parts in different) and shortest > 1
@@ -161,49 +153,60 @@ def _read_paths(table: Table, index: NameIndex) -> Columns:
     return Columns(entries, "one image a line, labelled by its folder")
 
 
+def _label_of(entry: Entry) -> str:
+    """Kaggle's table for ImageNet has a synset and a box for each object."""
+    return entry.label[:9] if re.match(r"n\d{8} +-?\d", entry.label) else entry.label
+
+
 def _pair_by_name(
-    path: str, entries: list[Entry], index: NameIndex
-) -> tuple[dict[FoundFile, str], list[str], list[str]]:
-    """Each image's label, the labels of all rows, and the names that fit no image."""
-    by_file: dict[FoundFile, str] = {}
-    listed, missing = [], []
-    for line, name, label in entries:
-        if re.match(r"n\d{8} +-?\d", label):  # Kaggle's has a synset and a box for each object.
-            label = label.split()[0]
-        listed.append(label)
-        found = index.find(name)
-        if not found:
-            missing.append(name)
-        elif len(found) > 1:
+    path: str, entries: list[Entry], index: NameIndex, own_subset: str
+) -> tuple[dict[FoundFile, str], dict[FoundFile, str], list[str]]:
+    """Each image's label and subset, and the names that fit no image."""
+    labels, subsets, missing = dict[FoundFile, str](), dict[FoundFile, str](), []
+    has_subsets = any(entry.subset for entry in entries)
+    for entry in sorted(entries, key=lambda entry: entry.subset != own_subset):
+        where, label = f"{path}, line {entry.line}", _label_of(entry)
+        if not (found := index.find(entry.name)):
+            missing += [entry.name] * (entry.subset in ("", own_subset) or not own_subset)
+            continue
+        if len(found) > 1:
             raise ConfigError(
-                f"{path}, line {line}: {name!r} could be {some_of(f.name for f in found)}. "
-                "Give its folder and extension too."
+                f"{where}: {entry.name!r} could be {some_of(f.name for f in found)}. Give its "
+                "folder and extension too."
             )
-        elif label and by_file.setdefault(found[0], label) != label:
+        (file,) = found
+        if has_subsets and subsets.setdefault(file, entry.subset) != entry.subset:
+            if subsets[file] == own_subset:
+                continue  # The row is for a namesake in another folder.
             raise ConfigError(
-                f"{path}, line {line}: {name} is {label!r} here, but {by_file[found[0]]!r} "
-                "earlier. An image has one class: remove one row."
+                f"{where}: {entry.name} is in both {subsets[file]} and {entry.subset}. Remove one "
+                "of its rows."
             )
-    return by_file, listed, missing
+        if label and labels.get(file) not in (None, "", label):
+            raise ConfigError(
+                f"{where}: {entry.name} is {label[:80]!r} here, but {labels[file][:80]!r} earlier. "
+                "An image has one class: remove one row."
+            )
+        labels[file] = label or labels.get(file, "")
+    return labels, subsets, missing
 
 
 def _explain_numbers(
-    table: Table,
-    numbers: set[int],
-    by_file: dict[FoundFile, str],
-    rules: TableRules,
-    training: Labelling | None,
+    table: Table, numbers: set[int], index: NameIndex, rules: TableRules
 ) -> class_ids.ClassIds | None:
     """None if the numbers are themselves the classes' names."""
-    if rules.label_mapping_file or devkit.is_devkit(table.path):
-        return class_ids.by_mapping(table, numbers, rules.label_mapping_file or table.path)
-    is_imagenet = any(map(is_imagenet_validation, by_file))
+    if rules.mapping_file or devkit.is_devkit(table.path):
+        return class_ids.by_mapping(table, numbers, rules.mapping_file or table.path)
+    is_imagenet = any(map(is_imagenet_validation, index.files))
+    listed, training = rules.listed, rules.training
     if training and training.ids and (not is_imagenet or 0 in numbers):
         return training.ids
-    if rules.labels_file and rules.labels_file != table.path:
-        classes = list_classes(rules.labels_file)
-        if set(classes).isdisjoint(by_file.values()) and not all(map(is_number, classes)):
-            return class_ids.by_place(table, numbers, classes, rules.labels_file, is_imagenet)
+    if listed and set(map(str, numbers)).isdisjoint(listed.names):
+        if listed.has_ids:
+            names = {id: known.name for id, known in listed.classes.items()}
+            return class_ids.ClassIds(names, f"the numbers are ids in {listed.path}")
+        if not all(map(is_number, listed.names)):
+            return class_ids.by_place(table, numbers, listed.names, listed.path, is_imagenet)
     if not is_imagenet:
         return None
     if training and 0 in numbers and len(training.classes) == max(numbers) + 1:
@@ -211,50 +214,3 @@ def _explain_numbers(
         if all(map(is_synset, classes)):
             return class_ids.by_place(table, numbers, classes, "the training classes", True)
     raise class_ids.need_for_mapping(table)
-
-
-def _refuse_odd_labels(path: str, classes: Collection[str]) -> None:
-    if lists := sorted(name for name in classes if re.fullmatch(r"\[.*[,\s].*\]|\{.*\}", name)):
-        raise ConfigError(
-            f"{path} has labels of several values, such as {lists[0][:80]}, but an image has one "
-            "class. Keep one value, or choose another column with --label_column."
-        )
-    plain = {name: _plain_form(name) for name in classes}
-    spellings = Counter(plain.values())
-    if twins := sorted(name for name in classes if spellings[plain[name]] > 1):
-        raise ConfigError(
-            f"{path}: these labels differ only in case or form: {some_of(twins)}. Spell each "
-            "class one way."
-        )
-
-
-def _plain_form(label: str) -> str:
-    """A data frame turns 1 into 1.0, and a spreadsheet 01 into 1."""
-    visible = re.sub(r"\x1b\[[\d;]*m|[\0-\x1f]", "", label)
-    plain = unicodedata.normalize("NFKC", visible).casefold().rstrip(".")
-    whole = re.fullmatch(r"(\d+)(?:[.,]0)?", plain)
-    return whole[1].lstrip("0") or "0" if whole else plain
-
-
-def _warn_of_missing(path: str, names: list[str], lost_classes: set[str]) -> None:
-    if names:
-        lost = f". So these classes have no images: {some_of(sorted(lost_classes))}"
-        _log.warning(
-            "%s: %d rows name images that were not found: %s%s",
-            path,
-            len(names),
-            some_of(names, 3),
-            lost if lost_classes else "",
-        )
-
-
-def _report(path: str, description: str, by_file: dict[FoundFile, str]) -> str:
-    firsts: dict[str, FoundFile] = {}
-    for file, label in by_file.items():
-        firsts.setdefault(label, file)
-    shown = list(firsts.items())[:_EXAMPLES]
-    examples = ", ".join(f"{canonical(file.name)} is {label!r}" for label, file in shown)
-    return (
-        f"Read {path}: {description}.\n"
-        f"It gives {len(by_file):,} images {len(firsts):,} classes. For example, {examples}."
-    )

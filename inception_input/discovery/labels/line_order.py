@@ -1,12 +1,10 @@
 """Pairs a file of one label a line with the images, by their order."""
 
 import re
-from collections.abc import Sequence
 
-from inception_input.discovery.labels.finding import FoundFile
 from inception_input.discovery.labels.matching import NameIndex
 from inception_input.discovery.labels.tables import Table
-from inception_input.discovery.names import LABEL_TITLES, is_number, is_synset, stem
+from inception_input.discovery.names import LABEL_TITLES, FoundFile, is_number, is_synset, stem
 from inception_input.errors import ConfigError, some_of
 from inception_input.files.delimited import column_key
 
@@ -18,15 +16,13 @@ def is_imagenet_validation(file: FoundFile) -> bool:
     return _IMAGENET_VALIDATION.match(file.filename) is not None
 
 
-def pair_by_order(
-    table: Table, files: Sequence[FoundFile], index: NameIndex
-) -> tuple[dict[FoundFile, str], list[str]]:
+def pair_by_order(table: Table, index: NameIndex) -> tuple[dict[FoundFile, str], list[str]]:
     """Line N labels image N. Returns each image's label, and the labels of all lines.
 
     Raises:
         ConfigError: if the lines are no labels, or the images' order or number leaves a doubt.
     """
-    path, rows = table.path, table.rows
+    path, rows, files = table.path, table.rows, index.files
     for kind in (is_synset, str.isdecimal):
         if 2 * sum(kind(row.cells[0]) for row in rows) > len(rows):
             past_header = next(n for n, row in enumerate(rows) if kind(row.cells[0]))
@@ -44,7 +40,7 @@ def pair_by_order(
         file: int(m[1]) for file in files if (m := _IMAGENET_VALIDATION.match(file.filename))
     }
     if not numbered:
-        images = sorted((file for file in files if file.is_image()), key=_natural_order)
+        images = sorted(files, key=_natural_order)
         numbered = {file: number for number, file in enumerate(images, 1)}
         if len(images) != len(labels):
             raise ConfigError(

@@ -1,11 +1,10 @@
 """Matches the image names in label and box files to the files that were found."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from inception_input.discovery.labels.finding import FoundFile
-from inception_input.discovery.names import canonical, stem
+from inception_input.discovery.names import FoundFile, canonical, stem
 
 
 def path_parts(path: str) -> list[str]:
@@ -14,8 +13,7 @@ def path_parts(path: str) -> list[str]:
 
 
 def _location(file: FoundFile) -> list[str]:
-    in_archive = file.offset > 0
-    return path_parts(f"{file.path.removesuffix('.tar')}/{file.name}" if in_archive else file.path)
+    return path_parts(f"{file.root.removesuffix('.tar')}/{file.name}")
 
 
 @dataclass
@@ -29,15 +27,20 @@ class _Namesakes:
 class NameIndex:
     """Finds files by a reference, which may lack the extension or differ in case.
 
-    It may also come with any folders before it, and those tell files of one name apart.
+    It may also come with any folders before it, and those tell files of one name apart. One
+    that leads through another subset's folder fits no file. `subsets` says of each such folder
+    whether it is that of the files.
     """
 
-    def __init__(self, files: Iterable[FoundFile]) -> None:
+    def __init__(
+        self, files: Iterable[FoundFile], subsets: Mapping[str, bool] | None = None
+    ) -> None:
+        self.files, self._subsets = list(dict.fromkeys(files)), subsets or {}
         self._by_stem = defaultdict(list)
         self._class_folders = set()
         self._namesakes: dict[str, _Namesakes] = {}
         self._answers: dict[str, list[FoundFile]] = {}  # For the references that take a choice.
-        for file in dict.fromkeys(files):
+        for file in self.files:
             self._by_stem[stem(canonical(file.filename)).casefold()].append(file)
             self._class_folders.add(canonical(file.folder) if file.folder else None)
 
@@ -46,6 +49,11 @@ class NameIndex:
         *folders, filename = path_parts(reference)
         key = stem(filename).casefold()
         found = self._by_stem.get(key, [])
+        outer = [
+            name for name in folders if name in self._subsets and name not in self._class_folders
+        ]
+        if outer and not self._subsets[outer[-1]]:
+            return []
         if len(found) < 2:
             return [file for file in found if self._may_be(file, folders)]
         if reference not in self._answers:

@@ -1,16 +1,19 @@
-"""Reads a label file into rows of cells: a CSV, a list with spaces between columns, or JSON."""
+"""Reads a label file into rows of cells: a CSV, a list with spaces, JSON or Parquet."""
 
+import io
 import json
 import re
 from collections import Counter
 from typing import Any, Literal, NamedTuple
 
+from inception_input.containers.signatures import SNIFFED_BYTES, kind_by_start
 from inception_input.discovery.labels import devkit
 from inception_input.discovery.labels.matching import NameIndex
 from inception_input.discovery.names import canonical, has_image_suffix, is_number
-from inception_input.errors import ConfigError
+from inception_input.errors import ConfigError, how_to_install
 from inception_input.files.delimited import Row, read_rows
-from inception_input.files.text import parse_json, read_text
+from inception_input.files.text import decode_text, parse_json
+from inception_input.storage.small_files import read_small_bytes
 
 _FIRST_EXTENSION = re.compile(r"\.\w+(?=\s)")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
@@ -20,7 +23,7 @@ class Table(NamedTuple):
     """A label file's rows, with any title and header among them.
 
     In the form "spaced", a row has two cells: the image's name, and all the rest of the line.
-    In the form "json", the first row has the keys.
+    In the form "json", which Parquet has too, the first row has the keys.
     """
 
     path: str
@@ -34,7 +37,12 @@ def read_table(path: str, index: NameIndex) -> Table:
     Raises:
         ConfigError: if the file cannot be read, or is malformed.
     """
-    text = devkit.read_ground_truth(path) if devkit.is_devkit(path) else read_text(path)
+    if devkit.is_devkit(path):
+        text = devkit.read_ground_truth(path)
+    elif kind_by_start((data := read_small_bytes(path))[:SNIFFED_BYTES]) == "parquet":
+        return Table(path, _read_parquet(data, path), "json")
+    else:
+        text = decode_text(data, path)
     if _JSON_START.match(text):
         return Table(path, _read_json(text, path), "json")
     rows = list(read_rows(canonical(text), path))
@@ -107,6 +115,19 @@ def _read_json(text: str, path: str) -> list[Row]:
     return [Row(0, keys), *rows]
 
 
+def _read_parquet(data: bytes, path: str) -> list[Row]:
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise ConfigError(f"{path} is a Parquet file, so {how_to_install('parquet')}.") from None
+    try:
+        table = pyarrow.parquet.ParquetFile(io.BytesIO(data)).read()
+    except (OSError, pyarrow.ArrowException) as error:
+        raise ConfigError(f"{path} is damaged ({error}). Download it again.") from None
+    rows = enumerate(zip(*(column.to_pylist() for column in table.columns), strict=True), 1)
+    return [Row(0, table.column_names), *(Row(n, list(map(_cell, row))) for n, row in rows)]
+
+
 def _parse_line(line: str, number: int, path: str) -> Any:
     try:
         return parse_json(line)
@@ -122,5 +143,5 @@ def _cell(value: Any) -> str:
         value = value[0] if value else None
     if value is None:
         return ""
-    text = value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return canonical(text.encode(errors="backslashreplace").decode())
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return canonical(text.strip().encode(errors="backslashreplace").decode())

@@ -1,15 +1,11 @@
 """Plans a copy of existing shards with seek indexes added."""
 
 import functools
-import logging
 import posixpath
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from inception_input import _native
-from inception_input.assembly import find_shards
-from inception_input.config import Config
 from inception_input.containers.example import (
     BYTES,
     SEEK_INDEX_KEY,
@@ -19,12 +15,15 @@ from inception_input.containers.example import (
     parse_example,
 )
 from inception_input.containers.parsing import IMAGE_KEYS, describe_damage
-from inception_input.discovery.source import Dataset
+from inception_input.discovery.source import Source
+from inception_input.discovery.splits import TRAIN
+from inception_input.discovery.survey import open_source
 from inception_input.errors import ConfigError
 from inception_input.images.decoding import jpeg_info
 from inception_input.order.state import COMPRESSION_SUFFIX
 from inception_input.sharding.conversion import LEFT_PROGRESSIVE, MADE_BASELINE
 from inception_input.sharding.options import ShardOptions
+from inception_input.sharding.version_1 import fingerprint_copy
 from inception_input.sharding.work import Encoded, ShardingJob, ShardPlan, fingerprint, in_pieces
 
 _NEED_CONVERSION = (
@@ -37,33 +36,24 @@ _NEED_CONVERSION = (
 )
 
 
-class Shard(NamedTuple):
-    """Journals hold a hash of this class's repr, so its name and fields are a stored format."""
-
-    path: str
-    name: str
-    size: int
-    stamp: str
-
-
-def plan_from_shards(options: ShardOptions, output: Path) -> ShardingJob:
+def plan_indexing(options: ShardOptions) -> ShardingJob:
     """Plans one copy for each shard. Raises ConfigError if a copy would replace another file."""
-    if ignored := [
-        name for name in _NEED_CONVERSION if getattr(options, name) not in (None, 0, "auto")
-    ]:
-        logging.getLogger(__name__).warning(
-            "--index_shards copies the records as they are, so it ignores --%s. To have that, give "
-            "the shards with --train_directory instead.",
-            " and --".join(ignored),
+    if ignored := [n for n in _NEED_CONVERSION if getattr(options, n) not in (None, 0, "auto")]:
+        raise ConfigError(
+            f"--index_shards copies the records as they are, so it cannot follow --{ignored[0]}. "
+            "Leave that out, or give the shards with --train_directory instead."
         )
-    config = Config(data_dir=options.index_shards, file_pattern=options.file_pattern)
-    dataset = find_shards(config, "train")
-    subsets = dataset.manifest.subsets if dataset.manifest else {}
+    settings = {"data_dir": options.index_shards, "file_pattern": options.file_pattern}
+    source = open_source(options.as_config(**settings, unlabelled=True), TRAIN)
+    subsets = source.manifest.subsets if source.manifest else {}
+    output = Path(options.output_directory or "").expanduser().resolve()
+    encode = functools.partial(
+        add_indexes, baseline_jpeg=options.baseline_jpeg, max_pixels=options.max_image_pixels
+    )
     plans: dict[str, ShardPlan] = {}
-    rewriting = [MADE_BASELINE] if options.baseline_jpeg else []
-    for number, shard in enumerate(dataset.shards.files):
+    for number, shard in enumerate(source.shards.files):
         folder, name = posixpath.split(shard.path)
-        if Path(folder).resolve() == output.resolve():
+        if Path(folder).resolve() == output:
             raise ConfigError(
                 f"{shard.path} lies in the output folder. Give a new --output_directory."
             )
@@ -71,21 +61,16 @@ def plan_from_shards(options: ShardOptions, output: Path) -> ShardingJob:
         name = COMPRESSION_SUFFIX.sub("", name)  # The copy is not compressed.
         if name in plans:
             raise ConfigError(f"two shards would both be named {name}. Narrow --file_pattern.")
-        pieces = functools.partial(_read_pieces, dataset, number)
-        source = Shard(shard.path, shard.name, shard.size, shard.stamp)
-        plans[name] = ShardPlan(
-            name, subset, fingerprint(source, *rewriting), None, pieces, shard.size
-        )
-    classes = dataset.manifest.classes if dataset.manifest else {}
-    encode = functools.partial(
-        add_indexes, baseline_jpeg=options.baseline_jpeg, max_pixels=options.max_image_pixels
-    )
-    return ShardingJob(list(plans.values()), classes, list, encode)
+        mark = fingerprint(shard.path, shard.size, shard.stamp, options.baseline_jpeg)
+        mark = fingerprint_copy(options, shard) if options.defaults_version == 1 else mark
+        pieces = functools.partial(_read_pieces, source, number)
+        plans[name] = ShardPlan(name, subset, mark, None, pieces, list, encode, shard.size)
+    return ShardingJob(list(plans.values()), source.manifest.classes if source.manifest else {})
 
 
-def _read_pieces(dataset: Dataset, number: int) -> Iterable[list[bytes]]:
+def _read_pieces(source: Source, number: int) -> Iterable[list[bytes]]:
     def payloads() -> Iterator[bytes]:
-        for record in dataset.shards.records(number):
+        for record in source.shards.records(number):
             problem = describe_damage(record)
             try:
                 _native.parse_example(payload := record.payload)
@@ -93,7 +78,7 @@ def _read_pieces(dataset: Dataset, number: int) -> Iterable[list[bytes]]:
                 problem = str(error)
             if problem:
                 cure = "Restore the shard, or leave it out with --file_pattern."
-                raise dataset.shards.error_at(record.id, record.start, f"{problem}. {cure}")
+                raise source.shards.error_at(record.id, record.start, f"{problem}. {cure}")
             yield payload
 
     return in_pieces(payloads(), len)
