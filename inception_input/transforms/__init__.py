@@ -7,7 +7,8 @@
 
 A step that torchvision has keeps its name, arguments, defaults and distribution, and gives the
 pixels that it gives on a Pillow image. Steps only describe work, which the pipeline's kernel does,
-so they cannot be called on an image. A wrong argument raises ConfigError when the step is made.
+so they cannot be called on an image; `compile` makes a function of them. A wrong argument raises
+ConfigError when the step is made.
 
 `ToTensor`, `PILToTensor`, `ToDtype`, `Normalize` and `RandomErasing` work on the output's values,
 and come last in a list. Flips may follow them. Crops and black padding may follow `ToTensor` and
@@ -65,6 +66,7 @@ from inception_input.transforms.geometry import (
 )
 from inception_input.transforms.inception import InceptionColor, InceptionCrop
 from inception_input.transforms.policies import AutoAugment, RandAugment, TrivialAugmentWide
+from inception_input.transforms.standalone import compile
 from inception_input.transforms.timm_policies import TimmAugment
 from inception_input.transforms.translation import translate
 from inception_input.transforms.values import (
@@ -115,5 +117,6 @@ __all__ = [
     "ToTensor",
     "TrivialAugmentWide",
     "Views",
+    "compile",
     "translate",
 ]
