@@ -37,8 +37,9 @@ class WebDatasetShards(FramedShards):
         features, label = self.options.features, self.options.label_key
         # Parsing JSON costs Python's time, so it is left alone where the .cls file is all we need.
         is_plain = features in ((), ("filename",)) and label in (None, "cls")
-        names = frozenset([*(features or ()), *(label or "").split(",")])
-        return _JsonFields(not is_plain, not self.options.unlabelled, names)
+        names = frozenset(map(str.strip, [*(features or ()), *(label or "").split(",")]))
+        asked = None if features is None else names
+        return _JsonFields(not is_plain, not self.options.unlabelled, asked)
 
     def error_at(
         self, id: int, offset: int, problem: str, filename: str | None = None
@@ -60,7 +61,7 @@ class WebDatasetShards(FramedShards):
 class _JsonFields:
     always: bool
     for_label: bool
-    asked: frozenset[str]  # The names by which the settings refer to features.
+    asked: frozenset[str] | None  # The names that the settings use. None asks for all.
 
     def add_to(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -81,7 +82,7 @@ class _JsonFields:
             problem = f"its JSON is malformed or too long ({error})"
             return mark_unusable(record, problem, text_feature(payload) or "")
         for name, value in content.items() if isinstance(content, dict) else ():
-            if name in members or f"json.{name}" in self.asked:
+            if name in members or self.asked is None or f"json.{name}" in self.asked:
                 fields |= to_features(f"json.{name}", value)
             fields |= {} if name in members else to_features(name, value)
         return record.fill([], encode_example(fields) + payload)
