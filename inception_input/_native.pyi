@@ -238,6 +238,9 @@ class Renderer:
         It returns the bad rows, each row's operations if asked, and the boxes repaired and dropped.
         """
 
+def read_png_labels(file: bytes, inflate: Callable[..., bytes], out: NDArray[np.uint8]) -> bool:
+    """Fills `out` if the file is an ordinary PNG of its size, with one channel of up to 8 bits."""
+
 class Drawn:
     """What was done to one image."""
 

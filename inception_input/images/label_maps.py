@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from inception_input._native import BadImage
-from inception_input.errors import warn_once
+from inception_input._native import BadImage, read_png_labels
 from inception_input.files import npy
 from inception_input.images.decoding import full_values, jpeg_info, load_image
 from inception_input.images.formats import (
@@ -20,8 +19,9 @@ from inception_input.images.formats import (
     looks_like_image,
     open_image,
 )
+from inception_input.images.png import inflate
 
-_LATE_EXIF = re.compile(rb"eXIf|Raw profile type exif|XML:com\.adobe\.xmp")
+_EXIF_MARKS = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")  # In a PNG.
 _TAIL_BYTES = 1 << 16
 
 
@@ -42,7 +42,7 @@ def read_header(file: bytes, max_pixels: int) -> Header:
     header = Header((image.height, image.width), exif_orientation(image))
     if image.format == "TIFF":  # Pillow gives its size upright.
         return header._replace(shape=header.upright_shape)
-    if image.format == "PNG" and _LATE_EXIF.search(file[-_TAIL_BYTES:]):  # It follows the pixels.
+    if image.format == "PNG" and _has_exif(file[-_TAIL_BYTES:]):  # It follows the pixels.
         return header._replace(orientation=load_image(file, max_pixels).orientation)
     return header
 
@@ -72,12 +72,6 @@ def fit_map(
     elif fits_upright != fits_stored or photo.orientation == 1:
         turn = 1 if fits_upright else photo.orientation
     else:
-        if is_upright is None and turns_photo:
-            warn_once(
-                "EXIF turns or mirrors some photos, and their label maps do not tell how they lie. "
-                "They are taken to have been drawn on the upright photos. If so, set "
-                "label_maps_upright to true. If they lie on the pixels as stored, set it to false."
-            )
         turn = 1 if (turns_photo if is_upright is None else is_upright) else photo.orientation
     upright = _turned(_whole(values), turn)
     return upright if turns_photo else _turned(upright, inverse_orientation(photo.orientation))
@@ -102,7 +96,7 @@ def _read(stored: bytes | NDArray[Any], photo: Header) -> tuple[NDArray[Any], in
     if not isinstance(stored, bytes):
         values = stored
     elif looks_like_image(stored[:256]):
-        values, tag = _read_picture(stored, area)
+        values, tag = _read_picture(stored, photo.shape)
     elif len(stored) == area and not stored.startswith(npy.MAGIC):
         values = np.frombuffer(stored, np.uint8)
     else:
@@ -128,9 +122,12 @@ def _read_array(file: bytes) -> NDArray[Any]:
     raise ValueError("is no picture, NumPy array or table of numbers. Save it as a PNG")
 
 
-def _read_picture(file: bytes, area: int) -> tuple[NDArray[Any], int]:
+def _read_picture(file: bytes, shape: tuple[int, ...]) -> tuple[NDArray[Any], int]:
     """A palette's indices are the labels."""
-    header = open_image(file)
+    values: NDArray[Any] = np.empty(shape, np.uint8)
+    if not _has_exif(file) and read_png_labels(file, inflate, values):
+        return values, 1
+    header, area = open_image(file), values.size
     if header.width * header.height != area:  # It is refused, so it is not decoded.
         return np.broadcast_to(0, (header.height, header.width)), 1
     if _is_lossy(file, header.format, header.info.get("compression")):
@@ -152,6 +149,10 @@ def _read_picture(file: bytes, area: int) -> tuple[NDArray[Any], int]:
     elif header.format == "PNG" and header.mode == "L" and file[24] < 8:
         values = values // (255 // (2 ** file[24] - 1))  # Pillow spreads 2 or 4 bits over 8.
     return values, loaded.orientation
+
+
+def _has_exif(part: bytes) -> bool:
+    return any(mark in part for mark in _EXIF_MARKS)
 
 
 def _is_lossy(file: bytes, format: str | None, compression: object) -> bool:

@@ -29,14 +29,16 @@ SMALL, LARGE = blocks(0, 12, 20, 1), np.random.default_rng(0).integers(0, 2**16,
 PHOTO = encode(photo(12, 20))
 
 
-def raw_png(rows, bits, color_type=0):
+def raw_png(rows, bits, color_type=0, filters=(0,) * 12):
     """Pillow writes neither grey of 2 or 4 bits nor colour of 16."""
 
     def chunk(body):
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
 
     header = b"IHDR" + struct.pack(">IIBBBBB", 20, 12, bits, color_type, 0, 0, 0)
-    pixels = b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
+    pixels = b"IDAT" + zlib.compress(
+        b"".join(bytes([f]) + row.tobytes() for f, row in zip(filters, rows, strict=False))
+    )
     return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (header, pixels, b"IEND")))
 
 
@@ -46,6 +48,10 @@ FORMS = {
     "palette with transparency": (palette_png(SMALL, transparency=0), SMALL),
     "grey": (encode(SMALL, "PNG"), SMALL),
     "grey of 4 bits": (raw_png(SMALL[:, ::2] << 4 | SMALL[:, 1::2], 4), SMALL),
+    "grey of 4 bits, with bytes after its end": (
+        raw_png(SMALL[:, ::2] << 4 | SMALL[:, 1::2], 4) + b"\n",
+        SMALL,
+    ),
     "one bit": (encode(SMALL > 2, "PNG"), SMALL > 2),
     "grey as colour": (encode(SMALL, "PNG", "RGBA"), SMALL),
     "16 bits": (encode(LARGE, "PNG"), LARGE),
@@ -104,6 +110,15 @@ def test_a_map_that_cannot_be_right_is_a_bad_record(tmp_path, problem):
     with pytest.raises(ii.DataError, match=rf"001\.jpg.*label map 'seg' .*{problem}"):
         maps_of(tmp_path, num_classes=6)
     assert_array_equal(maps_of(tmp_path, num_classes=6, max_bad_records=1), [SMALL])
+
+
+@pytest.mark.parametrize("bits", [1, 2, 4, 8])
+def test_a_grey_png_with_every_filter_has_the_levels_that_pillow_spreads(tmp_path, bits):
+    rows = np.random.default_rng(1).integers(0, 256, (12, -(-20 * bits // 8)), "u1")
+    file = raw_png(rows, bits, filters=[*range(5)] * 3)
+    write_rows("tfrecord", tmp_path, [{"image": PHOTO, "seg": file}])
+    spread = maps_of(tmp_path)[0] * (255 // (2**bits - 1))
+    assert_array_equal(spread, Image.open(io.BytesIO(file)).convert("L"))
 
 
 def test_ignore_label_may_lie_outside_the_classes(tmp_path):

@@ -15,14 +15,15 @@ uint32_t load_big_endian32(const uint8_t* from) { return __builtin_bswap32(load<
 
 }  // namespace
 
-std::optional<PngHeader> parse_png_header(Bytes file) {
+std::optional<PngHeader> parse_png_header(Bytes file, bool is_label_map) {
   if (file.size() < kHeaderEnd + kEnd.size() || !as_text(file).starts_with(kStart) ||
       !as_text(file).ends_with(kEnd)) {
     return std::nullopt;
   }
   const uint32_t width = load_big_endian32(&file[16]), height = load_big_endian32(&file[20]);
   const size_t depth = file[24], type = file[25];
-  if (width - 1 >= kLongestSide || height - 1 >= kLongestSide || depth != 8 ||
+  const bool has_known_depth = depth == 8 || (is_label_map && depth && 4 % depth == 0);
+  if (width - 1 >= kLongestSide || height - 1 >= kLongestSide || !has_known_depth ||
       type >= std::size(kChannels) || !kChannels[type] || file[26] || file[27] || file[28]) {
     return std::nullopt;
   }
@@ -30,6 +31,7 @@ std::optional<PngHeader> parse_png_header(Bytes file) {
   header.file = file;
   header.size = {static_cast<int>(height), static_cast<int>(width)};
   header.channels = kChannels[type];
+  header.depth = static_cast<int>(depth);
   Bytes rest = file.first(file.size() - kEnd.size()).subspan(kHeaderEnd);
   while (!rest.empty()) {
     const size_t length = load_big_endian32(rest.data());
@@ -45,8 +47,8 @@ std::optional<PngHeader> parse_png_header(Bytes file) {
       if (!header.data.empty() || !header.palette.empty() || !length || length % 3 || length > 768)
         return std::nullopt;
       if (type == kIndexed) header.palette = body;
-    } else if (name[0] < 'a' || name == "tRNS" || name == "acTL" || name == "fcTL" ||
-               name == "fdAT") {
+    } else if (name[0] < 'a' || (name == "tRNS" && !is_label_map) || name == "acTL" ||
+               name == "fcTL" || name == "fdAT") {
       return std::nullopt;
     }
     rest = rest.subspan(kFraming + length);

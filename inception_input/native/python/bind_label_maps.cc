@@ -26,9 +26,25 @@ void replay_on(const Drawn& self, const Values& values, int32_t fill, const Labe
   without_gil([&] { replay(self.operations, map, fill, out.data(), size_of(out)); });
 }
 
+bool read_png_labels(const nb::bytes& file, nb::handle inflate, const Labels<uint8_t>& out) {
+  const std::optional<PngHeader> header = parse_png_header(view(file), true);
+  const Size size = size_of(out);
+  if (!header || header->channels != 1 || header->size.height != size.height ||
+      header->size.width != size.width) {
+    return false;
+  }
+  std::vector<uint8_t> stream;
+  for (const Bytes piece : header->data) stream.insert(stream.end(), piece.begin(), piece.end());
+  const size_t length = header->row_bytes() * size.height;
+  const auto rows = nb::cast<nb::bytes>(call_python(inflate, to_python(stream), length, true));
+  return rows.size() == length &&
+         without_gil([&, all = view(rows)] { return unfilter_labels(*header, all, out.data()); });
+}
+
 }  // namespace
 
 void bind_label_maps(nb::module_& module) {
+  module.def("read_png_labels", read_png_labels, "file"_a, "inflate"_a, "out"_a.noconvert());
   nb::class_<Drawn>(module, "Drawn")
       .def("replay", replay_on<int32_t>, "values"_a.noconvert(), "fill"_a, "out"_a.noconvert())
       .def("replay", replay_on<int64_t>, "values"_a.noconvert(), "fill"_a, "out"_a.noconvert());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "augment/step.h"
 #include "base/bytes.h"
@@ -9,6 +10,7 @@
 #include "pixels/buffer.h"
 #include "pixels/lanes.h"
 #include "pixels/remap.h"
+#include "png/filters.h"
 
 namespace ii {
 namespace {
@@ -87,6 +89,18 @@ void copy_through(std::span<const Operation> operations, std::span<const Size> s
   run(map, trace(operations, sizes, kDown), trace(operations, sizes, kAcross), fill, out, stride);
 }
 
+template <int kBits>
+void unpack(const uint8_t* __restrict packed, int count, uint8_t* __restrict out) {
+  constexpr int kInByte = 8 / kBits;
+  const auto label = [](uint8_t byte, int n) {
+    return static_cast<uint8_t>(byte >> (8 - kBits * (n + 1)) & ((1 << kBits) - 1));
+  };
+  for (; count >= kInByte; count -= kInByte, ++packed) {
+    for (int n = 0; n < kInByte; ++n) *out++ = label(*packed, n);
+  }
+  for (int n = 0; n < count; ++n) *out++ = label(*packed, n);
+}
+
 }  // namespace
 
 template <typename Label>
@@ -114,6 +128,29 @@ void replay(std::span<const Operation> operations, LabelMap map, int32_t fill, L
   }
   copy_through(operations.subspan(done), std::span(sizes).subspan(done), map, fill, out,
                out_size.width);
+}
+
+bool unfilter_labels(const PngHeader& header, Bytes rows, uint8_t* out) {
+  const auto [height, width] = header.size;
+  const int length = static_cast<int>(header.row_bytes()) - 1;
+  uint8_t filter = kUnfiltered;
+  for (int y = 0; y < height; ++y) filter = std::max(filter, rows[y * header.row_bytes()]);
+  if (filter > kPaeth) return false;
+  const Canvas wide = filter ? unfilter(header, rows, {0, 0, height, length}) : Canvas{};
+  std::vector<uint8_t> narrow(length);
+  for (int y = 0; y < height; ++y, out += width) {
+    const uint8_t* row = &rows[y * header.row_bytes() + 1];
+    if (filter) {
+      const uint8_t* from = wide.data + y * wide.stride;
+      std::generate(narrow.begin(), narrow.end(), [&] { return *std::exchange(from, from + 4); });
+      row = narrow.data();
+    }
+    (header.depth == 8   ? unpack<8>
+     : header.depth == 4 ? unpack<4>
+     : header.depth == 2 ? unpack<2>
+                         : unpack<1>)(row, width, out);
+  }
+  return true;
 }
 
 template void replay(std::span<const Operation>, LabelMap, int32_t, int32_t*, Size);

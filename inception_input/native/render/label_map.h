@@ -4,6 +4,7 @@
 #include <span>
 
 #include "augment/operation.h"
+#include "png/header.h"
 
 namespace ii {
 
@@ -21,5 +22,9 @@ struct LabelMap {
 template <typename Label>
 void replay(std::span<const Operation> operations, LabelMap map, int32_t fill, Label* out,
             Size out_size);
+
+// Gives the grey levels or indices of a PNG with one channel, from all of its inflated data.
+// Returns false if a row has an unknown filter.
+bool unfilter_labels(const PngHeader& header, Bytes rows, uint8_t* out);
 
 }  // namespace ii
