@@ -160,10 +160,7 @@ def choose_columns(table: Table, options: ReadOptions) -> Columns:
     image = choose("image", options.image_key, ["image", "img"], with_bytes) or ""
     classes = [name for name, kind in kinds.items() if kind == "ClassLabel" and name in types]
     plain = [name for name in ("label", "labels", "cls", "class") if name in types]
-    if "label" in types and options.defaults_version > 1:
-        fitting = ["label"]  # No column of another name outranks it.
-    else:
-        fitting = classes or plain
+    fitting = ["label"] if "label" in types and options.defaults_version > 1 else classes or plain
     label = (
         None
         if options.unlabelled
