@@ -2,8 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -98,12 +97,16 @@ class IndexWriter:
         self._file.write(footer + len(footer).to_bytes(8, "little") + MAGIC)
 
 
-@dataclass(frozen=True)
 class Promises:
-    """What side files say about some shards. Each count is checked as its shard ends."""
+    """What side files say about some shards: here, nothing. Counts are checked as shards end."""
 
-    read_counts: Callable[[], Mapping[StoredFile, int]] = dict
-    index: Index | None = None
+    @property
+    def counts(self) -> Mapping[StoredFile, int]:
+        return {}
+
+    @property
+    def index(self) -> Index | None:
+        return None
 
 
 def warn_of_long_read(size: int, purpose: str, folder: str, owner: object) -> None:

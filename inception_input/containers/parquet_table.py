@@ -68,6 +68,11 @@ class Table:
     def group_of(self, row: int) -> int:
         return bisect.bisect_right(self.starts, row) - 1
 
+    def first_byte(self, group: int) -> int:
+        metadata: Any = self.metadata
+        column = metadata.row_group(group).column(0)
+        return int(column.dictionary_page_offset or column.data_page_offset)
+
     def batches(self, group: int, columns: Sequence[str], reads: Reads) -> Iterator[Any]:
         """ROWS_AT_ONCE rows at a time. Raises one of `damage_errors()`."""
         file = self.open(reads)

@@ -59,10 +59,16 @@ class Reads:
             del self._under_way[token]
             self.finished += 1
 
-    def served_by(self, ahead: Fetched) -> "Reads":
+    def served_by(self, ahead: Fetched | None) -> "Reads":
         """The same reads, for the reader of the one file that `ahead` fetches."""
         reads = copy.copy(self)
         reads.ahead = ahead
+        return reads
+
+    def uncached(self) -> "Reads":
+        """The same reads, for files that are not worth a place in the shard cache."""
+        reads = copy.copy(self)
+        reads.cache = None
         return reads
 
     def under_way(self) -> list[str]:

@@ -7,8 +7,9 @@ it touches, and fetches anew whatever is damaged.
 import contextlib
 import os
 import struct
-import zlib
 from collections.abc import Callable
+
+from isal.isal_zlib import crc32
 
 from inception_input.files.blobs import BlobCache
 from inception_input.files.cache import cache_folder
@@ -54,6 +55,6 @@ def _read_verified(descriptor: int, key: str, length: int, start: int, stop: int
 
 def _checksums(key: str, data: bytes) -> bytes:
     """They start from the key's, so that a blob cannot pass for another."""
-    seed, view = zlib.crc32(os.fsencode(key)), memoryview(data)
+    seed, view = crc32(os.fsencode(key)), memoryview(data)
     parts = (view[start : start + _PART_BYTES] for start in range(0, len(data), _PART_BYTES))
-    return b"".join(struct.pack("<I", zlib.crc32(part, seed)) for part in parts)
+    return b"".join(struct.pack("<I", crc32(part, seed)) for part in parts)

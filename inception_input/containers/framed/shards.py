@@ -207,7 +207,7 @@ class FramedShards(Shards):
                 return dict(zip(numbers, samples, strict=True))
 
         if self._samples is None:
-            self._stored_layouts()
+            self.stored_counts()  # The threads below must find the side files read.
             samples = self.watcher.run(take_all)
             if not (self.options.unlabelled or self.options.label_key):
                 by_path = {self.files[number].path: sample for number, sample in samples.items()}
@@ -280,7 +280,7 @@ class FramedShards(Shards):
     @functools.cached_property
     def _promised(self) -> dict[int, int]:
         stored, numbers = self._stored_layouts(), enumerate(self.files)
-        counts = self.promises.read_counts() if len(stored) < len(self) else {}
+        counts = self.promises.counts if len(stored) < len(self) else {}
         return {n: counts[file] for n, file in numbers if counts.get(file) and file not in stored}
 
     @functools.cached_property
