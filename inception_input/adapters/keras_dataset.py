@@ -1,7 +1,7 @@
 """A pipeline's batches as a PyDataset, and the callback that ties their epochs to Keras's."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import keras
@@ -34,6 +34,11 @@ class PipelineDataset(keras.utils.PyDataset):
         with self._lock:
             self._pass = None
         return len(self)
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        """Keras 3.10 has none, and Python's stand-in would not ask for `num_batches`."""
+        for index in range(self.num_batches):
+            yield self[index]
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         index, order = range(len(self))[index], self._feed.cursor.job.order
