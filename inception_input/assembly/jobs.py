@@ -5,7 +5,6 @@ import functools
 import itertools
 import logging
 import os
-import re
 from collections.abc import Iterator
 
 from inception_input.assembly.datasets import (
@@ -20,6 +19,7 @@ from inception_input.discovery.holding_out import take_fraction
 from inception_input.discovery.label_scan import all_labels
 from inception_input.discovery.site import buffer_bytes, split_names
 from inception_input.discovery.source import Dataset
+from inception_input.discovery.splits import TRAIN, VALIDATION, split_of
 from inception_input.engine.backend import Backend
 from inception_input.engine.job import Job
 from inception_input.engine.processor import Processor
@@ -36,9 +36,9 @@ _REMOTE_READERS = 16
 
 def evaluation_subset(config: Config) -> str:
     """The subset that evaluation reads when it is given none. Raises ConfigError if in doubt."""
-    if "train" in config.subset.lower():
-        return "validation"
-    if not re.search("test|val|dev|held|holdout", config.subset.lower()):
+    if (split := split_of(config.subset)) == TRAIN:
+        return VALIDATION
+    if not split:
         raise ConfigError(
             f"subset is {config.subset!r}, which may be the one to train on or the one to "
             "evaluate. Name the one to evaluate in Pipeline(config, subset=...), or give evaluate "

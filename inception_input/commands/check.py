@@ -22,6 +22,17 @@ from inception_input.inspection.checking import check_subset, format_report
 from inception_input.schema import Settings, setting, settings_of
 
 REPORT_VERSION = 1
+_FLAGS = config_flags(
+    [
+        "data",
+        "faults",
+        "num_readers",
+        "num_preprocess_threads",
+        "max_buffer_bytes",
+        "disk_cache_bytes",
+    ],
+    without=["features", "validation_fraction"],
+)
 _COMMON = ("json", "subset", "file_pattern", "labels_file", "unlabelled", "config")
 
 
@@ -32,7 +43,7 @@ class _Options(Settings):
 
 def main(argv: Sequence[str]) -> int:
     """Runs the command, and returns its exit status."""
-    flags = [*settings_of(_Options).values(), *config_flags(["data", "workers", "faults"])]
+    flags = [*settings_of(_Options).values(), *_FLAGS]
     given = parse_flags(argv, flags, __doc__, _COMMON)
     as_json = given.pop("json", False)
     config = load_config(given.pop("config", None), **given)

@@ -17,16 +17,19 @@ from inception_input.assembly import evaluation_subset, open_dataset
 from inception_input.commands.flags import config_flags, parse_flags
 from inception_input.config import Config
 from inception_input.config.loading import config_for_state
-from inception_input.discovery.source import Dataset
-from inception_input.errors import ConfigError, log, require_tensorflow
+from inception_input.discovery.names import is_id
+from inception_input.discovery.shard_classes import match_classes
+from inception_input.discovery.source import Source
+from inception_input.errors import ConfigError, require_tensorflow
 from inception_input.files.atomic import require_ours
 from inception_input.training import saved_run, setup
 from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
 from inception_input.training.confusion import require_room_for_reports, write_class_reports
-from inception_input.training.description import name_outputs, read_description
+from inception_input.training.description import Classes
 
 FLAGS = config_flags(
-    [*saved_run.SETTINGS, "data", "workers", "faults", "evaluation", "seed", "rank", "world_size"]
+    [*saved_run.SETTINGS, "data", "workers", "faults", "evaluation", "seed", "rank", "world_size"],
+    without=["features", "num_classes"],
 )
 _COMMON = ("checkpoint_dir", "run_once", "subset", "num_examples", "batch_size", "eval_dir")
 
@@ -53,6 +56,12 @@ def main(argv: Sequence[str]) -> None:
     dataset = open_dataset(config, subset)
     if trained and dataset.is_split:
         _require_same_split(config, trained)
+    classes = saved_run.find_description(trained or config, folder, checkpoint.num_classes).classes
+    outputs = _match_outputs(config, dataset, classes)
+    if outputs and config.label_offset:  # The offset may have numbered the classes of a list.
+        config = dataclasses.replace(config, label_offset=0)
+        outputs = _match_outputs(config, open_dataset(config, subset), classes)
+    names = [known.name if known else str(output) for output, known in enumerate(classes)]
     results = setup.local_folder("eval_dir", config.eval_dir or str(folder / "eval"))
     require_ours(results / saved_run.METRICS_NAME, "eval_dir", saved_run.is_metrics)
     require_room_for_reports(results)
@@ -68,8 +77,7 @@ def main(argv: Sequence[str]) -> None:
             network = Network(config, checkpoint.num_classes)
     print(devices.description)
     devices.warn_if_no_gpu()
-    evaluator = Evaluator(config, subset, devices, network, {})
-    names = _name_classes(config, dataset, folder, checkpoint.num_classes)
+    evaluator = Evaluator(config, subset, devices, network, {}, outputs)
     results.mkdir(parents=True, exist_ok=True)
     metrics = MetricsLog(results if config.rank == 0 else None)
     with devices.explaining_failures():
@@ -105,21 +113,16 @@ def _require_same_split(config: Config, trained: Config) -> None:
             )
 
 
-def _name_classes(config: Config, dataset: Dataset, folder: Path, num_classes: int) -> list[str]:
-    """The data's name for each output. It warns if the model has learned other classes."""
-    classes = name_outputs(config, dataset, num_classes)
-    trained = description.classes if (description := read_description(folder)) else []
-    for label, (ours, theirs) in enumerate(zip(classes, trained, strict=False)):
-        if ours and theirs and len({ours.name, theirs.name} - {str(label)}) == 2:
-            log.warning(
-                "the label %d is %r in this data, but the model has learned it as %r, so the "
-                "accuracy means little. Write both data sets with one --labels_file.",
-                label,
-                ours.name,
-                theirs.name,
-            )
-            break
-    return [known.name if known else str(label) for label, known in enumerate(classes)]
+def _match_outputs(config: Config, source: Source, classes: Classes) -> dict[int, int] | None:
+    """The model's output for each stored label, by name, or None if the labels serve."""
+    known = {output: name for output, name in enumerate(classes) if name}
+    has_names = any(name != str(output) for output, (name, _) in known.items())
+    if not has_names and not all(is_id(name) for name, _ in source.classes.values()):
+        return None
+    cure = "Rename those classes, or leave them out of the data."
+    outputs = match_classes(source, known, "the model", cure)
+    is_same = all(label - config.label_offset == output for label, output in outputs.items())
+    return None if is_same else outputs
 
 
 def _watch(config: Config, path: Path) -> Iterator[Checkpoint]:

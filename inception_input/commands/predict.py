@@ -75,7 +75,8 @@ def main(argv: Sequence[str]) -> int:
             if options.subset
             else finder.in_paths(paths)
         )
-        config = dataclasses.replace(config, exif=given.get("exif", description.exif))
+        if config.defaults_version == 1 and "exif" not in given:
+            config = dataclasses.replace(config, exif=description.exif)
         count = min(options.top_k, sum(map(bool, description.classes)))
         if table:
             table.write(csv_header(count))

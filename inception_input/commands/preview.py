@@ -12,13 +12,17 @@ from pathlib import Path
 from PIL.PngImagePlugin import PngInfo
 
 from inception_input.assembly import open_dataset
-from inception_input.commands.flags import PIPELINE_SECTIONS, config_flags, parse_flags
+from inception_input.commands.flags import config_flags, parse_flags
 from inception_input.config import load_config
 from inception_input.errors import ConfigError
 from inception_input.files.atomic import atomic_path, require_ours
 from inception_input.inspection.contact_sheet import draw_contact_sheet
 from inception_input.schema import Settings, setting, settings_of
 
+_FLAGS = config_flags(
+    ["data", "image", "faults", "seed"],
+    without=["features", "mixup_alpha", "cutmix_alpha", "data_format"],
+)
 _COMMON = ("output", "count", "config", "subset", "transform", "image_size", "seed")
 _MARK = b"A preview by inception-input"  # In the file, so that no other picture is replaced.
 
@@ -32,7 +36,7 @@ class _Options(Settings):
 def main(argv: Sequence[str]) -> None:
     """Runs the command, which writes the sheet to --output."""
     own = settings_of(_Options)
-    given = parse_flags(argv, [*own.values(), *config_flags(PIPELINE_SECTIONS)], __doc__, _COMMON)
+    given = parse_flags(argv, [*own.values(), *_FLAGS], __doc__, _COMMON)
     options = _Options(**{name: given.pop(name) for name in own if name in given})
     config = load_config(given.pop("config", None), **given)
     output = Path(options.output).expanduser()

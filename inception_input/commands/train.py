@@ -16,7 +16,7 @@ from inception_input.commands.flags import PIPELINE_SECTIONS, config_flags, pars
 from inception_input.config import Config, load_config
 from inception_input.config.loading import config_for_state
 from inception_input.discovery.label_scan import all_labels
-from inception_input.discovery.source import Dataset
+from inception_input.discovery.source import Source
 from inception_input.errors import ConfigError, NoShardsError, log, printable, require_tensorflow
 from inception_input.files.atomic import remove_partial_files
 from inception_input.files.locking import locked
@@ -25,7 +25,10 @@ from inception_input.pipeline import Pipeline
 from inception_input.training import inputs, saved_run, setup
 from inception_input.training.checkpoints import Checkpoint, load_checkpoint, newest_checkpoint
 
-FLAGS = config_flags([*PIPELINE_SECTIONS, "model", "optimization", "training", "num_examples"])
+FLAGS = config_flags(
+    [*PIPELINE_SECTIONS, "model", "optimization", "training", "num_examples"],
+    without=["features", "data_format"],
+)
 _COMMON = (
     *("config", "train_dir", "validation_fraction", "model", "image_size", "batch_size"),
     *("max_steps", "num_epochs", "initial_learning_rate", "eval_every_steps"),
@@ -74,7 +77,7 @@ def main(argv: Sequence[str]) -> int:
             return trainer.train()
 
 
-def _fit_to_data(config: Config, dataset: Dataset) -> Config:
+def _fit_to_data(config: Config, dataset: Source) -> Config:
     _check_class_count(config, dataset)
     parser = make_parser(config, dataset)
     num_classes = parser.num_classes
@@ -108,7 +111,7 @@ def _plan_evaluation(config: Config, is_asked_for: bool) -> Config:
     return config
 
 
-def _check_class_count(config: Config, dataset: Dataset) -> None:
+def _check_class_count(config: Config, dataset: Source) -> None:
     needed = make_parser(dataclasses.replace(config, num_classes=None), dataset).num_classes
     if not needed or not config.num_classes or config.num_classes == needed:
         return

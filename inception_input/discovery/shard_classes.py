@@ -63,25 +63,34 @@ def follow_classes(source: Source, classes: Mapping[int, ClassName], witness: st
     Raises:
         ConfigError: if the source has a class that `witness`, whose classes those are, lacks.
     """
+    cure = "List all classes by these names in labels_file."
+    own, moved = source.classes, match_classes(source, classes, witness, cure)
+    parser = source.parser
+    if any(label != new for label, new in moved.items()):
+        stored = parser.label_map or [(str(label), label) for label in own]
+        parser = dataclasses.replace(parser, label_map=tuple((x, moved[n]) for x, n in stored))
+    return dataclasses.replace(
+        source, parser=parser, classes=dict(classes), classes_are_complete=True
+    )
+
+
+def match_classes(
+    source: Source, classes: Mapping[int, ClassName], witness: str, cure: str
+) -> dict[int, int]:
+    """For each label of the source, that of its class in `classes`. Raises as `follow_classes`."""
     own = source.classes
     labels = {name: label for label, known in reversed([*classes.items()]) for name in known[::-1]}
     labels |= {known.name: label for label, known in reversed([*classes.items()])}
     if all(label in classes and set(classes[label]) & set(own[label]) for label in own):
-        return dataclasses.replace(source, classes=dict(classes), classes_are_complete=True)
+        return {label: label for label in own}
     if extra := [known.name for known in own.values() if labels.keys().isdisjoint(known)]:
         where = source.shards.files[0].path
         raise ConfigError(
             f"{where} has classes that {witness} lacks: {some_of(extra)}. Its classes are "
             f"[{some_of(known.name for known in own.values())}], and those of {witness} are "
-            f"[{some_of(known.name for known in classes.values())}]. List all classes by these "
-            "names in labels_file."
+            f"[{some_of(known.name for known in classes.values())}]. {cure}"
         )
-    moved = {label: labels.get(name, labels.get(text, 0)) for label, (name, text) in own.items()}
-    stored = source.parser.label_map or [(str(label), label) for label in own]
-    parser = dataclasses.replace(source.parser, label_map=tuple((x, moved[n]) for x, n in stored))
-    return dataclasses.replace(
-        source, parser=parser, classes=dict(classes), classes_are_complete=True
-    )
+    return {label: labels.get(name, labels.get(text, 0)) for label, (name, text) in own.items()}
 
 
 def _follow_list(site: Site, source: Source, path: str, has_words: bool) -> Source:

@@ -8,7 +8,7 @@ from typing import Any
 from inception_input.config import Config
 from inception_input.containers.manifest import ClassName
 from inception_input.discovery.names import is_synset
-from inception_input.discovery.source import Dataset
+from inception_input.discovery.source import Source
 from inception_input.errors import ConfigError, DataError, require_version
 from inception_input.files.atomic import write_atomically
 from inception_input.files.text import parse_json
@@ -31,7 +31,7 @@ class Description:
     exif: str  # Whether to turn new photos upright, so that they match those of training.
 
 
-def name_outputs(config: Config, dataset: Dataset | None, num_classes: int) -> Classes:
+def name_outputs(config: Config, dataset: Source | None, num_classes: int) -> Classes:
     """The class of each output. One whose name the data does not tell is named by its number."""
     known = dataset.classes if dataset else {}
     is_complete = bool(known) and dataset is not None and dataset.classes_are_complete
@@ -42,12 +42,13 @@ def name_outputs(config: Config, dataset: Dataset | None, num_classes: int) -> C
     ]
 
 
-def describe(config: Config, dataset: Dataset | None, num_classes: int) -> Description:
+def describe(config: Config, dataset: Source | None, num_classes: int) -> Description:
     """Describes the model that these settings train on this data."""
     classes = name_outputs(config, dataset, num_classes)
-    # By default make_shards turns photos upright, except for ImageNet's.
-    is_upright = (
-        dataset is not None
+    # For a run of version 1: make_shards turned photos upright, except for ImageNet's.
+    is_upright = config.exif == "auto" or (
+        config.defaults_version == 1
+        and dataset is not None
         and dataset.manifest is not None
         and not all(is_synset(known.name) for known in classes if known)
     )

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from inception_input.config import Config
 from inception_input.engine.batch import Batch
+from inception_input.errors import DataError
 from inception_input.pipeline import Pipeline
 from inception_input.training.confusion import Confusion
 from inception_input.training.devices import Devices
@@ -34,6 +35,7 @@ class Evaluator:
         devices: Where the network lives.
         network: The network, whose weights may change between runs.
         stand_ins: Variables to use in place of the network's own, by group.
+        outputs: The network's output for each label as it is stored, if they differ.
     """
 
     def __init__(
@@ -43,8 +45,12 @@ class Evaluator:
         devices: Devices,
         network: Network,
         stand_ins: Mapping[str, Sequence[tf.Variable]],
+        outputs: Mapping[int, int] | None = None,
     ) -> None:
         self._config = dataclasses.replace(config, num_classes=network.num_classes)
+        if outputs:
+            self._config = dataclasses.replace(config, label_offset=0, num_classes=max(outputs) + 1)
+        self._outputs = outputs
         self._subset, self._devices, self._network = subset, devices, network
         self._pairs = [
             pair
@@ -89,16 +95,27 @@ class Evaluator:
         """It opens the data in the prefetching thread, so that slow storage cannot delay a stop."""
         config = self._config
         opened.append(pipeline := Pipeline(config, subset=self._subset, training=False))
+        batches = map(self._relabel, pipeline)
         if config.num_examples is None:
-            yield from pipeline
+            yield from batches
             return
         left = len(range(config.rank, config.num_examples, config.world_size))
         for _, batch in zip(
-            range(0, config.num_examples, config.batch_size), pipeline, strict=False
+            range(0, config.num_examples, config.batch_size), batches, strict=False
         ):
             batch.mask[max(0, left) :] = False
             left -= len(batch.mask)
             yield batch
+
+    def _relabel(self, batch: Batch[NDArray[Any]]) -> Batch[NDArray[Any]]:
+        if outputs := self._outputs:
+            if unnamed := set(batch.labels[batch.mask].tolist()) - outputs.keys():
+                raise DataError(
+                    f"the label {min(unnamed)} has no name in this data, so it cannot be matched "
+                    "to a class of the model. Name the classes with labels_file."
+                )
+            batch.labels[:] = [outputs.get(label, 0) for label in batch.labels.tolist()]
+        return batch
 
     def _run_batch(self, tensors: Any, stop: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The sums over all hosts, and the best class for each of this host's rows."""

@@ -13,11 +13,11 @@ from inception_input.config import Config
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord
 from inception_input.discovery.kinds import CONTAINERS
-from inception_input.discovery.names import has_image_suffix
+from inception_input.discovery.names import has_image_suffix, is_synset
 from inception_input.discovery.opening import open_shards
 from inception_input.discovery.patterns import match_files
 from inception_input.discovery.site import Site
-from inception_input.discovery.source import Dataset
+from inception_input.discovery.source import Source
 from inception_input.discovery.splits import TRAIN
 from inception_input.discovery.tree import split
 from inception_input.errors import DataError, InputError
@@ -32,6 +32,7 @@ class FoundImage(NamedTuple):
     name: str  # For the results.
     where: str  # For a message.
     read: Callable[[], bytes]  # Gives the encoded image. It raises InputError, which says where.
+    turns: bool = True  # Whether `exif: auto` turns it upright.
 
 
 class ImageFinder:
@@ -105,7 +106,7 @@ class ImageFinder:
                 raise DataError(f"{name}: {data}. Check the path.")
             return data
 
-        return FoundImage(name, name, read)
+        return FoundImage(name, name, read, not any(map(is_synset, path.split("/"))))
 
 
 def _failure(name: str, error: InputError) -> FoundImage:
@@ -115,7 +116,7 @@ def _failure(name: str, error: InputError) -> FoundImage:
     return FoundImage(name, name, fail)
 
 
-def _in_dataset(dataset: Dataset, image_keys: Iterable[str]) -> Iterator[FoundImage]:
+def _in_dataset(dataset: Source, image_keys: Iterable[str]) -> Iterator[FoundImage]:
     shards, keys = dataset.shards, (*image_keys, *dataset.parser.image_keys)
     parser = dataclasses.replace(dataset.parser, image_keys=keys, label_keys=())
 
@@ -132,6 +133,8 @@ def _in_dataset(dataset: Dataset, image_keys: Iterable[str]) -> Iterator[FoundIm
                 where = shards.locate(record.id, record.start, stored)
                 name = stored or f"{file.name}:{split_id(record.id)[1]}"
                 name = where if dataset.kind == "folder" else name
-                yield FoundImage(name, where, functools.partial(read, record, where))
+                yield FoundImage(
+                    name, where, functools.partial(read, record, where), dataset.turns_photos
+                )
         except InputError as error:
             yield _failure(file.path, error)

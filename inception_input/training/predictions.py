@@ -1,6 +1,7 @@
 """From found images to named classes, and the forms in which predict gives them."""
 
 import csv
+import dataclasses
 import io
 import itertools
 import json
@@ -70,12 +71,14 @@ def predict(
         count: How many classes to give for each image.
     """
     recipe = make_recipe(config, False)
+    turning = dataclasses.replace(recipe, apply_exif=config.exif != "ignore")
     named = {output: known for output, known in enumerate(classes) if known}
     names = list(named.values())
 
     def prepare(found: FoundImage) -> tuple[FoundImage, NDArray[Any] | InputError]:
+        steps = turning if found.turns else recipe
         try:
-            return found, recipe.render_views((config.seed, 0, 0), found.read())[0][0]
+            return found, steps.render_views((config.seed, 0, 0), found.read())[0][0]
         except (BadImage, Misfit) as error:
             return found, DataError(f"{found.where}: {error}.")
         except InputError as error:

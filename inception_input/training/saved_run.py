@@ -11,7 +11,7 @@ from typing import Any
 from inception_input.assembly import open_dataset
 from inception_input.config import Config, dump_config, load_config
 from inception_input.config.loading import is_dump, read_settings
-from inception_input.discovery.source import Dataset
+from inception_input.discovery.source import Source
 from inception_input.errors import ConfigError, InputError, log
 from inception_input.files.atomic import require_ours, write_atomically
 from inception_input.schema import Implied
@@ -49,7 +49,7 @@ def require_room(folder: Path, resumes: bool) -> None:
     require_ours(folder / MODEL_NAME, "train_dir", lambda _: False)
 
 
-def write_run(config: Config, dataset: Dataset, folder: Path) -> None:
+def write_run(config: Config, dataset: Source, folder: Path) -> None:
     """Writes config.yaml and model.json. A config.yaml with someone's notes is kept beside them."""
     path = folder / CONFIG_NAME
     if path.is_file() and not is_dump(path.read_bytes()):

@@ -100,6 +100,17 @@ def test_bad_validation_data_costs_no_training(flags, shards, tmp_path):
     assert load_checkpoint(list_checkpoints(tmp_path)[-1]).step == 3
 
 
+@pytest.mark.slow
+def test_evaluate_matches_the_classes_of_other_data_by_name(finished, shards, tmp_path):
+    for name in ("dog", "eel"):  # These have the labels 0 and 1 here, but 2 and 3 in the model.
+        shutil.copytree(shards.parent / "photos" / name, tmp_path / "new" / name)
+    flags = [f"--checkpoint_dir={finished[0]}", f"--eval_dir={tmp_path}", "--subset=train"]
+    evaluate = command("evaluate", tmp_path / "new", *flags, "--run_once")
+    assert json.loads(execute(evaluate).splitlines()[-1])["top1"] > 0.9
+    (tmp_path / "new" / "eel").rename(tmp_path / "new" / "fox")
+    assert "classes that the model lacks: fox" in execute(evaluate, 1)
+
+
 def test_evaluate_once_and_watching(finished, tmp_path):
     older, newer = list_checkpoints(finished[0])
     text = execute(

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import inception_input as ii
 from inception_input.containers.manifest import ClassName
 from inception_input.training.description import read_description
 from inception_input.training.found_images import ImageFinder
-from inception_input.training.predictions import Prediction
+from inception_input.training.predictions import Prediction, predict
 from inception_input.training.saved_run import find_description
 from tests.containers.writers import WRITERS, make_items, write_container
 from tests.support import ROOT, command, execute, flip_byte, write_shards
@@ -116,6 +117,21 @@ def test_the_description_names_the_outputs_and_the_input(finished, tmp_path):
     assert find_description(config, tmp_path, 4) == read_description(stored)
     gone = ii.load_config(data_dir=tmp_path / "gone")
     assert [known.name for known in find_description(gone, tmp_path, 2).classes] == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("exif", "folder", "is_turned"),
+    [("auto", "new", 1), ("auto", "n01440764", 0), ("apply", "n01440764", 1), ("ignore", "new", 0)],
+)
+def test_photos_are_turned_as_they_are_for_training(tmp_path, exif, folder, is_turned):
+    (tags := Image.Exif())[0x0112] = 3
+    (tmp_path / folder).mkdir()
+    Image.linear_gradient("L").save(tmp_path / folder / "a.jpg", exif=tags)
+    config = ii.load_config(exif=exif, image_size=2, batch_size=1)
+    images = ImageFinder(config, None).in_paths([str(tmp_path)])
+    brightest = [ClassName(name, name) for name in ("top", "bottom")]
+    (found,) = predict(images, config, lambda batch: batch.mean(axis=(2, 3)), brightest, 1)
+    assert found.classes[0].name == ("top" if is_turned else "bottom")
 
 
 def test_a_name_cannot_break_its_line():
