@@ -49,7 +49,7 @@ class DataSettings(Settings):
     train_labels_file: str | None = setting(
         None,
         "A table with the class of each image: CSV, JSON Lines, or a list.",
-        unset="the one table beside them",
+        unset="the tables beside them",
     )
     validation_labels_file: str | None = setting(
         None, "The same for every other subset; also ImageNet's devkit."
@@ -64,16 +64,17 @@ class DataSettings(Settings):
     )
     label_column: str | None = setting(
         None,
-        "The same for the labels. One-hot columns are given with commas between them.",
+        "The same for the labels. One-hot columns are given with commas between them, and folder follows "
+        "the class folders.",
         unset="detected",
     )
     split_column: str | None = setting(
-        None, "The same for the subset that each image belongs to.", unset="detected"
+        None, "The same for the subset that each image belongs to, or none.", unset="detected"
     )
     class_order: Literal["text", "numeric"] | None = setting(
         None,
         "How classes are sorted without labels_file: text puts 10 before 2, and numeric after it.",
-        unset="text, with a warning if that puts numbers out of order",
+        unset="text, except for the numbers in a table",
     )
     exif: Literal["auto", "apply", "ignore"] = setting(
         "auto",
