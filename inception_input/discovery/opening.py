@@ -40,8 +40,8 @@ def open_shards(site: Site, kind: str, names: list[str]) -> Source:
 
 def first_records(source: Source, most: int = _FIRST_RECORDS) -> list[Record]:
     """A few from the first shard that is not empty."""
-    filled = (n for n, file in enumerate(source.shards.files) if file.size)
-    return list(itertools.islice(source.shards.records(next(filled, 0)), most))
+    first = next((n for n, file in enumerate(source.shards.files) if file.size), None)
+    return [] if first is None else list(itertools.islice(source.shards.records(first), most))
 
 
 def estimate_records(source: Source) -> float:

@@ -102,9 +102,7 @@ class ShardFinder:
     def _as_released(self, subset: str) -> list[str]:
         """What releases before 0.3.0 read, and their stored runs therefore go on reading."""
         if self.kind == kinds.TFRECORD:
-            return [
-                name for name in self._scouted() if re.match(f"{re.escape(subset)}-[^/]*$", name)
-            ]
+            return [name for name in self._scouted() if re.match(_default(subset), name)]
         words = {name: _OLD_SPLIT.findall(name.lower()) for name in self._scouted()}
         if subset == TRAIN and not any(words.values()):
             return [name for name in words if posixpath.dirname(name) in ("", "data")]
@@ -140,6 +138,9 @@ class ShardFinder:
         setting = "validation_file_pattern" if subset == VALIDATION else "file_pattern"
         if not sets and len(self._sets) == 1 and subset == self._site.unnamed == VALIDATION:
             sets = next(iter(self._sets.values()))
+        if self.kind == kinds.TFRECORD:  # All these match the default of file_pattern.
+            every = (each for some in self._sets.values() for each in some if each not in sets)
+            sets = sets + [each for each in every if re.match(_default(subset), each.names[0])]
         rivals = sets or [s for n, some in self._sets.items() if split_of(n) == key for s in some]
         if not rivals:
             cure = "set validation_fraction to hold out some" if subset == VALIDATION else ""
@@ -209,6 +210,10 @@ class ShardFinder:
             )
         site.account.note(f"{site.tree.root}: going on without the shards {some_of(missing, 3)}")
         return dataclasses.replace(source, missing={name: counts.get(name) for name in missing})
+
+
+def _default(subset: str) -> str:
+    return f"{re.escape(subset)}-[^/]*$"
 
 
 def note_strays(site: Site, found: dict[str, str]) -> None:

@@ -22,6 +22,7 @@ from inception_input.storage.small_files import read_loose_file
 from inception_input.storage.stalls import RetryPolicy
 from inception_input.storage.stored_file import StoredFile
 
+_VERSION = 2  # Of the listing in the cache.
 _DEEPEST_FOLDER = 100
 _THREADS = 16  # Listing waits for the storage, and hardly for the processor.
 _FEWEST_KEPT_BYTES = 4096
@@ -270,7 +271,7 @@ class Tree:
 
     @functools.cached_property
     def _kept(self) -> dict[str, Listing]:
-        if "folders" not in (arrays := load_arrays(self._cache)):
+        if "folders" not in (arrays := load_arrays(self._cache, _VERSION)):
             return {}
         parts, step = os.fsdecode(arrays["folders"].tobytes()).split("\0"), 1 + len(Listing._fields)
         return {parts[n]: Listing(*parts[n + 1 : n + step]) for n in range(0, len(parts), step)}
@@ -283,7 +284,7 @@ class Tree:
             self._kept.update(settled)
             text = "\0".join(part for name, kept in self._kept.items() for part in (name, *kept))
             folders = np.frombuffer(os.fsencode(text), np.uint8)
-            keep_arrays(self._cache, "the folder's listing", folders=folders)
+            keep_arrays(self._cache, "the folder's listing", _VERSION, folders=folders)
 
 
 def list_files(root: str) -> list[str]:

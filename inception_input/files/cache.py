@@ -53,17 +53,17 @@ def keep(path: Path, content: bytes, what: str) -> None:
         log.warning("cannot keep %s (%s); set cache_dir to a writable folder", what, error)
 
 
-def keep_arrays(path: Path, what: str, **arrays: Any) -> None:
+def keep_arrays(path: Path, what: str, version: int = FORMAT_VERSION, **arrays: Any) -> None:
     """As `keep`, for named arrays that `load_arrays` gives back."""
-    np.savez(file := io.BytesIO(), version=FORMAT_VERSION, **arrays)
+    np.savez(file := io.BytesIO(), version=version, **arrays)
     keep(path, file.getvalue(), what)
 
 
-def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
+def load_arrays(path: Path, version: int = FORMAT_VERSION) -> dict[str, NDArray[Any]]:
     """Empty if the file is missing, damaged or of another version."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            is_sound = archive.zip.testzip() is None and archive["version"] == FORMAT_VERSION
+            is_sound = archive.zip.testzip() is None and archive["version"] == version
             return dict(archive) if is_sound else {}
     except Exception:  # Damage makes zipfile and NumPy raise errors of a dozen kinds.
         return {}

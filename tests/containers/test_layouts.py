@@ -130,6 +130,17 @@ def test_the_stored_caches_of_version_1_open(tmp_path):
     assert load_arrays(fixtures / "cache.labels")["found"].tolist() == [0, 2, -1]
 
 
+def test_a_stored_listing_of_version_2_opens(tmp_path):
+    stored = tree.Tree(str(tmp_path), None, str(tmp_path))
+    shutil.copy(ROOT / "tests/fixtures/v2/cache.listing", stored._cache)
+    assert stored._kept["cat"][:4] == (
+        "1.jpg/2.jpg",
+        "",
+        ".hidden",
+        '{"2.jpg": "/elsewhere/2.jpg"}',
+    )
+
+
 def test_photos_are_upright_except_in_imagenets_folders(tmp_path):
     (tmp_path / "cat").mkdir()
     exif = Image.Exif()

@@ -57,7 +57,7 @@ def pixels(folder, settings):
     write_shard(folder / "train-png", [example(1, encode(ramp.astype(np.uint8), "PNG"))])
     settings = {"image_size": 18, "dtype": "uint8", "batch_size": 7, "num_epochs": 2} | settings
     training = settings.pop("training", True)
-    config = ii.load_config(data_dir=folder, seed=11, **settings)
+    config = ii.load_config(data_dir=folder, file_pattern="train-*", seed=11, **settings)
     return np.stack([b.images for b in ii.Pipeline(config, subset="train", training=training)])
 
 

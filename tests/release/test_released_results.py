@@ -40,12 +40,24 @@ def test_every_pixel(results, tmp_path, number):
 def test_shards_and_their_fingerprints_in_the_journal(tmp_path, monkeypatch, number):
     monkeypatch.chdir(tmp_path)
     expected = json.loads((V1 / "sharding.json").read_text())[number]
-    assert released.sharding(released.SHARDING_FLAGS[number]) == expected
+    assert released.sharding([*released.SHARDING_FLAGS[number], "--defaults_version=1"]) == expected
+    times = [path.stat().st_mtime_ns for path in sorted(tmp_path.glob("out/*-of-*"))]
+    assert released.sharding(released.SHARDING_FLAGS[number]) == expected  # The journal decides.
+    assert [path.stat().st_mtime_ns for path in sorted(tmp_path.glob("out/*-of-*"))] == times
+
+
+def test_a_new_job_has_the_old_bytes_and_the_fingerprints_of_version_2(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    old = json.loads((V1 / "sharding.json").read_text())[2]
+    stored = json.loads((V1.with_name("v2") / "make_shards.json").read_text())["shards"]
+    expected = {name: [stored[name]["fingerprint"], digest] for name, (_, digest) in old.items()}
+    assert released.sharding(released.SHARDING_FLAGS[2]) == expected
 
 
 def test_the_fingerprint_of_an_indexed_copy(tmp_path):
     """It covers the original's path and times, so it is spelled out here and not stored."""
-    make_shards.main([f"--index_shards={V1 / 'shards'}", f"--output_directory={tmp_path}"])
+    flags = [f"--index_shards={V1 / 'shards'}", f"--output_directory={tmp_path}"]
+    make_shards.main([*flags, "--defaults_version=1"])
     path = V1.resolve() / "shards" / "train-00000-of-00003"
     stamp = f"{path.stat().st_mtime_ns}/{path.stat().st_ctime_ns}"
     text = f"(Shard(path={str(path)!a}, name='{path.name}', size=14550, stamp='{stamp}'),)"

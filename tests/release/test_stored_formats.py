@@ -67,9 +67,10 @@ def test_a_stored_journal_is_read(tmp_path):
     shutil.copytree(V1 / "shards", tmp_path, dirs_exist_ok=True)
     entries = json.loads((tmp_path / ".make_shards.json").read_text())["shards"]
     plans = [
-        ShardPlan(name, "train", entry["fingerprint"], 2, list) for name, entry in entries.items()
+        ShardPlan(name, "train", entry["fingerprint"], 2, list, list, list)
+        for name, entry in entries.items()
     ]
-    output = OutputFolder(tmp_path, ShardingJob(plans, {}, list, list), overwrite=False)
+    output = OutputFolder(tmp_path, ShardingJob(plans, {}), overwrite=False, version=1)
     assert (output.pending(), output.tally(plans[0]).written) == ([], 2)
 
 
