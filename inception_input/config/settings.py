@@ -24,13 +24,14 @@ class _Data(DataSettings):
     SECTION = "data"
     data_dir: str | None = setting(
         None,
-        "The folder of shards or images: local, or a URL such as s3:// or gs://. It may have braces, but no wildcards.",
+        "The folder of shards or images: local, or a URL such as s3:// or gs://. It may have "
+        "braces, but no wildcards.",
     )
     subset: str = setting("train", "The subset to train on.")
     file_pattern: str | tuple[str, ...] = setting(
         "{subset}-*",
-        "A glob within data_dir, or a list of them (in a flag, comma-separated). With the default, "
-        "the subsets are found by their names.",
+        "A glob within data_dir, or a list of them (in a flag, comma-separated). With the "
+        "default, the subsets are found by their names.",
     )
     validation_file_pattern: str | tuple[str, ...] | None = setting(
         None, "The same for the subset validation.", unset="file_pattern"

@@ -64,8 +64,8 @@ class DataSettings(Settings):
     )
     label_column: str | None = setting(
         None,
-        "The same for the labels. One-hot columns are given with commas between them, and folder follows "
-        "the class folders.",
+        "The same for the labels. One-hot columns are given with commas between them, and folder "
+        "follows the class folders.",
         unset="detected",
     )
     split_column: str | None = setting(

@@ -52,5 +52,6 @@ class Account:
             log.warning("%s", note)
         for reason, names in self._unreported.items():
             if names := [name for name in names if name not in self.side_files]:
-                each = "because" if len(names) == 1 else "each because"
-                log.warning("%s: left out %s, %s %s", self._root, some_of(names, 3), each, reason)
+                many = f"{len(names):,} files ({some_of(names, 3)}), each"
+                shown = many if names[1:] else names[0]
+                log.warning("%s: left out %s because %s", self._root, shown, reason)

@@ -10,6 +10,7 @@ from inception_input.containers.folder import FileGroup, FolderShards, Layout
 from inception_input.containers.manifest import ClassName
 from inception_input.containers.parsing import Parser
 from inception_input.discovery.image_folders import (
+    ClassFolders,
     Part,
     below,
     count_images,
@@ -234,7 +235,7 @@ class FolderFinder:
         testimony = Witnesses(site, part, self._parts, folders, training).hear()
         labels, subsets = testimony.labels, testimony.subsets
         if not labels and not site.config.unlabelled:
-            self._require_class_folders(part, bool(folders.names), folders.doubt)
+            self._require_class_folders(part, folders, testimony)
             filled = set(map(folders.class_of, self._parts[key].images))
             if site.is_training(part.subset) and (empty := sorted({*folders.names} - filled)):
                 where = site.tree.path(part.folder)
@@ -307,11 +308,16 @@ class FolderFinder:
         inside = sum(count_images(p.images.values()) for p in self._parts.values() if p.is_named)
         return foreign + (beside if len(beside) > inside else [])
 
-    def _require_class_folders(self, part: Part, has_folders: bool, doubt: str) -> None:
-        site = self._site
+    def _require_class_folders(self, part: Part, folders: ClassFolders, said: Testimony) -> None:
+        site, doubt = self._site, folders.doubt
         setting = "train" if site.is_training(part.subset) else VALIDATION
         where, table = site.tree.path(part.folder), f"{setting}_labels_file"
-        if not has_folders:
+        if not folders.names and said.tables:
+            raise ConfigError(
+                f"{said.tables[0].path} names the images in {where}, but gives no labels. Fill "
+                "them in, choose their column with --label_column, or set unlabelled."
+            )
+        if not folders.names:
             raise ConfigError(
                 f"the images in {where} are in no class folders, and no table gives their labels. "
                 f"Make one folder for each class, give each image's class with {table}, or set "

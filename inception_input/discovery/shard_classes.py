@@ -46,11 +46,15 @@ def with_classes(site: Site, source: Source, trained: Callable[[], Trained | Non
         and (training := trained())
         and training.classes
     ):
-        if has_words:
+        if has_words and not site.sharding:  # Another word is then a bad record, and needs no scan.
             return _name_words(source, training.classes)
+        source = _number_words(site, source) if has_words else source
         return follow_classes(source, training.classes, "the training subset")
-    if not has_words:
-        return source
+    return _number_words(site, source) if has_words else source
+
+
+def _number_words(site: Site, source: Source) -> Source:
+    config, where = site.config, source.shards.files[0].path
     counts = label_scan.count_text_labels(source.shards, source.parser, config.cache_dir)
     names = counts if site.is_old else clean_labels(where, counts.keys(), ())
     ordered = order_classes(names, config.class_order, in_table=not site.is_old)

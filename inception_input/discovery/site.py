@@ -85,8 +85,8 @@ class Site:
         return subset != VALIDATION and (subset == self.training or subset_key(subset) == TRAIN)
 
     def shown_path(self, name: str) -> str:
-        """In a compressed archive, a file goes by that and not by its plain copy."""
-        return backends.join(self._shown_root, name)
+        """From data_dir as the user gave it, even if that is an archive of which we read a copy."""
+        return backends.join(self.config.data_dir or "", name)
 
     def with_settings(self, **changes: Any) -> "Site":
         """The same files, for a look that leaves no trace in the account."""
@@ -198,7 +198,6 @@ class Site:
 
     def _use_root(self, root: str) -> None:
         self.tree, self.account = Tree(root, self.watcher, self.config.cache_dir), Account(root)
-        self._shown_root = root
 
     @functools.cached_property
     def base(self) -> str:

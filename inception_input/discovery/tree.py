@@ -22,6 +22,7 @@ from inception_input.storage.small_files import read_loose_file
 from inception_input.storage.stalls import RetryPolicy
 from inception_input.storage.stored_file import StoredFile
 
+LINKED = "it is a link to a folder that is reached by another way"
 _VERSION = 2  # Of the listing in the cache.
 _DEEPEST_FOLDER = 100
 _THREADS = 16  # Listing waits for the storage, and hardly for the processor.
@@ -245,7 +246,7 @@ class Tree:
         is_link = real != f"{top}{folder[len(start) :].lstrip('/')}/"
         is_inside = real.startswith(top) and not is_clutter(real[len(top) :])
         if real in followed or (is_link and (is_inside or top.startswith(real))):
-            self.passed_over[folder] = "it is a link to a folder that is reached by another way"
+            self.passed_over[folder] = LINKED
             return False
         followed.add(real)
         return True

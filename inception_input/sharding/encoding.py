@@ -2,7 +2,7 @@
 
 import functools
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -46,13 +46,14 @@ class ItemReader:
     source: Source
     classes: Mapping[int, ClassName]
     shift: int
+    show: Callable[[str], str]  # Gives the path of a loose image for the user, from its name.
 
     def read_loose(self, images: Sequence[LooseImage]) -> list[Item]:
         folder = self.source.folder
         records = folder.unread_records([image.id for image in images], 0)
         folder.watcher.run(functools.partial(folder.loader([0]).load, records))
         items = zip(self.parse(records), images, strict=True)
-        return [item._replace(boxes=image.boxes) for item, image in items]
+        return [item._replace(where=self.show(each.name), boxes=each.boxes) for item, each in items]
 
     def parse(self, records: Sequence[Record]) -> list[Item]:
         return list(map(self._parse, records))

@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ from inception_input.discovery.site import OUTPUT, Sharding
 from inception_input.discovery.source import FOLDER, Source, numbered
 from inception_input.discovery.splits import TRAIN, VALIDATION
 from inception_input.discovery.survey import Survey
+from inception_input.discovery.tree import LINKED
 from inception_input.errors import ConfigError, some_of
 from inception_input.queues.producers import epoch_order
 from inception_input.sharding import version_1
@@ -76,7 +78,9 @@ def plan(
             else turns
         )
         encoder = Encoder(Conversion.of(options, turns), options.seek_index, options.boxes_upright)
-        reader = ItemReader(source, classes, shift)
+        reader = ItemReader(
+            source, classes, shift, functools.partial(_show, surveys[subset], source)
+        )
         count = options.train_shards if subset == TRAIN else options.validation_shards
         if source.kind == FOLDER:
             own = [
@@ -123,6 +127,11 @@ def _survey(options: ShardOptions, scratch: Callable[[], Path]) -> dict[str, Sur
     return {TRAIN: both, VALIDATION: both} if has_two else {TRAIN: both}
 
 
+def _show(survey: Survey, source: Source, name: str) -> str:
+    folder = source.folder.files[0].path.removeprefix(survey.site.tree.root).lstrip("/")
+    return survey.site.shown_path(posixpath.join(folder, name))
+
+
 def _left_out(surveys: dict[str, Survey]) -> ImageCounts:
     counts = ImageCounts()
     for survey in dict.fromkeys(surveys.values()):
@@ -133,9 +142,9 @@ def _left_out(surveys: dict[str, Survey]) -> ImageCounts:
         read = (name for subset in subsets for name in survey.names(subset))
         others = [each.site.tree.root for each in surveys.values() if each is not survey]
         for name, reason in find_left_out(site, read).items():
-            path = site.shown_path(name)
-            if reason not in (HIDDEN, OUTPUT) and not path.startswith((*others, "\0")):
-                counts.rejections.append(Rejection(path, reason))
+            is_other = any(f"{site.tree.path(name)}/".startswith(f"{root}/") for root in others)
+            if reason not in (HIDDEN, OUTPUT, LINKED) and not is_other:
+                counts.rejections.append(Rejection(site.shown_path(name), reason))
                 counts.lost += has_foreign_image_suffix(name) and name in site.account.left_out
     return counts
 

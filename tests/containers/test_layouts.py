@@ -68,7 +68,7 @@ def test_a_flat_folder_takes_its_table_or_needs_no_labels(tmp_path, caplog):
     ]:
         assert labels_of(read(tmp_path / folder, **settings)) == [1, 0]
         assert ii.Pipeline(config_for(tmp_path / folder, **settings)).class_names == ["cat", "dog"]
-    assert "left out c.jpg, because it has no label in labels.csv" in caplog.text
+    assert "left out c.jpg because it has no label in labels.csv" in caplog.text
 
 
 def test_kaggles_imagenet(tmp_path):
@@ -342,7 +342,7 @@ def test_shards_of_two_class_maps_are_never_merged(tmp_path):
     shutil.copy(tmp_path / "b/train-00000-of-00001", tmp_path / "a/train-more")
     with pytest.raises(ii.ConfigError, match="'cat' is 1 in one, and 'dog' is 1 in the other"):
         read(tmp_path / "a", file_pattern="train-*")
-    assert read(tmp_path / "a", label_key="image/class/label")
+    assert read(tmp_path / "a", file_pattern="train-*", label_key="image/class/label")
 
 
 @pytest.mark.parametrize("format", ["zip", "gztar"])

@@ -1,5 +1,6 @@
 """Label tables as data sets publish them."""
 
+import functools
 import json
 import random
 
@@ -260,12 +261,11 @@ def test_two_lists_divide_one_folder(flat, table, caplog, capsys):
     assert stored(f"{flat}2", "validation") == {"shot_4.jpg": 1, "shot_5.jpg": 2}
     assert in_place(flat, "validation", **lists)[0] == {"shot_4.jpg": "finch", "shot_5.jpg": "wren"}
     assert len(in_place(flat, **lists)[0]) == len(stored(f"{flat}2")) == 4
-    assert "left out 9 images" in caplog.text
+    assert "left out 9 files" in caplog.text
     table("".join(rows[3:]), "val.txt")
-    caplog.clear()
-    sharded(flat, validation_directory=flat, **lists)
-    in_place(flat, "validation", **lists)
-    assert caplog.text.count("1 images are in both training and validation") == 2
+    for read in (functools.partial(sharded, validation_directory=flat), in_place):
+        with pytest.raises(ii.ConfigError, match=r"shot_3\.jpg is in both train and validation"):
+            read(flat, **lists)
 
 
 def test_a_name_that_every_class_has_is_found_without_visiting_them_all(monkeypatch):

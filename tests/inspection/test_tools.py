@@ -3,6 +3,7 @@ import json
 import numpy as np
 from PIL import Image
 
+from inception_input.discovery.holding_out import held_out
 from tests.support import (
     class_folders,
     command,
@@ -22,13 +23,18 @@ def test_check_shards_describes_sound_data_and_misses_no_shard(tmp_path):
         "--train_shards=2",
     ]
     execute(command("make_shards", *flags, f"--output_directory={tmp_path}"))
+    dogs = held_out([f"dog{n}.jpg" for n in range(5)], 0.2).sum()
     check = command("check_shards", f"--data_dir={tmp_path}")
     report = json.loads(execute([*check, "--json"]))
-    assert (report["ok"], report["subsets"]["validation"]["records"]) == (True, 3)
-    assert report["subsets"]["train"]["classes"][1] == {"label": 2, "name": "dog", "records": 4}
+    assert (report["ok"], report["subsets"]["validation"]["records"]) == (True, 2)
+    assert report["subsets"]["train"]["classes"][1] == {
+        "label": 2,
+        "name": "dog",
+        "records": 5 - dogs,
+    }
     assert report["subsets"]["train"]["width"] == {"min": 48, "median": 48, "max": 48}
     (tmp_path / "train-00001-of-00002").unlink()
-    assert "train-00001-of-00002: the manifest lists this shard" in execute(check, 1)
+    assert "train-00001-of-00002: this shard is missing" in execute(check, 1)
 
 
 def test_check_shards_names_every_damaged_record_and_poor_mixing(tmp_path):
@@ -38,7 +44,7 @@ def test_check_shards_names_every_damaged_record_and_poor_mixing(tmp_path):
     offsets = write_shard(tmp_path / "mine.tfrecord", payloads)
     flip_byte(tmp_path / "mine.tfrecord", offsets[9] + 30)
     check = command("check_shards", f"--data_dir={tmp_path}", "--num_classes=4")
-    report = json.loads(execute([*check, "--json"], 1))["subsets"]["all"]
+    report = json.loads(execute([*check, "--json"], 1))["subsets"]["train"]
     assert [(entry["record"], entry["offset"]) for entry in report["damage"]] == [
         (n, offsets[n]) for n in (3, 5, 7, 9)
     ]

@@ -44,7 +44,7 @@ def as_released(state):
 def test_a_resume_is_exact_with_a_partial_table_and_a_cut_shard(made, shuffle):
     shutil.copy(made / "train-00002-of-00003", made / "train-extra")
     os.truncate(cut := made / "train-00000-of-00003", cut.stat().st_size // 2)
-    settings = {"shuffle": shuffle, "max_bad_records": 12, "num_epochs": 2}
+    settings = {"shuffle": shuffle, "max_bad_records": 12, "num_epochs": 2, "file_pattern": "t*"}
     whole = run(made, **settings)
     for step, batch in enumerate(whole):
         assert_same_batches(run(made, state=batch.state, **settings), whole[step + 1 :])

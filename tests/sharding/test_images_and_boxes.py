@@ -60,7 +60,7 @@ def test_folders_tell_images_of_the_same_name_apart(shard, tmp_path):
         shard(**folders, bounding_box_file=tmp_path / "b.csv")
 
 
-def test_bad_boxes_are_repaired_or_dropped_and_counted(shard, tmp_path, caplog):
+def test_bad_boxes_are_repaired_or_dropped_and_counted(shard, tmp_path):
     root = folder_with(tmp_path, {"a.jpg": encode(photo(20, 20))})
     rows = ["0.5,0.2,0.1,0.8", "-0.1,0,1.2,1", "0.3,0.3,0.3,0.9", "1.1,0,1.2,1", "nan,0,1,1"]
     (tmp_path / "b.csv").write_text("".join(f"a.jpg,{row}\n" for row in rows))
@@ -74,8 +74,8 @@ def test_bad_boxes_are_repaired_or_dropped_and_counted(shard, tmp_path, caplog):
     ):
         assert line in str(summary)
     (tmp_path / "b.csv").write_text("z.jpg,0,0,1,1\n")
-    shard(train_directory=root, bounding_box_file=tmp_path / "b.csv")
-    assert "matches no image" in caplog.text
+    with pytest.raises(ii.ConfigError, match="matches no image"):
+        shard(train_directory=root, bounding_box_file=tmp_path / "b.csv")
 
 
 @pytest.mark.parametrize(

@@ -163,7 +163,7 @@ def test_indexes_are_added_to_existing_shards_and_all_else_is_kept(tf, tmp_path)
     assert_same_batches(run(tmp_path / "new"), run(tmp_path / "old"))
     flip_byte(tmp_path / "plain" / "train-a", 99)
     for output, expected in [
-        ("plain", "a new --output_directory"),
+        ("plain", "another --output_directory"),
         ("other", "record 0.*checksum"),
     ]:
         with pytest.raises(ii.InputError, match=expected):

@@ -104,7 +104,7 @@ def test_a_new_name_is_synced_before_anything_is_removed(photos, tmp_path, monke
     assert "".join(events) == "RS"
     make(photos, tmp_path / "out", train_shards=2, overwrite=True)
     order = "".join(events)
-    assert order.count("U") == 7  # Four shards, the manifest, the table and the log.
+    assert order.count("U") == 8  # Four shards, the manifest, the table, the log and the lock.
     assert order.count("R") == order.count("RS") > 5
     assert "UR" not in order
 

@@ -28,7 +28,7 @@ def test_a_validation_folder_with_fewer_classes_gets_trainings_labels(tmp_path):
     pipeline = ii.Pipeline(config_for(tmp_path / "out"), training=False)
     (batch,) = pipeline
     assert [pipeline.class_names[label] for label in batch.labels] == ["bee", "cat", "cat", "bee"]
-    with pytest.raises(ii.ConfigError, match="training lacks: dog"):
+    with pytest.raises(ii.ConfigError, match="training subset lacks: dog"):
         shard(["bee", "dog"] * 2, "other")
 
 
@@ -50,9 +50,8 @@ def test_a_state_is_refused_once_a_folders_labels_have_changed(tmp_path):
         run(tmp_path, class_order="numeric", state=state)
 
 
-def test_index_shards_names_the_flags_that_it_ignores(tmp_path, caplog):
+def test_index_shards_refuses_the_flags_that_it_would_ignore(tmp_path):
     write_shards(tmp_path / "old", [3])
-    make_shards(
-        ShardOptions(index_shards=tmp_path / "old", output_directory=tmp_path / "new", max_side=8)
-    )
-    assert "--max_side" in caplog.text
+    flags = {"index_shards": tmp_path / "old", "output_directory": tmp_path / "new"}
+    with pytest.raises(ii.ConfigError, match="cannot follow --max_side"):
+        make_shards(ShardOptions(**flags, max_side=8))
