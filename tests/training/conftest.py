@@ -14,11 +14,11 @@ RUN = [
 
 @pytest.fixture(scope="package")
 def shards(tmp_path_factory):
-    """Three classes: 71 images for training, and 19 for validation."""
+    """Three classes: 70 images for training, and 20 for validation."""
     folder = tmp_path_factory.mktemp("training")
     options = {
         "train_directory": class_folders(folder / "photos", 30),
-        "validation_fraction": 0.21,
+        "validation_fraction": 0.18,
         "train_shards": 3,
     }
     return make_shards(ShardOptions(output_directory=folder / "shards", **options)).folder

@@ -20,7 +20,7 @@ def metrics(folder):
 
 def test_a_run_learns_and_says_only_what_matters(finished):
     lines = finished[1].splitlines()
-    assert lines[0].startswith("71 training examples")
+    assert lines[0].startswith("70 training examples")
     assert "CPU" in lines[1]
     assert all(line.startswith(("step ", "Saved ", "Finished ")) for line in lines[2:-1])
     assert "was the bottleneck" in lines[-1]
@@ -28,7 +28,7 @@ def test_a_run_learns_and_says_only_what_matters(finished):
         "version": 1,
         "kind": "evaluation",
         "step": 150,
-        "examples": 19,
+        "examples": 20,
         "top1": 1,
         "top5": 1,
     }
@@ -129,8 +129,8 @@ def test_evaluate_once_and_watching(finished, tmp_path):
         csv.DictReader((finished[0] / "eval/accuracy_by_class.csv").read_text().splitlines())
     )
     assert [row["class"] for row in rows] == ["cat", "dog", "eel"]
-    assert sum(int(row["examples"]) for row in rows) == 19
-    assert sum(int(row["correct"]) for row in rows) / 19 == metrics(finished[0])[-1]["top1"]
+    assert sum(int(row["examples"]) for row in rows) == 20
+    assert sum(int(row["correct"]) for row in rows) / 20 == metrics(finished[0])[-1]["top1"]
     assert Image.open(finished[0] / "eval/confusion_matrix.png").height > 100
     watch = command(
         "evaluate",
@@ -173,7 +173,7 @@ def test_two_logical_devices_fine_tune_a_checkpoint(flags, finished, tmp_path):
     assert "2 logical devices" in text
     assert "a new head for 7 classes" in text
     assert "num_classes is 7, but the data's classes need 4 outputs" in text
-    assert (metrics(tmp_path)[-1]["step"], metrics(tmp_path)[-1]["examples"]) == (9, 19)
+    assert (metrics(tmp_path)[-1]["step"], metrics(tmp_path)[-1]["examples"]) == (9, 20)
 
 
 @pytest.mark.slow

@@ -61,12 +61,12 @@ def test_two_hosts_agree_resume_and_count_each_example_once(flags, tmp_path):
         text = two_hosts(
             [*train, f"--train_dir={tmp_path}/parts", f"--max_steps={steps}"], tmp_path
         )
-    assert text.count("Resuming from step 12") == text.count("on 19 examples") == 2
+    assert text.count("Resuming from step 12") == text.count("on 20 examples") == 2
     np.testing.assert_equal(dict(np.load(tmp_path / "host1.npz")), first)
     text = two_hosts(
         command("evaluate", f"--checkpoint_dir={tmp_path}/parts", "--run_once"), tmp_path
     )
-    assert text.count('"examples": 19') == 2
+    assert text.count('"examples": 20') == 2
 
 
 # The last replica alone has rows that count, so only its gradients overflow. Then its images do.

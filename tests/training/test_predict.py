@@ -70,7 +70,7 @@ def test_the_exported_model_serves_without_checkpoints_and_a_subset_can_be_chose
         for f in (tmp_path, finished[0])
     ]
     assert texts[0] == texts[1]
-    assert len(texts[0].splitlines()) == 19
+    assert len(texts[0].splitlines()) == 20
 
 
 @pytest.mark.parametrize("kind", WRITERS)
@@ -102,7 +102,7 @@ def test_damage_is_named_and_the_search_goes_on(tmp_path):
     (tmp_path / "empty").mkdir()
     images, errors = found_in(tmp_path / "empty", tmp_path / "set")
     assert list(images) == [f"photo{n}" for n in range(1, 5)]
-    for error, part in zip(errors, ["empty: there are no", "cut.parquet", "record 0"], strict=True):
+    for error, part in zip(errors, ["empty: there is no", "cut.parquet", "record 0"], strict=True):
         assert part in error
 
 
