@@ -111,7 +111,8 @@ def _clean(record: logging.LogRecord) -> bool:
     return True
 
 
-log = logging.getLogger("inception_input")  # The only logger, since a child would skip the filter.
+# The only logger, since a child would skip the filter.
+log = logging.getLogger("inception_input")  # noqa: TID251
 log.addFilter(_clean)
 _warned_of: set[str] = set()
 _warned_by_owner: "weakref.WeakKeyDictionary[object, set[str]]" = weakref.WeakKeyDictionary()

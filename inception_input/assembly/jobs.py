@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import itertools
-import logging
 import os
 from collections.abc import Iterator
 
@@ -30,7 +29,6 @@ from inception_input.schema import Implied
 from inception_input.storage.backends import is_local
 from inception_input.transforms.recipe import Recipe
 
-_log = logging.getLogger(__name__)
 _REMOTE_READERS = 16
 
 

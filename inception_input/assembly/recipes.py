@@ -1,19 +1,17 @@
 """From the image settings to a recipe."""
 
 import dataclasses
-import logging
 from collections.abc import Iterable
 
 from inception_input._native import BadImage, Misfit
 from inception_input.config import Config
-from inception_input.errors import ConfigError, DataError
+from inception_input.errors import ConfigError, DataError, log
 from inception_input.images.levels import Levels
 from inception_input.transforms import inception
 from inception_input.transforms.compiling import compile_transform
 from inception_input.transforms.mixing import Mixer
 from inception_input.transforms.recipe import Boxes, Recipe, View, first_crop
 
-_log = logging.getLogger(__name__)
 _TRIAL_CROPS, _TRIAL_SIZE = 100, (375, 500)
 _TRIAL_IMAGES = 8
 
@@ -129,7 +127,7 @@ def _warn_of_whole_images(recipe: Recipe, config: Config) -> None:
     """Inception's sampler takes the whole image when it finds no crop that the settings allow."""
     crops = [first_crop(recipe.draw((0, 0, n), *_TRIAL_SIZE)) for n in range(_TRIAL_CROPS)]
     if (share := crops.count((0, 0, *_TRIAL_SIZE)) / _TRIAL_CROPS) > 0.1:
-        _log.warning(
+        log.warning(
             "about %.0f%% of images without boxes will not be cropped at all, because few crops or "
             "none fit area_range %s, aspect_ratio_range %s and min_object_covered %s together. "
             "Lower min_object_covered to the smallest area, or widen the ranges.",

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import logging
 import random
 from collections.abc import Iterator, Sequence
 
@@ -14,7 +13,7 @@ from inception_input.config import Config
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord
 from inception_input.discovery.source import Dataset
-from inception_input.errors import ConfigError, DataError
+from inception_input.errors import ConfigError, DataError, log
 from inception_input.images.decoding import decode_rgb, decode_upright
 from inception_input.transforms.recipe import Boxes
 
@@ -75,7 +74,7 @@ def _tiles(config: Config, dataset: Dataset, training: bool, count: int) -> Iter
                 (config.seed, 0, record.id), example.image, example.boxes
             )
         except (BadRecord, BadImage) as error:
-            logging.getLogger(__name__).warning("passed over %s: %s", where, error)
+            log.warning("passed over %s: %s", where, error)
             continue
         except Misfit as error:
             raise ConfigError(f"{where}: {error}.") from None

@@ -1,7 +1,6 @@
 """Image files for Keras's `fit`, without shards."""
 
 import itertools
-import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +17,7 @@ from inception_input.config.fronts import Front
 from inception_input.discovery.holding_out import held_out, require_both_sides
 from inception_input.discovery.names import canonical, is_synset
 from inception_input.engine.batch import Column, RecyclingAllocator
-from inception_input.errors import ConfigError, DataError, some_of
+from inception_input.errors import ConfigError, DataError, log, some_of
 from inception_input.queues.producers import epoch_order
 from inception_input.sources.arrays import check_labels, to_one_hot
 from inception_input.sources.image_files import (
@@ -33,8 +32,6 @@ from inception_input.sources.image_files import (
 from inception_input.sources.label_maps import LabelMap, crop_like
 from inception_input.sources.map_pairing import pair_label_maps, without_label_maps
 from inception_input.transforms.recipe import Operations, Recipe
-
-_log = logging.getLogger(__name__)
 
 _FRONT = Front(
     "ImageSequence",
@@ -253,7 +250,7 @@ class ImageSequence(keras.utils.PyDataset):
         maps = pair_label_maps(self._paths, files, are_lists, self._config.max_image_pixels)
         doubtful = [each.path.name for each in maps if each.own_orientation is None]
         if doubtful and warn_of_doubt:
-            _log.warning(
+            log.warning(
                 "EXIF turns or mirrors the photos of these label maps, which are taken to have "
                 "been drawn on the upright photos: %s. If so, give label_maps_upright=True. If "
                 "they lie on the pixels as those are stored, give label_maps_upright=False.",
@@ -304,7 +301,7 @@ class ImageSequence(keras.utils.PyDataset):
     def _warn_once(self, message: str) -> None:
         if not self._has_warned:
             self._has_warned = True
-            _log.warning("%s", message)
+            log.warning("%s", message)
 
 
 def _batch_edges(count: int, batch_size: int) -> list[int]:

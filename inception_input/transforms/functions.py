@@ -1,7 +1,6 @@
 """Steps that run Python: a user's function, and what could not be translated."""
 
 import functools
-import logging
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from inception_input.errors import brief
+from inception_input.errors import brief, log
 from inception_input.transforms import arguments as check
 from inception_input.transforms.recipe import DTYPES, Node, Size
 from inception_input.transforms.step import Register, Step, argument, step
@@ -186,4 +185,4 @@ class PythonEnding:
 
 @functools.cache
 def _warn_once(message: str) -> None:
-    logging.getLogger(__name__).warning("%s", message)
+    log.warning("%s", message)

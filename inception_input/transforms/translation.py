@@ -1,11 +1,10 @@
 """Turns whatever is given as a transform into a list of our steps."""
 
 import dataclasses
-import logging
 from collections.abc import Iterator
 from typing import Any
 
-from inception_input.errors import ConfigError, brief
+from inception_input.errors import ConfigError, brief, log
 from inception_input.transforms import from_timm, from_torchvision
 from inception_input.transforms.compiling import compile_transform
 from inception_input.transforms.composition import MOST_NESTING, MOST_STEPS, Compose, Views, walk
@@ -43,7 +42,7 @@ def translate(transform: Any) -> Compose:
     )
     compile_transform(translated)
     for problem in translator.problems:
-        logging.getLogger(__name__).warning(
+        log.warning(
             "%s. It and the steps after it run in Python, so their speed and their repeatability "
             "are their own.",
             problem,

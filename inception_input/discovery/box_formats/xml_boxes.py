@@ -1,6 +1,5 @@
 """PASCAL VOC's XML, which has one image a file, and CVAT's, which has them all in one."""
 
-import logging
 import math
 import re
 from collections import Counter
@@ -15,7 +14,7 @@ from inception_input.discovery.box_formats.annotation import (
     unknown_format,
 )
 from inception_input.discovery.box_formats.numbers import number_or_nan, read_size, refuse_thousands
-from inception_input.errors import ConfigError, some_of
+from inception_input.errors import ConfigError, log, some_of
 
 _CVAT_EDGES = ("xtl", "ytl", "xbr", "ybr")
 _OTHER_CVAT_SHAPES = ("polygon", "polyline", "points", "ellipse", "cuboid", "mask", "skeleton")
@@ -74,7 +73,7 @@ def _read_cvat(root: Any, where: str) -> list[Annotation]:
         shape for shape in _OTHER_CVAT_SHAPES for _ in root.iterfind(f"{{*}}image/{{*}}{shape}")
     )
     if others:
-        logging.getLogger(__name__).warning(
+        log.warning(
             "%s: only boxes are read, so these shapes are left out: %s. A COCO export has a box "
             "around each polygon.",
             where,
