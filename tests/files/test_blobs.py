@@ -70,12 +70,19 @@ def test_rival_processes_fill_the_budget_exactly(tmp_path):
     assert len(list(tmp_path.glob("*/*"))) == 150
 
 
-@pytest.mark.parametrize("ledger", [b"", bytes(24), b"\xff" * 24])
+@pytest.mark.parametrize("ledger", [b"", bytes(32), b"\xff" * 32])
 def test_a_damaged_ledger_is_counted_anew(tmp_path, ledger):
     cache = BlobCache(tmp_path, room_for(3))
     fill(cache, "ab")
     (tmp_path / "ledger").write_bytes(ledger)
     assert fill(cache, "cd") == ["c"]
+
+
+def test_a_blob_that_was_cut_short_gives_back_all_its_room(tmp_path):
+    cache = BlobCache(tmp_path, room_for(3))
+    cache.add("long", 3 * BLOCK, [bytes(3 * BLOCK)]).write_bytes(b"")
+    cache.discard("long")
+    assert fill(cache, "abcd") == ["a", "b", "c"]
 
 
 def test_what_the_user_deletes_is_free_again_and_other_files_stay(tmp_path):

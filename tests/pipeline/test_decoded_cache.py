@@ -15,7 +15,9 @@ from tests.support import (
     config_for,
     encode,
     example,
+    execute,
     flip_byte,
+    isolated,
     photo,
     python,
     run,
@@ -149,6 +151,23 @@ def test_a_folder_that_cannot_be_written_gives_a_warning_and_the_same_batches(da
     broken = PLENTY | {"decoded_cache_dir": str(data / "train-0" / "cache")}
     assert hit_rate_of_unchanged_run(data, broken, num_epochs=2) == 0
     assert caplog.text.count("cannot add to the cache") == 1
+
+
+@pytest.mark.slow
+@pytest.mark.libjpeg
+def test_a_full_or_read_only_disk_serves_what_it_has(data, on_disk):
+    code = f"""
+from tests.pipeline.test_decoded_cache import *
+folder, data = "{on_disk["decoded_cache_dir"]}", Path("{data}")
+execute(["mkdir", folder])
+execute(["mount", "-t", "tmpfs", "-o", "size=100k", "tmpfs", folder])
+first, second = (hit_rate_of_unchanged_run(data, {on_disk}) for _ in range(2))
+execute(["mount", "-o", "remount,ro", folder])
+assert first == 0 < second <= hit_rate_of_unchanged_run(data, {on_disk}) < 1
+"""
+    said = execute(isolated([sys.executable, "-c", "from pathlib import Path" + code]))
+    assert "No space left" in said
+    assert "Read-only" in said
 
 
 @pytest.mark.slow

@@ -65,7 +65,11 @@ class BlobFolder::Ledger {
 
   explicit operator bool() const { return is_sound_; }
   const OpenFile& file() const { return file_; }
-  uint64_t used() const { return used_; }
+
+  bool has_room(uint64_t wanted, uint64_t budget) {
+    if (used_ + wanted > budget && is_rough_) count();
+    return used_ + wanted <= budget;
+  }
 
   // Calls `step`, which adds so much to whole/. A death in between leaves no valid ledger.
   template <typename Step>
@@ -73,7 +77,8 @@ class BlobFolder::Ledger {
     if (!write({})) return false;
     const bool is_done = step();
     const int error = errno;
-    if (is_done) used_ += added;
+    if (is_done) used_ = std::max<int64_t>(0, used_ + added);
+    is_rough_ |= added < 0;
     write(entry());
     errno = error;
     return is_done;
@@ -83,14 +88,14 @@ class BlobFolder::Ledger {
   // The folder's time shows whether anyone else has added or removed a file.
   struct Entry {
     uint64_t used = 0, inverse = 0;
-    int64_t modified = 0;
+    int64_t modified = 0, is_rough = 0;
     bool operator==(const Entry&) const = default;
   };
 
   Entry entry() const {
     std::error_code error;
     const auto time = std::filesystem::last_write_time(folder_ + "/whole", error);
-    return {used_, ~used_, static_cast<int64_t>(time.time_since_epoch().count())};
+    return {used_, ~used_, static_cast<int64_t>(time.time_since_epoch().count()), is_rough_};
   }
 
   OpenFile open_ledger() const {
@@ -121,6 +126,7 @@ class BlobFolder::Ledger {
     Entry stored;
     if (pread(file_.get(), &stored, sizeof stored, 0) != sizeof stored) return false;
     used_ = stored.used;
+    is_rough_ = stored.is_rough;
     return stored == entry();
   }
 
@@ -132,24 +138,27 @@ class BlobFolder::Ledger {
     if (!write({})) return false;  // A count that cannot be kept would be repeated for each blob.
     mkdir((folder_ + "/whole").c_str(), 0700);
     const auto total = measure(folder_ + "/whole", [](int, const char*) { return true; });
-    used_ = kBlock + total.value_or(0);
-    return total && write(entry());
+    if (!total) return false;
+    used_ = kBlock + *total;
+    is_rough_ = false;
+    return write(entry());
   }
 
   const std::string& folder_;
   const OpenFile file_;
   uint64_t used_ = 0;
+  bool is_rough_ = false;  // A discarded blob may have had another size when it was counted.
   bool is_sound_ = false;
 };
 
 BlobFolder::Reserved BlobFolder::reserve(const std::string& name, uint64_t size) {
   const auto fail = [](int refusal) { return Reserved{OpenFile(), refusal ? refusal : EIO}; };
-  const Ledger ledger(*this);
+  Ledger ledger(*this);
   if (!ledger) return fail(errno);
   if (!access(path_of(name).c_str(), F_OK)) return fail(EEXIST);
   const auto reserved = measure(folder_ + "/partial", stays_if_being_written);
   if (!reserved) return fail(errno);
-  if (ledger.used() + *reserved + room_for(size) > budget_) return fail(kOverBudget);
+  if (!ledger.has_room(*reserved + room_for(size), budget_)) return fail(kOverBudget);
   if (!disk_can_spare(ledger.file(), *reserved + size)) return fail(ENOSPC);
   const std::string path = folder_ + "/partial/" + name;
   OpenFile file(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | kFlags, 0600));
