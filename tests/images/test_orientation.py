@@ -49,6 +49,22 @@ def test_any_crop_is_that_of_the_upright_photo(orientation, options):
         assert_array_equal(out, np.asarray(upright(data))[y : y + height, x : x + width])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_real_photos_give_the_bytes_of_pillow_and_torchvision(real_data, orientation):
+    from torchvision import transforms as T
+
+    finish = [T.ToTensor(), T.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))]
+    steps = T.Compose([T.Resize(256), T.CenterCrop(224), *finish])
+    config = ii.load_config(transform=steps, exif="apply", data_format="channels_first")
+    recipe = dataclasses.replace(make_recipe(config, True), apply_exif=True)
+    out = np.empty((3, 224, 224), np.float32)
+    for path in sorted(real_data.glob("imagenet-sample/*.JPEG"))[orientation::8]:
+        data = tagged(np.asarray(Image.open(path).convert("RGB")), orientation, quality=90)
+        recipe.render((0, 0, 0), data, out)
+        assert_array_equal(out, steps(upright(data)))
+
+
 @pytest.mark.parametrize("orientation", [2, 5, 6, 7])
 def test_scaled_decoding_turns_too(orientation):
     data = tagged(photo(403, 610, noise=0), orientation)
