@@ -40,6 +40,8 @@ BENCHMARKS = {
     "kernel": kernel.run,
     "large": kernel.run_large_photos,
     "formats": formats.run,
+    "cache": formats.run_cache,
+    "orientations": formats.run_orientations,
     "threads": threads.run,
     "cores": threads.run_scaling,
     "scale": scale.run,
