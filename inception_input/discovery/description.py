@@ -95,7 +95,7 @@ def describe(
         _describe_subset(survey, subset, found)
     read = {name for names in found.subsets.values() for name in names}
     found.side_files = sorted(site.account.side_files - read)
-    found.left_out = find_left_out(site, read, refused=bool(found.refusals))
+    found.left_out = find_left_out(site, read, refused=site.training in found.refusals)
     found._lines += [f"Note: {note}" for note in site.account.notes]
     return found
 
@@ -114,6 +114,8 @@ def _describe_subset(survey: Survey, subset: str, found: Description) -> None:
     try:
         source = survey.open(subset)
         names = survey.names(subset)
+        for number in [n for n, file in enumerate(source.shards.files) if not file.size]:
+            next(source.shards.records(number), None)  # An empty shard is refused as it is read.
         details = list(_details(config, source)) if is_training or len(found.subsets) < 3 else []
     except InputError as error:
         if is_training or not isinstance(error, NoShardsError):
@@ -127,7 +129,9 @@ def _describe_subset(survey: Survey, subset: str, found: Description) -> None:
             return
     taken = {name for each in found.subsets.values() for name in each}
     found.subsets[subset] = [name for name in names if name not in taken]
-    size = f"{len(names):,} {'images' if source.kind == FOLDER else 'shards'}"
+    size = (
+        f"{len(names):,} {'image' if source.kind == FOLDER else 'shard'}{'s' * (len(names) != 1)}"
+    )
     share = ", divided by validation_fraction" * source.is_split
     if len(found.subsets) <= _MOST_SUBSETS:
         found._lines += [f"{subset}: {size}{share}: {some_of(names, 2)}", *details]
@@ -135,7 +139,7 @@ def _describe_subset(survey: Survey, subset: str, found: Description) -> None:
 
 def _details(config: Config, source: Source) -> Iterator[str]:
     if source.classes:
-        named = (f"{label - config.label_offset} {c.name}" for label, c in source.classes.items())
+        named = (f"{c.name} ({label - config.label_offset})" for label, c in source.classes.items())
         yield f"  {len(source.classes):,} classes: {some_of(named, 6)}"
     yield from (f"  {line}" for line in source.report.splitlines())
     yield from ["  photos are turned upright by their EXIF data."] * source.turns_photos

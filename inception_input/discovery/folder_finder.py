@@ -143,7 +143,7 @@ class FolderFinder:
             )
         cure = "set validation_fraction to hold out some images" if subset == VALIDATION else ""
         raise NoShardsError(
-            f"{root} has no folder for the subset {subset!r}, but only the subsets "
+            f"{root} has no folder or list for the subset {subset!r}, but only the subsets "
             f"{some_of(dict.fromkeys(there))}. Add one, or {cure or 'check subset'}."
         )
 
@@ -224,6 +224,9 @@ class FolderFinder:
 
     def _divide_part(self, key: str) -> _Division:
         site, part, lost = self._site, self._parts[key], list[str]()
+        if not site.patterns(part.subset):
+            others = (f"{p.folder}/" for p in self._parts.values() if p.is_named and p is not part)
+            site.require_listed(part.folder, tuple(others))
         folders = find_class_folders(site, part)
         part = self._select(part)
         if not part.images:

@@ -16,7 +16,7 @@ from inception_input.discovery.names import (
 )
 from inception_input.discovery.site import Site
 from inception_input.discovery.splits import is_plain_split, name_subsets, split_of
-from inception_input.discovery.tree import split
+from inception_input.discovery.tree import LINKED, split
 from inception_input.errors import ConfigError, some_of
 
 _PART_OF_A_DOWNLOAD = re.compile(
@@ -125,7 +125,8 @@ def find_class_folders(site: Site, part: Part) -> ClassFolders:
             deeper[name][inner] += count_images([files])
     loose = direct.pop("", 0)
     filled = direct.keys() | deeper.keys()
-    if not filled or filled == {"images"} or (len(filled) == 1 and loose > direct.total()):
+    is_only_a_box = all(name == "images" or is_plain_split(name) for name in filled)
+    if len(filled) < 2 and (is_only_a_box or loose > direct.total()):
         return ClassFolders(wrapper, [])
     others = {name[len(top) :].lstrip("/") for name in part.others if name.startswith(top)}
     used = {name.partition("/")[0] for name in others if not has_foreign_image_suffix(name)}
@@ -134,6 +135,8 @@ def find_class_folders(site: Site, part: Part) -> ClassFolders:
         for name in split(site.tree.listing(top).folders)
         if name in filled or _keeps_its_label(site, posixpath.join(top, name), name in used)
     ]
+    linked = (name for name, why in site.tree.passed_over.items() if why == LINKED)
+    site.account.leave_out((name for name in linked if posixpath.dirname(name) == top), LINKED)
     doubt = _doubt(site, top, direct, deeper, others)
     return ClassFolders(wrapper, list(map(canonical, names)), "" if site.is_old else doubt)
 
@@ -149,20 +152,31 @@ def _doubt(
     site: Site, top: str, direct: Counter[str], deeper: dict[str, Counter[str]], others: set[str]
 ) -> str:
     def is_part(name: str) -> bool:
-        """img2dataset leaves a summary beside each folder that it fills."""
+        """img2dataset leaves a summary beside each folder, whose number its keys start with."""
         is_tar = f"{name}.tar" in site.tree.opened and name[-3:].isdecimal() and not is_synset(name)
+        first = site.tree.listing(posixpath.join(top, name)).files[:20]
+        if len(name) == 5 and name.isdecimal() and re.match(rf"{name}\d{{4,}}\.", first):
+            return True
         return is_tar or f"{name}_stats.json" in others or bool(_PART_OF_A_DOWNLOAD.fullmatch(name))
 
     names = sorted(direct.keys() | deeper.keys())
     if 2 * len(parts := list(filter(is_part, names))) > len(names):
         return f"the folders {some_of(parts, 3)} are named as the parts of a download are"
+    if "images" in names:
+        return f"a folder named images lies among {some_of(n for n in names if n != 'images')}"
+    if inner := [
+        f"{name}/{each}" for name in deeper for each in deeper[name] if is_plain_split(each)
+    ]:
+        return (
+            f"the folders {some_of(inner, 3)} are named for subsets, which belong above the classes"
+        )
     nested = [name for name in deeper if name not in direct]
     divided = [name for name in nested if len(deeper[name]) > 1]
     if divided or sum(deeper[name].total() for name in nested) > direct.total():
         name = (divided or nested)[0]
-        inner = some_of((f"{name}/{each}" for each in deeper[name]), 3)
+        lower = some_of((f"{name}/{each}" for each in deeper[name]), 3)
         return (
-            f"the classes may lie a level deeper, as {inner} do; if all lie there, try the folder "
+            f"the classes may lie a level deeper, as {lower} do; if all lie there, try the folder "
             f"{site.tree.path(posixpath.join(top, name))}"
         )
     if missing := list(filter(is_missing, names)):

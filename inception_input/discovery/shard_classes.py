@@ -34,7 +34,7 @@ def with_classes(site: Site, source: Source, trained: Callable[[], Trained | Non
         firsts = (label.values[0][: LONGEST_LABEL + 1].decode(errors="replace") for label in labels)
         texts = set(firsts)
         clean_labels(where, texts, texts)
-    keys = " or ".join(map(repr, source.parser.label_keys))
+    keys = " or else ".join(map(repr, source.parser.label_keys))
     source = dataclasses.replace(source, report=f"labels from the feature {keys}.")
     if path := site.locate(config.labels_file):
         site.account.use([path])

@@ -38,7 +38,16 @@ class ShardSet(NamedTuple):
         if len(self.names) == 1:
             return escape(self.names[0])
         ending = "*" * any(map(_COMPRESSION.search, self.names))
-        return escape(self.shape).replace(_OWN, "[0-9]*").replace(_ANY, "*") + ending
+        numbers = sorted(self.numbers, key=int)
+        is_run = bool(numbers) and int(numbers[-1]) - int(numbers[0]) + 1 == len(set(numbers))
+        own = f"{{{numbers[0]}..{numbers[-1]}}}" if is_run and not self.total else "[0-9]*"
+        return escape(self.shape).replace(_OWN, own).replace(_ANY, "*") + ending
+
+    @property
+    def _is_padded_count(self) -> bool:
+        """Round numbers are rather the offsets of the shards' first records."""
+        is_padded = any(number.startswith("00") for number in self.numbers)
+        return is_padded and any(not number.endswith("0") for number in self.numbers)
 
     def doubles(self) -> list[str]:
         """The shards that are there twice: with two hashes, or both plain and compressed."""
@@ -52,8 +61,8 @@ class ShardSet(NamedTuple):
         if self.total:
             first = int(self.total in present and 0 not in present)
             expected = range(first, first + min(self.total, _MOST_MISSING))
-        elif len(present) == len(self.names) and _is_count(present):
-            expected = range(min(present), max(present))
+        elif len(present) == len(self.names) and (_is_count(present) or self._is_padded_count):
+            expected = range(min(present), max(present))[:_MOST_MISSING]
         else:
             return []
         width = min(map(len, self.numbers))

@@ -18,7 +18,8 @@ from inception_input.discovery.account import Account
 from inception_input.discovery.patterns import BRACES, escape, given_patterns, refuse_command
 from inception_input.discovery.shard_sets import NUMBERED
 from inception_input.discovery.splits import TRAIN, VALIDATION, split_of, subset_key
-from inception_input.discovery.tree import Tree, divide_images, split
+from inception_input.discovery.tree import UNLISTED, Tree, divide_images, split
+from inception_input.errors import DataError
 from inception_input.machine import usable_memory
 from inception_input.storage import backends
 from inception_input.storage.reads import Watcher
@@ -27,6 +28,7 @@ from inception_input.storage.stalls import RetryPolicy
 
 KAGGLE = ("ILSVRC", "Data", "CLS-LOC")  # Where Kaggle's edition of ImageNet has its images.
 OUTPUT = "it is the output"
+_MANY_FOLDERS = 100
 _MOST_BUFFER_BYTES = 4 * 10**9
 
 
@@ -65,6 +67,7 @@ class Site:
         self.unnamed = sharding.unnamed if sharding else TRAIN
         self.kinds: dict[str, str | None] = {}
         self._scans: dict[str, Scan] = {}
+        self._patterns: dict[str, list[str]] = {}
         self.tables_as_lists: set[str] = set()
         self.config, self._only_file = config, ""
         self._enter(refuse_command(config.data_dir or ""))
@@ -97,11 +100,22 @@ class Site:
 
     def patterns(self, subset: str) -> list[str]:
         """Those that the user has given for a subset. One file stands for the training subset."""
-        if self._only_file and not (subset == VALIDATION and self.config.validation_file_pattern):
-            return given_patterns(
-                dataclasses.replace(self.config, file_pattern=(self._only_file,)), subset
+        if subset not in self._patterns:
+            only = {"file_pattern": (self._only_file,)} if self._only_file else dict[str, Any]()
+            self._patterns[subset] = given_patterns(
+                dataclasses.replace(self.config, **only), subset
             )
-        return given_patterns(self.config, subset)
+        return self._patterns[subset]
+
+    def require_listed(self, folder: str, apart: tuple[str, ...] = ()) -> None:
+        """Refuses a folder of images below which something could not be listed, `apart` aside."""
+        for name, reason in self.tree.passed_over.items():
+            is_below = name.startswith(posixpath.join(folder, "")) and not name.startswith(apart)
+            if reason == UNLISTED and is_below:
+                raise DataError(
+                    f"{self.tree.path(name)} may hold images, but {reason}. Mend its permissions, "
+                    "or choose the other folders with file_pattern."
+                )
 
     def locate(self, given: str | None) -> str | None:
         """The path of a table or a list. A relative one may start from the data folder too."""
@@ -117,7 +131,7 @@ class Site:
         self._use_root(path)
         if archives.is_compressed_archive(path):
             self.tree.root = str(archives.repack(Path(path), self.sharding.scratch()))
-        self._only_file, self._scans = "", {}
+        self._only_file, self._scans, self._patterns = "", {}, {}
         self.__dict__.pop("base", None)
         archives.open_tars(self.tree)
 
@@ -148,9 +162,8 @@ class Site:
 
     def _unnamed_images(self, names: list[str], images: dict[str, str]) -> set[str]:
         found = self.classify(names)
-        if (
-            self.is_old
-        ):  # Those releases sharded every file in a class folder, and read none in place.
+        if self.is_old:
+            # Those releases sharded every file in a class folder, and read none of these in place.
             in_classes = (n for n in names if images[posixpath.dirname(n)] and "/" in n)
             return set(in_classes if self.sharding and not self.config.train_labels_file else ())
         named = functools.cache(lambda folder: set(split(images[folder])))
@@ -170,7 +183,11 @@ class Site:
         if self.sharding and self.tree.path(folder) == self.sharding.output:
             return OUTPUT
         # Beside numbered shards there may lie the million images that they were made of.
-        is_beside = not split_of(folder) and self._has_shards(posixpath.dirname(folder))
+        above = folder.split("/")[:-1]
+        is_large = self.tree.listing("/".join(above)).folders.count("/") >= _MANY_FOLDERS
+        is_beside = is_large and any(
+            self._has_shards("/".join(above[:n])) for n in range(len(above))
+        )
         return "it lies beside numbered shards" if is_beside else ""
 
     def _has_shards(self, folder: str) -> bool:

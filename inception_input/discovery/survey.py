@@ -20,7 +20,7 @@ from inception_input.discovery.names import has_foreign_image_suffix
 from inception_input.discovery.opening import estimate_records, first_records, open_shards
 from inception_input.discovery.patterns import match_files
 from inception_input.discovery.shard_finder import ShardFinder, note_strays
-from inception_input.discovery.shard_sets import group_alike
+from inception_input.discovery.shard_sets import NUMBERED, group_alike
 from inception_input.discovery.site import Sharding, Site
 from inception_input.discovery.source import FOLDER, Source, Trained
 from inception_input.discovery.splits import VALIDATION, split_of, subset_key
@@ -219,7 +219,8 @@ class Survey:
             return len(names)
         folders = posixpath.dirname(min(names, key=len)).split("/")
         is_near = all(name in ("", "data", "default") or split_of(name) for name in folders)
-        return count * (0.5 if is_bare else 1.1 if is_near else 0.9)
+        near_weight = 2 if NUMBERED.search(names[0]) else 1.1
+        return count * (0.5 if is_bare else near_weight if is_near else 0.9)
 
     def _are_archives(self, shards: dict[str, list[str]]) -> bool:
         """Whether make_shards takes tars for folders. Those may have captions, but no labels."""
@@ -244,6 +245,7 @@ class Survey:
 
     def _refuse_nothing(self, others: list[str]) -> None:
         root = self.site.tree.root
+        self.site.require_listed("")
         self._refuse_unread(others)
         if foreign := list(filter(has_foreign_image_suffix, others)):
             raise ConfigError(

@@ -22,6 +22,7 @@ from inception_input.storage.small_files import read_loose_file
 from inception_input.storage.stalls import RetryPolicy
 from inception_input.storage.stored_file import StoredFile
 
+UNLISTED = "we have no permission to list it"
 LINKED = "it is a link to a folder that is reached by another way"
 _VERSION = 2  # Of the listing in the cache.
 _DEEPEST_FOLDER = 100
@@ -215,7 +216,7 @@ class Tree:
                         for folder, listing in zip(new, listings, strict=True):
                             bar.update()
                             if listing is None:
-                                self.passed_over[folder] = "it may not be listed"
+                                self.passed_over[folder] = UNLISTED
                             else:
                                 self.listed[folder] = listing
                 found |= (

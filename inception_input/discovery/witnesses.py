@@ -23,6 +23,7 @@ from inception_input.discovery.labels.tables import read_table
 from inception_input.discovery.names import FoundFile, canonical, is_id, may_be_table, stem
 from inception_input.discovery.site import KAGGLE, Site
 from inception_input.discovery.splits import TRAIN, VALIDATION, name_subsets, split_of
+from inception_input.discovery.tree import split
 from inception_input.errors import ConfigError, as_flag, some_of
 from inception_input.files.delimited import column_key
 from inception_input.files.text import decode_text, parse_json
@@ -139,13 +140,11 @@ class Witnesses:
         ):
             return dict.fromkeys(splits, "")  # It labels all that there is, whatever its name.
         rivals, subsets, found = Counter(splits.values()), name_subsets(titles.values()), {}
-        for name, split in splits.items():
-            subset = (
-                subsets[titles[name]] if split not in ("", TRAIN) and rivals[split] > 1 else split
-            )
+        for name, word in splits.items():
+            subset = subsets[titles[name]] if word not in ("", TRAIN) and rivals[word] > 1 else word
             if subset in ("", part.subset):
                 found[name] = "" if part.is_named else subset
-            elif split not in self._parts and site.is_training(part.subset):
+            elif word not in self._parts and site.is_training(part.subset):
                 found[name] = subset
         return found
 
@@ -259,8 +258,9 @@ class Witnesses:
     def _make_index(self, inner: str) -> NameIndex:
         part = self._part
         some = part._replace(images={inner: part.images[inner]}) if inner else part
+        above, own = posixpath.split(part.folder)
         names = {posixpath.basename(each.folder) for each in self._parts.values() if each.is_named}
-        own = posixpath.basename(part.folder)
+        names.update(split(self._site.tree.listing(above).folders) if part.is_named else ())
         return NameIndex(some.files(self._site), {name: name == own for name in names})
 
     def _has_labels(self) -> bool:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import random
 import re
 import shlex
@@ -317,3 +318,23 @@ def test_the_command_shows_a_refusal_and_exits_with_1(tmp_path, capsys):
     assert "set unlabelled" in (said := capsys.readouterr().out)
     assert "\x1b" not in said
     assert command.main([str(tmp_path), "--unlabelled"]) == 0
+
+
+def test_a_stray_shard_does_not_hide_the_class_folders(tmp_path, caplog):
+    write_images(tmp_path, [f"{name}/{n}.jpg" for name in CLASSES for n in range(5)])
+    shard(tmp_path / "train-00000-of-00001")
+    assert len(read(tmp_path)) == 10
+    assert "left out train-00000-of-00001" in caplog.text
+
+
+def test_a_class_folder_that_may_not_be_listed_is_refused(tmp_path, monkeypatch):
+    def scandir(path, original=os.scandir):
+        if str(path).endswith("dog"):
+            raise PermissionError(13, "Permission denied")
+        return original(path)
+
+    write_images(tmp_path, ["cat/1.jpg", "dog/1.jpg", "eel/1.jpg"])
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.raises(ii.DataError, match="dog may hold images"):
+        read(tmp_path)
+    assert len(read(tmp_path, file_pattern="cat/*,eel/*")) == 2

@@ -127,7 +127,8 @@ class _Grid:
                 continue
             words = list(filter(split_of, values))
             is_titled = key in _SPLIT_TITLES
-            if self._split_in_title(column) or len(words) == len(values) or (is_titled and words):
+            is_worded = len(words) == len(values) or len(set(map(split_of, words))) > 1
+            if self._split_in_title(column) or is_worded or (is_titled and words):
                 return self.take_subsets(column)
             if is_titled and len(values) > 1:
                 raise ConfigError(
@@ -203,7 +204,10 @@ class _Grid:
 
     def _split_in_title(self, column: int) -> str | None:
         """The split that a column of truth values, such as is_valid, is about."""
-        title = self._header[column] if self._keys.get(column, "").startswith("is") else ""
+        # Without a column of labels, train could be the class of a one-hot column.
+        has_labels = not LABEL_TITLES.isdisjoint(self._keys.values())
+        key = self._keys.get(column, "")
+        title = self._header[column] if key and (has_labels or key.startswith("is")) else ""
         is_binary = title and all(_truth(value) is not None for value in self._values(column))
         return split_of(title) if is_binary else None
 

@@ -76,7 +76,8 @@ def read_labelling(table: Table, index: NameIndex, rules: TableRules) -> Labelli
     if is_guess and are_all_different(used) and not all(map(is_id, used)):
         raise NoLabels(
             f"{path}: nearly every image has a label of its own, such as {used[0][:60]!r}, with "
-            f"{description}. If these are classes, name their column in label_column."
+            f"{description}. If these are classes, name their column in label_column. Otherwise "
+            "set unlabelled."
         )
     listed = used if rules.is_verbatim else rules.listed.names if rules.listed else ()
     names = clean_labels(path, set(used), set(listed))
