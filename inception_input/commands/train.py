@@ -43,15 +43,18 @@ def main(argv: Sequence[str]) -> int:
     config = inputs.for_keras(load_config(given.pop("config", None), **given))
     setup.require_classes(config)
     config = setup.with_cluster_rank(config)
-    setup.check_model(config)
     folder = setup.local_folder("train_dir", config.train_dir)
     setup.require_whole_urls(config)
     newest = newest_checkpoint(folder)
     resumed = load_checkpoint(newest) if newest else None
     pretrained = None if resumed else _find_pretrained(config)
     config = config_for_state(config, resumed and resumed.input_state(0))
+    setup.check_model(config)
     dataset = open_dataset(config, config.subset)
-    config = _plan_evaluation(_fit_to_data(config, dataset), "eval_every_steps" in given)
+    if not resumed:  # A stored run goes on as it began.
+        _check_class_count(config, dataset)
+    demands_evaluation = "eval_every_steps" in given and not resumed
+    config = _plan_evaluation(_fit_to_data(config, dataset), demands_evaluation)
     with locked(folder) if config.rank == 0 else contextlib.nullcontext():
         if config.rank == 0:
             if newest_checkpoint(folder) != newest:
@@ -78,7 +81,6 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _fit_to_data(config: Config, dataset: Source) -> Config:
-    _check_class_count(config, dataset)
     parser = make_parser(config, dataset)
     num_classes = parser.num_classes
     if not num_classes and dataset.kind != "tfrecord" and not config.unlabelled:

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from inception_input.config import Config
 from inception_input.containers.manifest import ClassName
@@ -28,7 +28,7 @@ class Description:
     """What prediction needs to know beyond the settings and the weights."""
 
     classes: Classes
-    exif: str  # Whether to turn new photos upright, so that they match those of training.
+    exif: Literal["auto", "apply", "ignore"]  # Whether new photos must be turned upright.
 
 
 def name_outputs(config: Config, dataset: Source | None, num_classes: int) -> Classes:

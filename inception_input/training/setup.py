@@ -77,7 +77,7 @@ def check_model(config: Config) -> None:
 def require_whole_urls(config: Config) -> None:
     """Raises ConfigError for a URL that was stored without its secret."""
     for name, value in vars(config).items():
-        if isinstance(value, str) and "://" in value and HIDDEN in value:
+        if "://" in str(value) and HIDDEN in str(value):
             raise ConfigError(
                 f"{name} is {value}, since a run stores no password or signature. Give the whole "
                 f"URL with --{name}."
