@@ -201,7 +201,7 @@ class Renderer:
         decode: Callable[[bytes, int], NDArray[np.uint8]],
         inflate: Callable[[memoryview, int, bool], bytes],
         has_plain_chunks: Callable[[bytes], bool],
-        call: Callable[[int, bytearray, int, int, int], NDArray[Any]],
+        call: Callable[[int, bytearray, int, int, int, bytes], NDArray[Any]],
     ) -> None:
         """`decode(file, max_pixels)` is called for what the kernel does not decode.
 

@@ -14,7 +14,7 @@ from inception_input.assembly import class_names, open_dataset
 from inception_input.config import Config
 from inception_input.discovery.source import Dataset
 from inception_input.engine.batch import RecyclingAllocator
-from inception_input.errors import ConfigError
+from inception_input.errors import ConfigError, warn_once
 from inception_input.order.course import Course
 from inception_input.pytorch import arguments, ranks, sources
 from inception_input.pytorch.items import Collation
@@ -23,6 +23,7 @@ from inception_input.pytorch.passes import Share
 from inception_input.pytorch.samplers import Sampling
 from inception_input.transforms.composition import walk
 from inception_input.transforms.functions import InPython
+from inception_input.transforms.translation import translate_quietly
 
 # What may change between passes. The data and its order stay as they are.
 _CHANGEABLE = ("transform", "image_size", "batch_size", "mixup_alpha", "cutmix_alpha")
@@ -251,7 +252,7 @@ class Setup:
     def _prepare(self) -> Share:
         """It translates the transform anew, since only that shows every change in it."""
         settings, prepared = self._all_settings(), self._opened and self._prepared
-        config = _load_config(settings)
+        config = self._load_config(settings)
         if (opened := self._opened) is None:
             samples = sources.list_samples(self.dataset)
             if isinstance(self.base_dataset, sources.StoredImages):
@@ -280,19 +281,24 @@ class Setup:
         self._prepared = _Prepared(settings, config, share)
         return share
 
-
-def _load_config(settings: dict[str, Any]) -> Config:
-    arguments.check_settings(settings)
-    config = arguments.FRONT.load_config(**settings | {"rank": 0, "world_size": 1})
-    if config.transform is not None and config.eval_transform is not None:
-        raise ConfigError(
-            "a DataLoader applies transform whether or not it shuffles, so eval_transform would "
-            "have no effect. Give each loader its steps as transform."
+    def _load_config(self, settings: dict[str, Any]) -> Config:
+        arguments.check_settings(settings)
+        single: dict[str, Any] = {"rank": 0, "world_size": 1}
+        for name in ("transform", "eval_transform"):
+            if settings.get(name) is not None:
+                single[name], warnings = translate_quietly(settings[name])
+                for warning in warnings:
+                    warn_once(warning, owner=self)
+        config = arguments.FRONT.load_config(**settings | single)
+        if config.transform is not None and config.eval_transform is not None:
+            raise ConfigError(
+                "a DataLoader applies transform whether or not it shuffles, so eval_transform "
+                "would have no effect. Give each loader its steps as transform."
+            )
+        return dataclasses.replace(
+            config,
+            transform=config.eval_transform if config.transform is None else config.transform,
+            batch_size=config.batch_size * settings["world_size"],
+            rank=settings["rank"],
+            world_size=settings["world_size"],
         )
-    return dataclasses.replace(
-        config,
-        transform=config.eval_transform if config.transform is None else config.transform,
-        batch_size=config.batch_size * settings["world_size"],
-        rank=settings["rank"],
-        world_size=settings["world_size"],
-    )

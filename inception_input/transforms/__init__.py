@@ -21,8 +21,9 @@ Args:
     size: A height and a width in pixels, or one number for both. Each is from 1 to 16,384.
     p: A probability from 0 to 1, which is applied to each image separately.
     interpolation: "nearest", "bilinear" or "bicubic", or torchvision's or Pillow's constant for one
-        of them. A resize also takes "lanczos", "box" and "hamming". Where a step allows "random",
-        each image draws bilinear or bicubic.
+        of them. A resize also takes "lanczos", "box" and "hamming", and "bicubic-across-first",
+        which orders its two passes as PyTorch does on a tensor of bytes. Where a step allows
+        "random", each image draws bilinear or bicubic.
     fill: One level from 0 to 255, or three for red, green and blue. None is black.
     padding: One width in pixels for all sides, two for left and right and for top and bottom, or
         four for left, top, right and bottom. A negative width cuts pixels off.

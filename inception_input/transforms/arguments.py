@@ -17,6 +17,7 @@ __all__ = ["Converter", "interval", "number", "optional", "repeated", "several",
 
 # In the kernel's order, as are the padding modes. Pillow warps with the first three alone.
 FILTERS = ("nearest", "bilinear", "bicubic", "lanczos", "box", "hamming")
+RESIZES = (*FILTERS, "bicubic-across-first")
 PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
 LONGEST_SIDE = 16384
 _PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box", 5: "hamming"}
@@ -24,7 +25,7 @@ _PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "
 
 def interpolation(*more: str, resizes: bool = False) -> Converter:
     """A filter's name, torchvision's InterpolationMode or Pillow's number."""
-    filters = FILTERS if resizes else FILTERS[:3]
+    filters = RESIZES if resizes else FILTERS[:3]
 
     def convert(value: Any) -> Any:
         value = getattr(value, "value", value)

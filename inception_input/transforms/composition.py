@@ -1,5 +1,6 @@
 """Steps that hold others. Until they are translated, those may be torchvision's or timm's too."""
 
+import itertools
 import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -66,7 +67,7 @@ class RandomApply(Compose):
         return sometimes(self.p, *self.nodes(register))
 
     def size_after(self, size: Size | None) -> Size | None:
-        changed = super().size_after(size)
+        changed = super().size_after(size) if self.p else size
         return changed if self.p == 1 or changed == size else None
 
 
@@ -92,7 +93,8 @@ class RandomChoice(Compose):
         return Node("some", (1, *(self.p or [1] * len(self.transforms))), self.nodes(register))
 
     def size_after(self, size: Size | None) -> Size | None:
-        sizes: set[Size | None] = {each.size_after(size) for each in self.transforms}
+        possible = itertools.compress(self.transforms, self.p or itertools.repeat(1))
+        sizes: set[Size | None] = {each.size_after(size) for each in possible}
         return sizes.pop() if len(sizes) == 1 else None
 
 
@@ -108,7 +110,12 @@ class RandomOrder(Compose):
         return in_any_order(self.nodes(register))
 
     def size_after(self, size: Size | None) -> Size | None:
-        return size if all(each.size_after(size) == size for each in self.transforms) else None
+        changes = [after for each in self.transforms if (after := each.size_after(size)) != size]
+        if len(changes) == 1 and changes[0] == super().size_after(size) == Compose(
+            self.transforms[::-1]
+        ).size_after(size):
+            size = changes.pop()
+        return None if changes else size
 
 
 class Views(Compose):

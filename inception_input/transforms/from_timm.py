@@ -9,6 +9,7 @@ import numpy as np
 
 from inception_input.errors import ConfigError
 from inception_input.transforms import arguments, geometry, timm_policies, values
+from inception_input.transforms.from_torchvision import require_black_on_floats
 from inception_input.transforms.stage import ImageState
 from inception_input.transforms.step import Step
 
@@ -36,6 +37,7 @@ def translate_step(foreign: Any, stage: ImageState) -> list[Step] | None:
                 )
             ]
         case "CenterCropOrPad":
+            require_black_on_floats(foreign.fill, stage)
             return [geometry.CenterCrop(foreign.size, foreign.fill, foreign.padding_mode)]
         case "RandomErasing" if stage.dtype or stage.scaling:
             return [_erasing(foreign)]

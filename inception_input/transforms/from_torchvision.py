@@ -4,6 +4,7 @@ import dataclasses
 import sys
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from inception_input.errors import ConfigError
@@ -18,7 +19,12 @@ from inception_input.transforms import (
 from inception_input.transforms.stage import ImageState
 from inception_input.transforms.step import Step
 
-_Resizing = geometry.Resize | geometry.RandomResize | geometry.RandomResizedCrop
+_Resizing = (
+    geometry.Resize | geometry.RandomResize | geometry.RandomResizedCrop | geometry.ResizeKeepRatio
+)
+_Drawing = policies.RandAugment | policies.TrivialAugmentWide
+_Warping = geometry.RandomRotation | geometry.RandomAffine | policies.AutoAugment | _Drawing
+_ON_BYTES = "bicubic-across-first"
 
 # These keep their arguments in attributes of the same names.
 _ALIKE: dict[str, type[Step]] = {
@@ -67,18 +73,15 @@ def class_name(foreign: object) -> str | None:
 
 def parts_of(foreign: Any) -> list[Any] | None:
     """The steps that it only applies in turn, if it is such a container."""
-    if not _has_own_behaviour(foreign):
-        if class_name(foreign) == "Compose":
-            return list(foreign.transforms)
-        if _is_torch(foreign, "Sequential"):
-            return list(foreign)
-    return None
+    if class_name(foreign) == "Compose":
+        return list(foreign.transforms)
+    return list(foreign) if _is_torch(foreign, "Sequential") else None
 
 
 def translate_step(foreign: Any, stage: ImageState) -> list[Step] | None:
     """None for a class that we do not know. Raises ConfigError for an argument that we lack."""
     name = class_name(foreign)
-    if name is None or _has_own_behaviour(foreign):
+    if name is None:
         return None
     if name in _ALIKE:
         return [_translate_alike(name, foreign, stage)]
@@ -86,7 +89,6 @@ def translate_step(foreign: Any, stage: ImageState) -> list[Step] | None:
         resize = geometry.Resize(
             foreign.resize_size, foreign.interpolation, antialias=foreign.antialias
         )
-        _require_pillows_resize(resize, stage)
         return [
             resize,
             geometry.CenterCrop(foreign.crop_size),
@@ -123,8 +125,23 @@ def _translate_alike(name: str, foreign: Any, stage: ImageState) -> Step:
     if name == "RandomCrop" and _is_version_2(foreign) and given["padding"]:
         left, right, top, bottom = given["padding"]
         given["padding"] = (left, top, right, bottom)
-    fills = given.get("fill")
-    translated = kind(**given | ({"fill": _for_images(fills, stage)} if "fill" in given else {}))
+    if "as_v2" in kind.__dataclass_fields__:
+        given["as_v2"] = _is_version_2(foreign)
+    # Version 2 works from copies that it has made of these two.
+    fills = getattr(foreign, "_fill", given.get("fill"))
+    if hasattr(foreign, "_log_ratio") and not np.allclose(
+        foreign._log_ratio.exp().tolist(), foreign.ratio
+    ):
+        raise ConfigError("its ratio has been changed, which it follows only in part")
+    if "fill" in given:
+        given["fill"] = _for_images(fills, stage)
+        require_black_on_floats(given["fill"], stage)
+    if name == "ColorJitter" and given["hue"] is not None and not np.any(given["hue"]):
+        raise ConfigError("it turns the hue by 0, which rounds the colours")
+    translated = kind(**given)
+    is_bicubic = isinstance(translated, _Resizing) and translated.interpolation == "bicubic"
+    if is_bicubic and stage.dtype == "uint8" and _is_version_2(foreign):
+        translated = kind(**given | {"interpolation": _ON_BYTES})
     if isinstance(fills, dict):
         masks = sys.modules["torchvision"].tv_tensors.Mask
         object.__setattr__(translated, "map_fill", fills.get(masks))
@@ -136,9 +153,18 @@ def _translate_alike(name: str, foreign: Any, stage: ImageState) -> Step:
         )
         if theirs != learned_policies.policy_parts(translated.policy):
             raise ConfigError("its policy has been changed")
-    if isinstance(translated, _Resizing):
-        _require_pillows_resize(translated, stage)
+    if isinstance(translated, _Drawing) and hasattr(foreign, "_AUGMENTATION_SPACE"):
+        table = foreign._AUGMENTATION_SPACE
+        homes = {getattr(make, "__module__", None) for make, _ in table.values()}
+        if set(table) != set(policies.DRAWN) or homes != {type(foreign).__module__}:
+            raise ConfigError("its table of operations has been changed")
     return translated
+
+
+def require_black_on_floats(fill: Any, stage: ImageState) -> None:
+    """The kernel fills bytes, of which a fraction would make black."""
+    if stage.scaling and np.any(fill):
+        raise ConfigError("it fills a tensor of floats")
 
 
 def _for_images(argument: Any, stage: ImageState) -> Any:
@@ -154,11 +180,24 @@ def _for_images(argument: Any, stage: ImageState) -> Any:
     return argument.get(kind, argument.get("others"))
 
 
-def _require_pillows_resize(step: _Resizing, stage: ImageState) -> None:
-    if stage.dtype and (not step.antialias or step.interpolation not in ("bilinear", "bicubic")):
-        raise ConfigError(
-            "on a tensor, only antialiased bilinear and bicubic resizing are like Pillow's"
-        )
+def tensor_objection(step: Step, stage: ImageState) -> str | None:
+    """Why a step on a tensor differs by more than a level's rounding from the same on an image."""
+    if stage.dtype is None:
+        return None
+    if isinstance(step, _Resizing) and (
+        step.interpolation not in ("bilinear", _ON_BYTES) or not getattr(step, "antialias", True)
+    ):
+        difference = "resizes"
+    elif isinstance(step, _Warping):
+        difference = "warps"
+    elif isinstance(step, color.ColorJitter) and any(step.hue or ()):
+        difference = "turns the hue of"
+    else:
+        return None
+    return (
+        f"PyTorch {difference} a tensor in another way than a Pillow image. Put it before the step "
+        "that makes the tensor"
+    )
 
 
 def _is_version_2(foreign: object) -> bool:
@@ -169,9 +208,3 @@ def _is_torch(foreign: object, *names: str) -> bool:
     return (
         type(foreign).__module__.startswith("torch.nn.modules.") and type(foreign).__name__ in names
     )
-
-
-def _has_own_behaviour(foreign: object) -> bool:
-    """Whether a method has been replaced on this very object."""
-    methods = {"forward", "transform", "make_params", "get_params"}
-    return not methods.isdisjoint(getattr(foreign, "__dict__", ()))

@@ -1,6 +1,6 @@
 """Steps that run Python: a user's function, and what could not be translated."""
 
-import functools
+import contextlib
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from inception_input.errors import brief, log
+from inception_input._native import BadImage
+from inception_input.errors import brief
+from inception_input.images.formats import open_image
 from inception_input.transforms import arguments as check
 from inception_input.transforms.recipe import DTYPES, Node, Size
 from inception_input.transforms.step import Register, Step, argument, step
@@ -33,6 +35,15 @@ def _as_rgb(owner: Step, result: Any, cure: str) -> NDArray[np.uint8]:
     if not (is_array and pixels.ndim == 3 and pixels.shape[2] == 3 and pixels.size):
         raise owner.refusal(f"it returned {_describe(result)}, but {cure}")
     return np.asarray(pixels)
+
+
+def _as_pillow(data: bytearray, size: Size, file: bytes) -> Image.Image:
+    """It has the file's `info`, as in PyTorch, so that a step can read its EXIF data."""
+    image = Image.frombytes("RGB", size[::-1], data)
+    with contextlib.suppress(BadImage):
+        image.info = open_image(file).info if file else {}
+    image.info.pop("transparency", None)  # It is meant for the file's own mode.
+    return image
 
 
 def _describe(result: Any) -> str:
@@ -65,8 +76,11 @@ class Map(Step):
     def size_after(self, size: Size | None) -> Size | None:
         return None
 
-    def call(self, data: bytearray, size: Size, seed: int) -> NDArray[np.uint8]:
-        """Runs the function for the kernel, on RGB `data` of this `size`, with this `seed`."""
+    def call(self, data: bytearray, size: Size, seed: int, file: bytes = b"") -> NDArray[np.uint8]:
+        """Runs the function for the kernel, on RGB `data` of this `size`, with this `seed`.
+
+        The `file` is not used.
+        """
         result = self.function(
             np.frombuffer(data, np.uint8).reshape(*size, 3), np.random.default_rng(seed)
         )
@@ -96,9 +110,9 @@ class InPython(Step):
     def size_after(self, size: Size | None) -> Size | None:
         return None
 
-    def call(self, data: bytearray, size: Size, seed: int) -> NDArray[np.uint8]:
+    def call(self, data: bytearray, size: Size, seed: int, file: bytes) -> NDArray[np.uint8]:
         cure = "the native step after it needs a Pillow image"
-        return _as_rgb(self, self.apply(Image.frombytes("RGB", size[::-1], data)), cure)
+        return _as_rgb(self, self.apply(_as_pillow(data, size, file)), cure)
 
     def apply(self, value: Any) -> Any:
         for each in self.steps:
@@ -127,8 +141,8 @@ class PythonEnding:
         given = DTYPES.index(self.tensor_dtype or "uint8")
         return Node("function", (register(self), True, given, self.tensor_dtype is not None))
 
-    def __call__(self, data: bytearray, size: Size, seed: int) -> NDArray[Any]:
-        result = self.step.apply(self._given(data, size))
+    def __call__(self, data: bytearray, size: Size, seed: int, file: bytes) -> NDArray[Any]:
+        result = self.step.apply(self._given(data, size, file))
         torch = sys.modules.get("torch")
         if torch and isinstance(result, torch.Tensor) and result.ndim == 3:
             values = self._from_tensor(result, torch)
@@ -136,9 +150,9 @@ class PythonEnding:
             values = self._from_pixels(result)
         return values.transpose(2, 0, 1) if self.channels_first else values
 
-    def _given(self, data: bytearray, size: Size) -> Any:
+    def _given(self, data: bytearray, size: Size, file: bytes) -> Any:
         if self.tensor_dtype is None:
-            image = Image.frombytes("RGB", size[::-1], data)
+            image = _as_pillow(data, size, file)
             return image.getchannel(0) if self.channels == 1 else image
         import torch
 
@@ -155,9 +169,9 @@ class PythonEnding:
         if tensor.dtype != torch.uint8:
             is_half = tensor.dtype == torch.float16 or self.dtype == "float16"
             if tensor.dtype not in (torch.float16, torch.float32):
-                _warn_once(
-                    f"{self.step.name} gives {tensor.dtype}, which arrives as floats. Convert each "
-                    "batch in your loop instead."
+                raise self.step.refusal(
+                    f"it returned {tensor.dtype}, but a batch holds float32, float16 or uint8. End "
+                    "with one of those, and convert each batch in your loop"
                 )
             tensor = tensor.to(torch.float16 if is_half else torch.float32)
         values: NDArray[Any] = tensor.numpy(force=True)
@@ -171,9 +185,9 @@ class PythonEnding:
         elif isinstance(result, np.ndarray) and result.dtype != np.uint8:
             cure += ". Make a tensor of an array with torch.from_numpy"
         elif isinstance(result, np.ndarray) and self.dtype != "uint8":
-            _warn_once(
-                f"{self.step.name} gives a NumPy array, which is taken for an image and scaled to "
-                "floats from -1 to 1. To keep its values, end with a tensor or set dtype to uint8."
+            raise self.step.refusal(
+                "it returned a NumPy array of bytes. Set dtype to uint8 to keep them, or end with "
+                "Image.fromarray for floats from -1 to 1"
             )
         pixels = _as_rgb(self.step, result, cure)[
             ..., : 1 if getattr(result, "mode", "") == "L" else 3
@@ -181,8 +195,3 @@ class PythonEnding:
         return (
             pixels if self.dtype == "uint8" else (pixels / np.float32(127.5) - 1).astype(self.dtype)
         )
-
-
-@functools.cache
-def _warn_once(message: str) -> None:
-    log.warning("%s", message)

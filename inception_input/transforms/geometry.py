@@ -102,7 +102,7 @@ class Resize(Step):
         return (self.size[0], self.size[1]) if len(self.size or ()) == 2 else None
 
     def node(self, register: Register) -> Node:
-        number = check.FILTERS.index(self.interpolation)
+        number = check.RESIZES.index(self.interpolation)
         if self.fixed_size:
             return Node("resize", (*self.size, number))
         return Node("resize_shorter", (*(self.size or (0,)), self.max_size or 0, number))
@@ -130,7 +130,7 @@ class RandomResize(Step):
             raise self.refusal("max_size must exceed min_size. For one size, use Resize")
 
     def node(self, register: Register) -> Node:
-        resize = Node("resize_shorter", (0, 0, check.FILTERS.index(self.interpolation)))
+        resize = Node("resize_shorter", (0, 0, check.RESIZES.index(self.interpolation)))
         return Node("whole", (self.min_size, self.max_size), (resize,))
 
 
@@ -312,6 +312,7 @@ class RandomAffine(Step):
         interpolation: The filter for sampling the warped image.
         fill: The colour of the area that the warped image does not cover.
         center: The x and y of the pivot, in pixels from the top left. The default is the middle.
+        as_v2: Whether to round as version 2 of torchvision's transforms does, and not version 1.
     """
 
     KIND = "moves"
@@ -322,6 +323,7 @@ class RandomAffine(Step):
     interpolation: Any = argument(check.interpolation(), default="nearest")
     fill: Any = argument(check.color, default=0)
     center: Any = argument(_center, default=None)
+    as_v2: bool = argument(check.truth, default=False)
 
     def node(self, register: Register) -> Node:
         sampling = (check.FILTERS.index(self.interpolation), check.packed(self.fill))
@@ -330,5 +332,5 @@ class RandomAffine(Step):
             *(self.scale or (1, 1)),
             *(self.shear or (0, 0, 0, 0)),
         )
-        values = (0, *sampling, *ranges, *_center_values(self.center))
+        values = (0, *sampling, *ranges, *_center_values(self.center), self.as_v2)
         return uniformly(self.degrees, Node("random_affine", values))

@@ -23,7 +23,7 @@ _PLAIN = {
     "Equalize": "equalize",
     "Invert": "invert",
 }
-_DRAWN = (
+DRAWN = (
     "Identity",
     "ShearX",
     "ShearY",
@@ -58,6 +58,7 @@ class _Table(NamedTuple):
     bins: int
     interpolation: str
     fill: tuple[int, ...]
+    as_v2: bool
 
     def operation(self, name: str, strengths: Sequence[int]) -> Node:
         """The operation at one of these strengths, which count from 0 to `bins - 1`."""
@@ -80,7 +81,8 @@ class _Table(NamedTuple):
                 Node("posterize", (0,)),
             )
         elif name == "Solarize":
-            amounts = [self._between(255, 0, strength) for strength in strengths]
+            top = 1 if self.as_v2 else 255
+            amounts = [255 / top * self._between(top, 0, strength) for strength in strengths]
             node = Node("solarize", (0,))
         elif name == "Rotate":
             amounts, node = signed(limits.degrees), Node("rotation", (0, *sampling, 0, 0, 0, 0))
@@ -99,7 +101,7 @@ class _Table(NamedTuple):
         return Node("listed", tuple(amounts), (node,))
 
     def any_operation(self, strengths: Sequence[int]) -> Node:
-        return Node("one", (), tuple(self.operation(name, strengths) for name in _DRAWN))
+        return Node("one", (), tuple(self.operation(name, strengths) for name in DRAWN))
 
     def _between(self, start: float, stop: float, strength: int) -> float:
         """As torch.linspace has it in float32, which counts from the nearer end."""
@@ -122,6 +124,7 @@ class RandAugment(Step):
         num_magnitude_bins: The number of strengths on the scale, from 2 to 1,000.
         interpolation: The filter for the operations that turn, shear or shift.
         fill: The colour of the area that those operations leave uncovered.
+        as_v2: Whether to round as version 2 of torchvision's transforms does, and not version 1.
     """
 
     num_ops: int = argument(check.number(0, 100, int), default=2)
@@ -129,6 +132,7 @@ class RandAugment(Step):
     num_magnitude_bins: int = argument(_bins, default=31)
     interpolation: Any = argument(check.interpolation(), default="nearest")
     fill: Any = argument(check.color, default=None)
+    as_v2: bool = argument(check.truth, default=False)
 
     def validate(self) -> None:
         if self.magnitude >= self.num_magnitude_bins:
@@ -137,7 +141,7 @@ class RandAugment(Step):
             )
 
     def node(self, register: Register) -> Node:
-        table = _Table(_USUAL, self.num_magnitude_bins, self.interpolation, self.fill)
+        table = _Table(_USUAL, self.num_magnitude_bins, self.interpolation, self.fill, self.as_v2)
         return Node("all", (), (table.any_operation([self.magnitude]),) * self.num_ops)
 
 
@@ -149,14 +153,16 @@ class TrivialAugmentWide(Step):
         num_magnitude_bins: The number of strengths to draw from, from 2 to 1,000.
         interpolation: The filter for the operations that turn, shear or shift.
         fill: The colour of the area that those operations leave uncovered.
+        as_v2: Whether to round as version 2 of torchvision's transforms does, and not version 1.
     """
 
     num_magnitude_bins: int = argument(_bins, default=31)
     interpolation: Any = argument(check.interpolation(), default="nearest")
     fill: Any = argument(check.color, default=None)
+    as_v2: bool = argument(check.truth, default=False)
 
     def node(self, register: Register) -> Node:
-        table = _Table(_WIDE, self.num_magnitude_bins, self.interpolation, self.fill)
+        table = _Table(_WIDE, self.num_magnitude_bins, self.interpolation, self.fill, self.as_v2)
         return table.any_operation(range(self.num_magnitude_bins))
 
 
@@ -169,14 +175,16 @@ class AutoAugment(Step):
             torchvision's constant for one also works.
         interpolation: The filter for the operations that turn, shear or shift.
         fill: The colour of the area that those operations leave uncovered.
+        as_v2: Whether to round as version 2 of torchvision's transforms does, and not version 1.
     """
 
     policy: Any = argument(check.word(*learned_policies.NAMES), default="imagenet")
     interpolation: Any = argument(check.interpolation(), default="nearest")
     fill: Any = argument(check.color, default=None)
+    as_v2: bool = argument(check.truth, default=False)
 
     def node(self, register: Register) -> Node:
-        table = _Table(_USUAL, 10, self.interpolation, self.fill)
+        table = _Table(_USUAL, 10, self.interpolation, self.fill, self.as_v2)
         parts = [
             tuple(
                 sometimes(p, table.operation(name, [strength or 0])) for name, p, strength in part

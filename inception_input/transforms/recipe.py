@@ -27,8 +27,8 @@ Key = tuple[int, int, int]  # The seed, the epoch and the example's id.
 Size = tuple[int, int]  # Height and width.
 Boxes = Sequence[Sequence[float]]
 Operations = list[tuple[str, tuple[float, ...]]]  # native/augment/operation.h lists them.
-# Python that the kernel calls with an image's bytes, its size and a seed. It returns an array.
-Function = Callable[[bytearray, Size, int], NDArray[Any]]
+# Python that the kernel calls with an image's bytes, its size, a seed and the file that it is from.
+Function = Callable[[bytearray, Size, int, bytes], NDArray[Any]]
 
 DTYPES = ("float32", "float16", "uint8")  # In the kernel's order.
 
@@ -146,7 +146,7 @@ class Recipe:
             decode=functools.partial(decode, levels=self.levels),
             inflate=png.inflate,
             has_plain_chunks=png.has_plain_chunks,
-            call=functools.partial(_call, self.functions),
+            call=functools.partial(_call, self.functions, self.apply_exif),
         )
 
     def draw(self, key: Key, height: int, width: int, boxes: Boxes = ()) -> Operations:
@@ -185,9 +185,17 @@ class Recipe:
 
 
 def _call(
-    functions: Sequence[Function], number: int, data: bytearray, height: int, width: int, seed: int
+    functions: Sequence[Function],
+    is_upright: bool,
+    number: int,
+    data: bytearray,
+    height: int,
+    width: int,
+    seed: int,
+    file: bytes,
 ) -> NDArray[Any]:
-    return np.ascontiguousarray(functions[number](data, (height, width), seed))[None]
+    file = b"" if is_upright else file  # Its EXIF data would have a step turn the photo again.
+    return np.ascontiguousarray(functions[number](data, (height, width), seed, file))[None]
 
 
 def first_crop(operations: Operations) -> tuple[int, int, int, int]:

@@ -17,6 +17,7 @@ from inception_input.transforms.values import (
 )
 
 _UNIT = LEVELS._replace(divisor=255.0)
+_LARGEST_SHARE = 4  # Of a mean or a deviation that can be meant for values from 0 to 1.
 
 
 class ImageState(NamedTuple):
@@ -71,6 +72,15 @@ class ImageState(NamedTuple):
         )
         if wants_bytes and self.scaling:
             return f"it takes bytes, so it must come before {self.last_value_step}"
+        if (
+            isinstance(step, Normalize)
+            and not self.scaling
+            and max(*step.mean, *step.std) > _LARGEST_SHARE
+        ):
+            return (
+                "it scales bytes to 0 to 1 first, but its mean or std is in levels. Divide them by "
+                "255, or put ToDtype('float32') before it"
+            )
         if (
             isinstance(step, Normalize)
             and self.channels == 1

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar, dataclass_transform
 from inception_input import _native
 from inception_input.checks import Converter, checked
 from inception_input.errors import ConfigError, did_you_mean, sentence
-from inception_input.transforms.arguments import FILTERS
+from inception_input.transforms.arguments import RESIZES
 from inception_input.transforms.recipe import Function, Node, Size
 
 S = TypeVar("S", bound="type[Step]")
@@ -146,4 +146,4 @@ def with_filter(interpolation: str, make_node: Callable[[int], Node]) -> Node:
     """`make_node` takes a filter's number. For "random", each image draws bilinear or bicubic."""
     if interpolation == "random":
         return Node("one", (), (make_node(1), make_node(2)))
-    return make_node(FILTERS.index(interpolation))
+    return make_node(RESIZES.index(interpolation))

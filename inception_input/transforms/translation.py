@@ -7,11 +7,13 @@ from typing import Any
 from inception_input.errors import ConfigError, brief, log
 from inception_input.transforms import from_timm, from_torchvision
 from inception_input.transforms.compiling import compile_transform
-from inception_input.transforms.composition import MOST_NESTING, MOST_STEPS, Compose, Views, walk
+from inception_input.transforms.composition import MOST_NESTING, MOST_STEPS, Compose, Views
 from inception_input.transforms.functions import InPython, name_of
 from inception_input.transforms.stage import ImageState
 from inception_input.transforms.step import Step
 from inception_input.transforms.yaml_form import read_yaml, step_from_plain
+
+_LIBRARIES = ("torch", "torchvision", "timm", "inception_input")
 
 
 class _Untranslatable(Exception):
@@ -34,20 +36,23 @@ def translate(transform: Any) -> Compose:
     Raises:
         ConfigError: If a step, an argument or the order is wrong. The message names the step.
     """
-    translator = _Translator()
-    translated = Compose(
-        translator.translate(
-            read_yaml(transform) if isinstance(transform, str) else transform, ImageState()
-        )
-    )
-    compile_transform(translated)
-    for problem in translator.problems:
-        log.warning(
-            "%s. It and the steps after it run in Python, so their speed and their repeatability "
-            "are their own.",
-            problem,
-        )
+    translated, warnings = translate_quietly(transform)
+    for warning in warnings:
+        log.warning("%s", warning)
     return translated
+
+
+def translate_quietly(transform: Any) -> tuple[Compose, list[str]]:
+    """What `translate` gives, and the warnings that it would log."""
+    translator = _Translator()
+    given = read_yaml(transform) if isinstance(transform, str) else transform
+    translated = Compose(translator.translate(given, ImageState()))
+    compile_transform(translated)
+    return translated, [
+        f"{problem}. It and the steps after it run in Python, so their speed and their "
+        "repeatability are their own."
+        for problem in translator.problems
+    ]
 
 
 class _Translator:
@@ -96,7 +101,7 @@ class _Translator:
             parts: Any = transform
         elif type(transform) is Compose:
             parts = transform.transforms
-        elif (parts := from_torchvision.parts_of(transform)) is None:
+        elif (parts := from_torchvision.parts_of(transform)) is None or _alteration(transform):
             yield _require_step(transform)
             return
         for part in parts:
@@ -128,17 +133,27 @@ class _Translator:
             raise _Untranslatable(
                 foreign, "it is not one of the very classes that can be translated"
             )
+        if change := _alteration(foreign):
+            raise _Untranslatable(foreign, change)
         found = [self._with_inner_steps(step, stage, depth, in_foreign=True) for step in found]
         for step in found:
-            objection = stage.objection(step)
-            recolors = any(
-                each.KIND == "recolors" and not isinstance(each, Compose) for each in walk([step])
-            )
-            # Colour steps clip to [0, 1], so after Normalize they are a mistake in PyTorch too.
-            if objection and not (stage.is_normalised and recolors):
+            if objection := stage.objection(step) or from_torchvision.tensor_objection(step, stage):
                 raise _Untranslatable(foreign, f"of where it stands: {objection}")
             stage = stage.after(step)
         return found
+
+
+def _alteration(foreign: object) -> str | None:
+    """What a program has done to a library's step, other than to set its arguments."""
+    kind, own = type(foreign), getattr(foreign, "__dict__", {})
+    if own.get("_forward_hooks") or own.get("_forward_pre_hooks"):
+        return "it has a hook"
+    replaced = [name for name in own if hasattr(kind, name)]
+    for name, value in vars(kind).items():
+        home = getattr(getattr(value, "__func__", value), "__globals__", {}).get("__name__")
+        if home and home.partition(".")[0] not in _LIBRARIES:
+            replaced.append(name)
+    return f"its {replaced[0]} has been replaced" if replaced else None
 
 
 def _require_step(item: Any) -> Any:

@@ -1,7 +1,6 @@
 """Translated transforms against the originals, with their parameters fixed."""
 
 import io
-import sys
 
 import numpy as np
 import pytest
@@ -49,6 +48,7 @@ def fixed_steps(tv):
             yield tv.RandomRotation((angle, angle), mode, expand=True)
         yield tv.RandomRotation((12, 12), mode, True, (3, 9))
         yield tv.RandomAffine((21, 21), None, (0.7, 0.7), (8, 8, -5, -5), mode, FILL)
+        yield tv.RandomAffine((270, 270), interpolation=mode)
         yield tv.RandomAffine((0, 0), None, (1.3, 1.3), None, mode, center=(5, 7))
     for padding in ("constant", "edge", "reflect", "symmetric"):
         yield from (tv.Pad(width, FILL, padding) for width in (3, (2, 40), (1, 2, 3, 4)))
@@ -130,16 +130,15 @@ def test_a_random_crop_pads_the_same_sides(tv):
     assert_array_equal(apply(step, file), step(opened(file)))
 
 
-def assert_same_outcomes(step, draws, oracle=None):
+def assert_same_outcomes(step, draws):
     """For a policy with few outcomes, both give the very same set of images."""
     pixels = photo(37, 45) // 2 + 50
-    # At the multiples of 17, the solarizing thresholds of torchvision's two versions differ by one.
-    file = encode(pixels + (pixels % 17 == 0), "PNG")
+    file = encode(pixels, "PNG")
     recipe, image = recipe_of(step), opened(file)
     recipe = recipe.sized_by((0, 0, 0), file)
     assert not recipe.functions
     ours = {render(recipe, file, number).tobytes() for number in range(3 * draws)}
-    theirs = {(oracle or step)(image).tobytes() for _ in range(draws)}
+    theirs = {step(image).tobytes() for _ in range(draws)}
     assert len(theirs) > 0.97 * len(ours)
     assert len(theirs - ours) == 0
 
@@ -152,9 +151,7 @@ def test_torchvisions_policies_give_the_same_images(tv, torch, mode):
         assert_same_outcomes(tv.RandAugment(1, magnitude, **options), 600)
     assert_same_outcomes(tv.TrivialAugmentWide(**options), 9000)
     for policy in tv.AutoAugmentPolicy:
-        # An earlier operation can make a multiple of 17, and there we follow version 1.
-        first_version = sys.modules["torchvision"].transforms.AutoAugment(policy, **options)
-        assert_same_outcomes(tv.AutoAugment(policy, **options), 9000, first_version)
+        assert_same_outcomes(tv.AutoAugment(policy, **options), 9000)
 
 
 @pytest.mark.parametrize(
@@ -271,8 +268,6 @@ def test_what_is_not_known_exactly_runs_in_python_on_what_pytorch_would_give_it(
     caplog.clear()
     T.translate(timm.data.create_transform(is_training=True, auto_augment="original"))
     assert "AutoAugment has no native version" in caplog.text
-    with pytest.raises(ii.ConfigError, match=r"ColorJitter: .* must come before Normalize"):
-        T.translate(tv.Compose([*to_float, normalize, tv.ColorJitter(0.4)]))
 
 
 def test_steps_on_byte_tensors_are_native_and_give_pillows_pixels(torch, caplog):

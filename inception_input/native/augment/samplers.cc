@@ -43,7 +43,7 @@ constexpr SamplerInfo kSamplers[] = {
     {"rotation", draw_rotation, 7, 0},
     {"shear", draw_shear, 4, 0},
     {"shift", draw_shift, 6, 0},
-    {"random_affine", draw_affine, 14, 0},
+    {"random_affine", draw_affine, 15, 0},
     {"inception_crop", draw_inception_crop, 5, 0},
     {"inception_central_crop", draw_central_crop, 1, 0},
     {"inception_color", draw_inception_color, 0, 1},

@@ -20,6 +20,10 @@ std::string describe(Size size) {
   return std::to_string(size.width) + "x" + std::to_string(size.height);
 }
 
+// It follows the Filters. PyTorch always resizes a tensor of bytes across first, and Pillow may
+// not.
+constexpr int kBicubicAcrossFirst = 6;
+
 Size size_after(const Operation& operation, Size size) {
   const auto& args = operation.args;
   switch (operation.op) {
@@ -43,6 +47,11 @@ Size size_after(const Operation& operation, Size size) {
 }
 
 void Drawing::add(const Operation& operation) {
+  if (operation.op == Op::kResize && operation.int_arg(2) == kBicubicAcrossFirst) {
+    const double bicubic = static_cast<int>(Filter::kBicubic);
+    add({Op::kResize, {1.0 * size.height, operation.args[1], bicubic}});
+    return add({Op::kResize, {operation.args[0], operation.args[1], bicubic}});
+  }
   if (operation.op != Op::kCall) {
     size = size_after(operation, size);
   } else if (results_of_calls.empty()) {

@@ -97,13 +97,16 @@ void draw_affine(const Step& step, Random& random, Drawing& drawing) {
   // The forward map is a shear and then a rotation. Its determinant is 1, so it is easily inverted.
   const double cosine = std::cos(angle - shear_down), sine = std::sin(angle - shear_down);
   const double slope = std::tan(shear_across), stretch = std::cos(shear_down);
-  const double a = cosine / stretch, b = -cosine * slope / stretch - std::sin(angle);
-  const double c = sine / stretch, d = -sine * slope / stretch + std::cos(angle);
+  // torchvision's two versions round in different places, which can move a pixel by a level.
+  const bool as_v2 = step.values[14];
+  const double a = cosine / stretch, c = sine / stretch;
+  const double b = -(as_v2 ? a * slope : cosine * slope / stretch) - std::sin(angle);
+  const double d = -(as_v2 ? c * slope : sine * slope / stretch) + std::cos(angle);
   Matrix m{d / scale, -b / scale, 0, -c / scale, a / scale, 0};
   const auto [x, y] = center(step, 11, drawing.size);
   const Point origin = map(m, -x - across, -y - down);
-  m[2] = origin[0] + x;
-  m[5] = origin[1] + y;
+  m[2] = as_v2 ? x - m[0] * (x + across) - m[1] * (y + down) : origin[0] + x;
+  m[5] = as_v2 ? y - m[3] * (x + across) - m[4] * (y + down) : origin[1] + y;
   add(step, drawing, m);
 }
 

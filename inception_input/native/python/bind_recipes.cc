@@ -62,7 +62,7 @@ class PythonHost : public Host {
         [&] { return nb::cast<bool>(call_python(renderer_.has_plain_chunks, to_python(file))); });
   }
 
-  Output call(const Operation& call, Output image) override {
+  Output call(const Operation& call, Output image, Bytes file) override {
     return with_gil([&] {
       // Python gets a copy, which the function may change or keep.
       const nb::object bytes = nb::steal(
@@ -70,8 +70,9 @@ class PythonHost : public Host {
       if (!bytes.is_valid()) throw nb::python_error();
       const uint64_t seed =
           static_cast<uint64_t>(call.args[4]) << 32 | static_cast<uint64_t>(call.args[5]);
-      result_ = nb::cast<ReadOnlyArray>(
-          call_python(renderer_.call, call.int_arg(0), bytes, image.height, image.width, seed));
+      result_ =
+          nb::cast<ReadOnlyArray>(call_python(renderer_.call, call.int_arg(0), bytes, image.height,
+                                              image.width, seed, to_python(file)));
       const bool is_output = call.args[1];
       const Output result = first_row(result_, 1, is_output && renderer_.channels_first);
       if (!is_output &&

@@ -57,10 +57,10 @@ class ViewJob {
   const Operations& operations() const { return drawing_.operations; }
 
   // `input` holds the window `source()`. The output may be null.
-  Rendered run(Pixels input, const Output* output, Host& host) {
+  Rendered run(Pixels input, const Output* output, Host& host, Bytes file) {
     const Window used = source();
     while (drawing_.awaits_call) {
-      const Output result = host.call(operations().back(), render_for_call(input));
+      const Output result = host.call(operations().back(), render_for_call(input), file);
       if (operations().back().args[1]) {
         if (output) copy_result(result, *output);
         return {std::move(drawing_.operations),
@@ -177,8 +177,8 @@ std::vector<Rendered> render(const Recipe& recipe, ExampleKey key, const Encoded
     Window source = jobs[n].source();
     source.y -= decoded.y;
     source.x -= decoded.x;
-    rendered.push_back(
-        jobs[n].run(part_of(*pixels, source), outputs.empty() ? nullptr : &outputs[n], host));
+    rendered.push_back(jobs[n].run(part_of(*pixels, source),
+                                   outputs.empty() ? nullptr : &outputs[n], host, image.file));
   }
   return rendered;
 }

@@ -47,7 +47,7 @@ class Host : public PngHost {
   virtual RgbImage decode(Bytes file, int64_t max_pixels) = 0;
   // Makes a call. Its result is an image of bytes with three channels or, if the operation says so,
   // an output of the recipe's layout. It lasts until the next call.
-  virtual Output call(const Operation& call, Output image) = 0;
+  virtual Output call(const Operation& call, Output image, Bytes file) = 0;
 };
 
 // What was done for one view.
