@@ -24,6 +24,7 @@ from tools.benchmarks import (
     cluster,
     containers,
     formats,
+    fronts,
     gpu,
     kernel,
     race,
@@ -37,6 +38,8 @@ from tools.benchmarks.workspace import Workspace
 
 BENCHMARKS = {
     "race": race.run,
+    "sampler": fronts.run_sampler,
+    "keras": fronts.run_keras,
     "kernel": kernel.run,
     "large": kernel.run_large_photos,
     "formats": formats.run,
