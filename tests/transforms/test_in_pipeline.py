@@ -117,7 +117,7 @@ def test_targets_tell_what_each_good_row_holds(tmp_path, dtype, data_format, alp
 
 
 def test_views_share_one_decode_and_the_steps_before_them(monkeypatch):
-    decoded, file = [], encode(photo(60, 80), "PNG")
+    decoded, file = [], encode(photo(60, 80), "BMP")
     monkeypatch.setattr(
         recipe_module,
         "decode_with_pillow",

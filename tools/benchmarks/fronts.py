@@ -24,7 +24,10 @@ _AS_KERAS_DOES = {
 
 def run_sampler(workspace: Workspace) -> None:
     loader = partial(_resnet_loader, str(workspace.class_folders))
-    rivals = {"WeightedRandomSampler": partial(loader, True), "shuffle=True": partial(loader, False)}
+    rivals = {
+        "WeightedRandomSampler": partial(loader, True),
+        "shuffle=True": partial(loader, False),
+    }
     compare(dict(rivals), workspace.rounds)
 
 
