@@ -121,7 +121,7 @@ def test_views_share_one_decode_and_the_steps_before_them(monkeypatch):
     monkeypatch.setattr(
         recipe_module,
         "decode_with_pillow",
-        lambda *a: (decoded.append(1), decoding.decode_with_pillow(*a))[1],
+        lambda *a, **k: (decoded.append(1), decoding.decode_with_pillow(*a, **k))[1],
     )
     crop = T.RandomResizedCrop(16)
     recipe = recipe_of(
