@@ -13,6 +13,7 @@ _COMMANDS = {
     "make-shards": ("make_shards", "Write TFRecord shards from images or other shards."),
     "describe": ("describe", "Show what a run would read, and what it would leave out."),
     "check": ("check", "Read and decode every record, and list the bad ones."),
+    "index": ("index", "Count the records of shards once, for all runs and ranks."),
     "preview": ("preview", "Draw a sheet of what the model gets."),
     "train": ("train", "Train a Keras model."),
     "evaluate": ("evaluate", "Measure a checkpoint's accuracy."),

@@ -32,6 +32,7 @@ from tools.benchmarks import (
     sharding,
     sources,
     stores,
+    streams,
     threads,
 )
 from tools.benchmarks.workspace import Workspace
@@ -55,6 +56,9 @@ BENCHMARKS = {
     "sharding": sharding.run,
     "sources": sources.run,
     "stores": stores.run,
+    "billion": streams.run_billion,
+    "streams": streams.run_store,
+    "mixing": streams.run_mixing,
     "ray": cluster.run,
     "gpu": gpu.run,
 }

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 
+from inception_input.assembly.mixtures import open_mixture
 from inception_input.assembly.targets import open_with_targets
 from inception_input.config import Config
 from inception_input.containers.folder import FolderShards, Layout
@@ -13,7 +14,9 @@ from inception_input.discovery.survey import open_source
 
 
 def open_dataset(config: Config, subset: str, all_features: bool = False) -> Source:
-    """As `open_source`, with any other targets than a class."""
+    """As `open_source`, with any other targets than a class, and for a mixture too."""
+    if config.mixture:
+        return open_mixture(config, subset, lambda own, name: open_dataset(own, name, all_features))
     return open_with_targets(config, subset, all_features, open_source)
 
 

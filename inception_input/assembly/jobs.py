@@ -9,15 +9,17 @@ from collections.abc import Iterator
 from inception_input.assembly.datasets import (
     make_parser,
 )
+from inception_input.assembly.mixtures import join
 from inception_input.assembly.recipes import TrialImage, make_mixer, make_recipe, size_recipe
 from inception_input.assembly.targets import check_settings
 from inception_input.config import Config
+from inception_input.containers.chosen import ChosenShards
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.discovery.holding_out import take_fraction
 from inception_input.discovery.label_scan import all_labels
 from inception_input.discovery.site import buffer_bytes, split_names
-from inception_input.discovery.source import Dataset
+from inception_input.discovery.source import Dataset, Member, Source
 from inception_input.discovery.splits import TRAIN, VALIDATION, split_of
 from inception_input.engine.backend import Backend
 from inception_input.engine.job import Job
@@ -72,10 +74,17 @@ def make_order(config: Config, dataset: Dataset, training: bool) -> Order:
         defaults_version=config.defaults_version,
         **sampling,
     )
+    is_pass = not training or (shuffle == "none" and config.subset == VALIDATION)
+    if dataset.members and shuffle != "streams" and not is_pass:
+        raise ConfigError(f"a mixture needs shuffle: streams, but shuffle is {shuffle}. Set that.")
     if shuffle != "streams":
+        if (config.filters or config.keep_keys) and isinstance(dataset.shards, ChosenShards):
+            return dataclasses.replace(order, filtered=dataset.shards.digest())
         return order
-    shards = dataset.shards
-    sources = (WeightedSource("", 1.0, range(len(shards)), shards.needs_global_shuffle),)
+    sources = tuple(
+        WeightedSource(name, weight, numbers, source.shards.needs_global_shuffle)
+        for (name, weight, source), numbers in _members(dataset)
+    )
     order = dataclasses.replace(
         order, num_streams=config.num_streams, epoch_size=config.epoch_size, sources=sources
     )
@@ -85,7 +94,9 @@ def make_order(config: Config, dataset: Dataset, training: bool) -> Order:
 
 def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend) -> Job:
     if training and config.data_fraction < 1:
-        dataset = take_fraction(dataset, config.data_fraction, config.seed)
+        take = functools.partial(take_fraction, fraction=config.data_fraction, seed=config.seed)
+        members = [member._replace(source=take(member.source)) for member in dataset.members]
+        dataset = join(members) if members else take(dataset)
     order = make_order(config, dataset, training)
     parser = make_parser(config, dataset)
     check_settings(config, training, parser.num_classes)
@@ -94,6 +105,8 @@ def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend)
     features = split_names(config.features)
     names = tuple(file.name for file in dataset.shards.files if "filename" in features)
     processor = Processor(parser, recipe, config.seed, mixer, features, names)
+    if dataset.members:
+        processor = _for_mixture(processor, dataset)
     batch_bytes, quarter = order.rows * processor.row_bytes, usable_memory() // 4
     require_batch_memory(batch_bytes)
     return Job(
@@ -107,6 +120,26 @@ def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend)
         config.max_bad_records,
         functools.partial(all_labels, dataset.shards, parser, config.cache_dir),
     )
+
+
+def _members(dataset: Source) -> Iterator[tuple[Member, range]]:
+    """Each source, with the numbers of its shards. Data that is no mixture is its own."""
+    first = 0
+    for member in dataset.members or [Member("", 1.0, dataset)]:
+        yield member, range(first, first := first + len(member.source.shards))
+
+
+def _for_mixture(common: Processor, dataset: Source) -> Processor:
+    recipes, sources = {common.recipe.apply_exif: common.recipe}, []
+    for (name, _, source), numbers in _members(dataset):
+        turns, offset = source.turns_photos, common.parser.label_offset + source.parser.label_offset
+        recipe = recipes.setdefault(turns, dataclasses.replace(common.recipe, apply_exif=turns))
+        parser = dataclasses.replace(
+            source.parser, label_offset=offset, num_classes=common.parser.num_classes
+        )
+        own = dataclasses.replace(common, parser=parser, recipe=recipe, source_name=name)
+        sources.append((numbers.start, own))
+    return dataclasses.replace(common, sources=tuple(sources))
 
 
 def _with_cache(recipe: Recipe, config: Config) -> Recipe:
@@ -123,7 +156,7 @@ def _with_cache(recipe: Recipe, config: Config) -> Recipe:
 def _count_readers(config: Config, dataset: Dataset) -> int:
     """Remote readers mostly wait, so their default does not follow the cores."""
     is_default = isinstance(config.num_readers, Implied)
-    is_remote = not is_local(dataset.shards.files[0].path)
+    is_remote = not all(is_local(file.path) for file in dataset.shards.files)
     return _REMOTE_READERS if is_default and is_remote else int(config.num_readers)
 
 

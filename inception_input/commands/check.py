@@ -47,8 +47,11 @@ def main(argv: Sequence[str]) -> int:
     given = parse_flags(argv, flags, __doc__, _COMMON)
     as_json = given.pop("json", False)
     config = load_config(given.pop("config", None), **given)
-    datasets = _find_subsets(config, only_one="subset" in given)
-    reports = {subset: check_subset(config, dataset) for subset, dataset in datasets.items()}
+    datasets, reports = {}, {}
+    for source, own in (config.sources() or {"": config}).items():
+        for subset, dataset in _find_subsets(own, only_one="subset" in given).items():
+            title = f"{source}/{subset}" if source else subset
+            datasets[title], reports[title] = dataset, check_subset(own, dataset)
     damaged = sum(len(report["damage"]) for report in reports.values())
     if as_json:
         print(

@@ -18,6 +18,7 @@ from typing import Any, BinaryIO
 
 from inception_input.commands.flags import config_flags, parse_flags_and_paths
 from inception_input.config import Config
+from inception_input.config.fronts import SOURCE_SETTINGS
 from inception_input.errors import ConfigError, InputError, printable, require_tensorflow
 from inception_input.files.atomic import atomic_file, require_ours
 from inception_input.schema import Settings, setting, settings_of
@@ -29,7 +30,7 @@ from inception_input.training.predictions import Model, Prediction, csv_header, 
 _MOST_ROWS = 32  # A run's own batch_size is shared among all its devices.
 _FLAGS = config_flags(
     [*saved_run.SETTINGS, "data", "faults", "num_readers", "num_preprocess_threads"],
-    without=["data_dir", "subset", "features", "num_classes", "label_offset"],
+    without=["data_dir", "subset", "features", "num_classes", "label_offset", *SOURCE_SETTINGS],
 )
 _COMMON = ("checkpoint_dir", "top_k", "json", "output", "subset")
 

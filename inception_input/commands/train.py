@@ -62,7 +62,8 @@ def main(argv: Sequence[str]) -> int:
             saved_run.require_room(folder, resumed is not None)
             remove_partial_files(folder)
         pipeline = _resume_input(config, resumed, folder) if resumed else Pipeline(config)
-        print(f"{pipeline.num_records:,} training examples in {printable(config.data_dir)}")
+        where = ", ".join(config.mixture or [str(config.data_dir)])
+        print(f"{pipeline.num_records:,} training examples in {printable(where)}")
         if config.rank == 0 and not resumed:
             saved_run.write_run(config, dataset, folder)
 

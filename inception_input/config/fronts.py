@@ -11,6 +11,7 @@ from inception_input.errors import ConfigError, sentence
 from inception_input.schema import Setting
 
 PIPELINE_SECTIONS = ("data", "order", "image", "workers", "faults")
+SOURCE_SETTINGS = ("mixture", "filters", "keep_keys", "index_file")  # Of the section data.
 
 
 def choose_settings(honours: Collection[str], without: Collection[str] = ()) -> dict[str, Setting]:

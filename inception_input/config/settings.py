@@ -1,12 +1,13 @@
 """The settings, by section. A name is unique: it is the YAML key, the keyword and the flag."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 from inception_input.config.shared import DataSettings, PixelLimit, RaySettings
+from inception_input.config.sources import Filters, Mixture, parse_filters, parse_mixture
 from inception_input.errors import ConfigError, without_secrets
 from inception_input.machine import MOST_THREADS, usable_cores
-from inception_input.schema import Implied, Settings, setting
+from inception_input.schema import Implied, Settings, setting, settings_of
 from inception_input.training.settings import TrainerSettings
 from inception_input.transforms import Compose, translate
 
@@ -48,6 +49,22 @@ class _Data(DataSettings):
     )
     features: str | tuple[str, ...] | None = setting(
         None, "What to put in batch.features, such as filename (in a flag, comma-separated)."
+    )
+    filters: Filters | None = setting(
+        None,
+        "Read only the records that pass these, as pyarrow takes them: [[width, '>=', 256]].",
+        parse=parse_filters,
+    )
+    keep_keys: str | None = setting(
+        None, "Read only the records that this file lists: a key a line, or DataComp's array."
+    )
+    mixture: Mixture | None = setting(
+        None,
+        "With shuffle: streams, the sources by name, each with a weight and its own data settings.",
+        parse=lambda value: parse_mixture(value, settings_of(_Data)),
+    )
+    index_file: str | None = setting(
+        None, "What inception-input index has written.", unset="the one in data_dir, if any"
     )
     cache_dir: str | None = setting(
         None, "Where scans and listings are kept.", unset="$XDG_CACHE_HOME/inception_input"
@@ -260,6 +277,17 @@ class Config(_Data, _Order, _Image, _Workers, _Faults, TrainerSettings):
         plain = vars(Config())
         shown = (f"{name}={value!r}" for name, value in vars(self).items() if value != plain[name])
         return f"Config({', '.join(map(without_secrets, shown))})"
+
+    def sources(self) -> dict[str, Self]:
+        """Returns the config of each source of the `mixture`, by name. It is empty without one."""
+        names = self.features.split(",") if isinstance(self.features, str) else self.features or ()
+        stored = tuple(name for name in names if name.strip() != "source") or None
+        return {
+            name: replace(
+                self, mixture=None, features=stored, **{k: own[k] for k in own.keys() - {"weight"}}
+            )
+            for name, own in (self.mixture or {}).items()
+        }
 
     def __post_init__(self) -> None:
         super().__post_init__()

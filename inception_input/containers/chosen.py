@@ -70,7 +70,11 @@ class ChosenShards(Shards):
         return self.whole.identify(True)
 
     def identity(self) -> bytes:
-        return self.whole.identity() + hashlib.sha256(np.concatenate(self.bits).data).digest()
+        return self.whole.identity() + self.digest().encode()
+
+    def digest(self) -> str:
+        """Of the choice alone."""
+        return hashlib.sha256(np.concatenate(self.bits).data).hexdigest()[:12]
 
     def explain_change(self, number: int, saved: Mapping[str, Any]) -> str | None:
         return self.whole.explain_change(number, saved)

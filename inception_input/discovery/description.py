@@ -80,6 +80,29 @@ def describe(
         config = dataclasses.replace(data_dir, **settings)
     else:
         config = FRONT.load_config(**({"data_dir": data_dir} if data_dir else {}), **settings)
+    return _describe_mixture(config) if config.mixture else _describe(config)
+
+
+def _describe_mixture(config: Config) -> Description:
+    """A file goes by its source's name, and then by its own."""
+    found, weights = (
+        Description({}, [], {}, {}, []),
+        [s["weight"] for s in (config.mixture or {}).values()],
+    )
+    for (source, own), weight in zip(config.sources().items(), weights, strict=True):
+        part = _describe(own)
+        for subset, names in part.subsets.items():
+            found.subsets.setdefault(subset, []).extend(f"{source}/{name}" for name in names)
+        found.side_files += (f"{source}/{name}" for name in part.side_files)
+        found.left_out |= {f"{source}/{name}": reason for name, reason in part.left_out.items()}
+        found.refusals |= {f"{source}/{subset}": why for subset, why in part.refusals.items()}
+        lines = [f"Source {source}, with a share of {weight / sum(weights):.4g}:"]
+        lines += (f"  {line}" for line in part._lines)
+        found._lines += lines[: max(1, (_MOST_LINES - _MOST_REASONS) // len(weights))]
+    return found
+
+
+def _describe(config: Config) -> Description:
     survey = Survey(config)
     site, found = survey.site, Description({}, [], {}, {}, [])
     subsets = [site.training]
@@ -116,6 +139,7 @@ def _describe_subset(survey: Survey, subset: str, found: Description) -> None:
         names = survey.names(subset)
         for number in [n for n, file in enumerate(source.shards.files) if not file.size]:
             next(source.shards.records(number), None)  # An empty shard is refused as it is read.
+        counts = source.shards.stored_counts()  # This reads the side files, and settles filters.
         details = list(_details(config, source)) if is_training or len(found.subsets) < 3 else []
     except InputError as error:
         if is_training or not isinstance(error, NoShardsError):
@@ -124,7 +148,7 @@ def _describe_subset(survey: Survey, subset: str, found: Description) -> None:
             return
         try:  # A test set often has no labels.
             source = (bare := Survey(dataclasses.replace(config, unlabelled=True))).open(subset)
-            names, details = bare.names(subset), []
+            names, details, counts = bare.names(subset), [], None
         except InputError:
             return
     taken = {name for each in found.subsets.values() for name in each}
@@ -133,6 +157,8 @@ def _describe_subset(survey: Survey, subset: str, found: Description) -> None:
         f"{len(names):,} {'image' if source.kind == FOLDER else 'shard'}{'s' * (len(names) != 1)}"
     )
     share = ", divided by validation_fraction" * source.is_split
+    share += ", after the filters" * bool(config.filters or config.keep_keys)
+    size += f" with {sum(counts):,} records" if counts and source.kind != FOLDER else ""
     if len(found.subsets) <= _MOST_SUBSETS:
         found._lines += [f"{subset}: {size}{share}: {some_of(names, 2)}", *details]
 

@@ -15,6 +15,7 @@ from inception_input.containers.shards import two_class_maps
 from inception_input.containers.signatures import SNIFFED_BYTES, why_no_shard
 from inception_input.containers.tfrecord import TFRecordShards
 from inception_input.discovery import kinds
+from inception_input.discovery.counts import SideCounts
 from inception_input.discovery.site import Site
 from inception_input.discovery.source import Source, numbered
 from inception_input.errors import ConfigError, DataError
@@ -66,11 +67,15 @@ def _require_content(site: Site, names: list[str], stored: dict[str, StoredFile]
 
 def _open(site: Site, kind: str, names: list[str], files: list[StoredFile]) -> Source:
     arguments = (files, site.watcher, site.options)
+    # A stored run of an earlier release goes on with the counts that a scan gave it.
+    sides = SideCounts(site, {} if site.is_old else dict(zip(names, files, strict=True)))
     if kind == kinds.WEBDATASET:
         parser = Parser(webdataset.IMAGE_KEYS, webdataset.LABEL_KEYS)
-        return Source(kind, webdataset.WebDatasetShards(*arguments), parser, turns_photos=True)
+        (tars := webdataset.WebDatasetShards(*arguments)).promises = sides
+        return Source(kind, tars, parser, turns_photos=True)
     if kind == kinds.PARQUET:
-        shards = site.watcher.run(functools.partial(parquet.ParquetShards, *arguments))
+        open_files = functools.partial(parquet.ParquetShards, *arguments, counted=sides.indexed)
+        shards = site.watcher.run(open_files)
         image, label, _, classes = shards.columns
         partition = re.search(r"(?<![^/])[^/=]+=[^/]*(?=/)", names[0])
         if partition and not label and not site.config.unlabelled:
@@ -83,10 +88,12 @@ def _open(site: Site, kind: str, names: list[str], files: list[StoredFile]) -> S
     if kind == kinds.ARRAY_RECORD:
         records = site.watcher.run(functools.partial(ArrayRecordShards, *arguments))
         return Source(kind, records, Parser(allows_unlabelled=True), _tfds_classes(site, names[0]))
-    return _open_tfrecords(site, names, files)
+    return _open_tfrecords(site, names, files, sides)
 
 
-def _open_tfrecords(site: Site, names: list[str], files: list[StoredFile]) -> Source:
+def _open_tfrecords(
+    site: Site, names: list[str], files: list[StoredFile], sides: SideCounts
+) -> Source:
     firsts = {posixpath.dirname(name): name for name in reversed(names)}
     manifests = {folder: found for folder, n in firsts.items() if (found := _manifest(site, n))}
     seen: dict[int, tuple[str, str]] = {}
@@ -109,6 +116,7 @@ def _open_tfrecords(site: Site, names: list[str], files: list[StoredFile]) -> So
     stored = list(site.tree.stored_files(tables).values())
     listed = counts if len(firsts) == 1 else {}
     shards = TFRecordShards(files, site.watcher, site.options, stored, listed)
+    shards.promises = sides
     if own and filenames <= counts.keys() and site.config.label_key in (None, Parser.label_keys[0]):
         return Source(kinds.TFRECORD, shards, Parser(), own.classes, manifest=own)
     classes = _tfds_classes(site, names[0])

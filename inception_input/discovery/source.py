@@ -12,14 +12,14 @@ from inception_input.containers.parsing import Parser
 from inception_input.containers.shards import Shards
 from inception_input.discovery.labels.class_ids import ClassIds
 
-FOLDER = "folder"
+FOLDER, MIXTURE = "folder", "mixture"
 
 
 @dataclasses.dataclass(frozen=True)
 class Source:
     """One subset of a data set, about which nothing is left to guess."""
 
-    kind: str  # FOLDER, or one of `kinds.CONTAINERS`.
+    kind: str  # FOLDER, MIXTURE, or one of `kinds.CONTAINERS`.
     shards: Shards
     parser: Parser  # How a record's fields are named and typed.
     classes: Mapping[int, ClassName] = dataclasses.field(default_factory=dict)  # By parsed label.
@@ -30,6 +30,7 @@ class Source:
     # The shards that max_bad_records has allowed to be missing, with their counts if known.
     missing: Mapping[str, int | None] = dataclasses.field(default_factory=dict)
     report: str = ""  # For the user: where the labels come from.
+    members: "tuple[Member, ...]" = ()  # Of a mixture, whose `parser` is that of the first.
 
     @property
     def folder(self) -> FolderShards:
@@ -53,6 +54,14 @@ class Source:
 
 
 Dataset = Source
+
+
+class Member(NamedTuple):
+    """One source of a mixture."""
+
+    name: str
+    weight: float
+    source: Source
 
 
 class Trained(NamedTuple):

@@ -12,8 +12,10 @@ from inception_input import _native
 from inception_input.config import Config
 from inception_input.containers.chosen import ChosenShards
 from inception_input.containers.parquet_table import has_images
+from inception_input.containers.shards import Shards
 from inception_input.containers.signatures import SNIFFED_BYTES, why_no_shard
 from inception_input.discovery import holding_out, kinds
+from inception_input.discovery.filters import with_filters
 from inception_input.discovery.folder_finder import FolderFinder
 from inception_input.discovery.image_folders import count_images
 from inception_input.discovery.names import has_foreign_image_suffix
@@ -68,9 +70,16 @@ class Survey:
 
     def open(self, subset: str) -> Source:
         """As `open_source`, without warning of stray files."""
-        if divided := self._divided(subset):
-            return holding_out.divide(self._whole(divided), self.site.config, subset != divided)
-        return self._whole(subset)
+        divided = self._divided(subset)
+        source = self._whole(divided or subset)
+        if divided:
+            source = holding_out.divide(source, self.site.config, subset != divided)
+
+        def reopen(features: list[str]) -> Shards:
+            config = dataclasses.replace(self.site.config, features=tuple(features) or None)
+            return Survey(config)._whole(divided or subset).shards
+
+        return with_filters(self.site, source, subset, reopen)
 
     def names(self, subset: str) -> list[str]:
         """The files that `open` reads, from the root of the data."""

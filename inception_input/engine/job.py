@@ -13,8 +13,8 @@ from inception_input.engine.backend import Backend
 from inception_input.engine.batch import Allocator
 from inception_input.engine.processor import Processor
 from inception_input.engine.readers import no_records_error
-from inception_input.errors import ConfigError
-from inception_input.order.course import Course, Phase
+from inception_input.errors import ConfigError, DataError
+from inception_input.order.course import LARGE_STRETCH, Course, Phase
 from inception_input.order.plan import Order, Plan
 from inception_input.order.state import Progress, StateCodec, decode_state
 
@@ -69,10 +69,15 @@ class Job:
         if not (sources := self.order.sources):
             return None
         period = self.count_records() * self.order.restarts_ranks_each_epoch
+        streams, counts = self.order.count_streams(), self.shards.counts()
+        sizes = {s.name: sum(counts[s.shards.start : s.shards.stop]) for s in sources if s.weight}
+        if empty := [name for name, size in sizes.items() if name and not size]:
+            raise DataError(f"the source {empty[0]} has no records. Leave it out of the mixture.")
+        is_large = int(min(sizes.values()) >= LARGE_STRETCH * streams)
         return Course(
-            self.order.count_streams(),
+            streams,
             tuple(zip((s.name for s in sources), self.shards.summaries, strict=True)),
-            (Phase(0, 0, period, tuple(source.weight for source in sources)),),
+            (Phase(0, 0, period, is_large, tuple(source.weight for source in sources)),),
         )
 
     def codec(self) -> StateCodec:

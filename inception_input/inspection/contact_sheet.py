@@ -25,7 +25,9 @@ _NAME_KEYS = ("image/class/text", "image/object/class/text")
 
 def draw_contact_sheet(config: Config, dataset: Dataset, training: bool, count: int) -> Image.Image:
     """The crops and colours are those that these records get in the first epoch."""
-    tiles = list(itertools.islice(_tiles(config, dataset, training, count), count))
+    sources = [member.source for member in dataset.members] or [dataset]
+    each = -(-count // len(sources))
+    tiles = [t for s in sources for t in itertools.islice(_tiles(config, s, training, each), each)]
     if not tiles:
         raise DataError(f"found no good record in {config.data_dir}. Run check_shards to see why.")
     columns = min(len(tiles), max(1, _SHEET_WIDTH // tiles[0].width))

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from inception_input.errors import ConfigError
 
+LARGE_STRETCH = 100  # A source is large if it has so many records for each stream.
+
 
 class Phase(NamedTuple):
     """A part of a run in which the weights and the length of an epoch stay the same."""
@@ -12,6 +14,7 @@ class Phase(NamedTuple):
     start: int
     stop: int  # 0 in the last phase.
     period: int  # The length of an epoch if each starts with a new batch, and otherwise 0.
+    is_large: int  # 1 if every source has so many records that its epochs may blur by a few.
     weights: tuple[float, ...]  # Of the sources that the run had by then.
 
 
@@ -25,7 +28,7 @@ class Course(NamedTuple):
         return {
             "num_streams": self.num_streams,
             "sources": [list(source) for source in self.sources],
-            "phases": [[*phase[:3], *phase.weights] for phase in self.phases],
+            "phases": [[*phase[:4], *phase.weights] for phase in self.phases],
         }
 
     @classmethod
@@ -33,9 +36,9 @@ class Course(NamedTuple):
         """Raises KeyError, TypeError or ValueError if the state is malformed."""
         sources = tuple((str(name), str(identity)) for name, identity in state["sources"])
         phases = tuple(
-            Phase(a, b, c, tuple(map(float, rest))) for a, b, c, *rest in state["phases"]
+            Phase(a, b, c, d, tuple(map(float, rest))) for a, b, c, d, *rest in state["phases"]
         )
-        numbers = [state["num_streams"] - 1, *(n for phase in phases for n in phase[:3])]
+        numbers = [state["num_streams"] - 1, *(n for phase in phases for n in phase[:4])]
         if (
             not all(type(number) is int and 0 <= number < 2**62 for number in numbers)
             or not all(min(p.weights) >= 0 < sum(p.weights) < float("inf") for p in phases)
@@ -74,7 +77,11 @@ class Course(NamedTuple):
             )
         epoch, done = divmod(position, last.period) if period else (0, position)
         start = epoch * period + min(done, period or done)
-        phases = (*self.phases[:-1], last._replace(stop=position), Phase(start, 0, period, weights))
+        phases = (
+            *self.phases[:-1],
+            last._replace(stop=position),
+            fresh.phases[0]._replace(start=start, weights=weights),
+        )
         return Course(self.num_streams, tuple(sources.items()), phases), start
 
     def at(self, position: int) -> "Course":

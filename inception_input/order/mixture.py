@@ -36,16 +36,25 @@ class Blend:
     """Which source fills each place of one stream. It needs no random numbers.
 
     The first source takes its share of the places at even steps, the second does so among those
-    that are left, and so on. Each rounds by less than one place. Every stream rounds at another
-    point, so that a global batch has the right shares even if a stream has one row in it.
+    that are left, and so on. Each rounds by less than one place. Where the streams round at
+    different points, a global batch has the right shares even if a stream has one row in it.
+
+    Args:
+        weights: Of the sources.
+        stream: Which of the `streams` this is. With one stream, it rounds down.
+        dealt: How many records each source has given before, so that the rounding goes on in turn.
     """
 
-    def __init__(self, weights: Sequence[float], stream: int, streams: int) -> None:
+    def __init__(
+        self, weights: Sequence[float], stream: int = 0, streams: int = 1, dealt: Sequence[int] = ()
+    ) -> None:
         exact = [Fraction(str(weight)) for weight in weights]
         self._steps = []  # For each source: its share of what is left, and where it rounds.
         for source, weight in enumerate(exact):
             share = weight and weight / sum(exact[source:])
-            phase = stream if source % 2 else streams - 1 - stream
+            phase = (
+                sum(dealt[source : source + 1]) + (stream if source % 2 else ~stream)
+            ) % streams
             self._steps.append((*share.as_integer_ratio(), share.denominator * phase // streams))
 
     def counts(self, places: int) -> list[int]:

@@ -54,6 +54,7 @@ class Order:
     # Whether each epoch is dealt out to the ranks in turn, starting anew from rank 0. A run of
     # one epoch then gives them shares that differ by at most one record, whatever the shuffle.
     restarts_ranks_each_epoch: bool = False
+    filtered: str = ""  # What filters and keep_keys have left. A state must agree on it too.
     num_streams: int | None = None
     epoch_size: int | None = None
     sources: tuple[WeightedSource, ...] = ()  # With shuffle: streams.

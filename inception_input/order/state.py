@@ -12,7 +12,13 @@ from inception_input.order.plan import Order
 FORMAT_VERSIONS = (1, 2)  # They hold the same keys. The number is the run's defaults_version.
 COMPRESSION_SUFFIX = re.compile(r"\.(gz|z|zz|zlib)$")  # A plain copy of a shard goes without it.
 # A state has these only where they differ from these values.
-_OPTIONAL = {"class_balance": 0, "repeats": 1, "data_fraction": 1, "validation_fraction": 0}
+_OPTIONAL = {
+    "class_balance": 0,
+    "repeats": 1,
+    "data_fraction": 1,
+    "validation_fraction": 0,
+    "filtered": "",
+}
 _COUNTERS = ("position", "bad_epoch", "bad_records")
 _START_AFRESH = "or start without the state"
 
@@ -96,6 +102,7 @@ def _compare_settings(state: Mapping[str, Any], settings: dict[str, Any]) -> Non
     for name, value in settings.items():
         if state[name] != value:
             hint = {
+                "filtered": " It tells what filters and keep_keys leave.",
                 "world_size": " Only shuffle: global and streams resume at another world_size.",
                 "rank": (
                     f" All ranks stand at the same position, so {{**state, 'rank': {value}}} "

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from inception_input.order.course import Course
+from inception_input.order.course import Course, Phase
 from inception_input.order.ids import record_id
 from inception_input.order.mixture import Blend, Deal
 from inception_input.order.plan import USUAL_STREAMS, Plan, WeightedSource
@@ -96,13 +96,20 @@ def _stream(
         deal = _run_deal(plan, course, period)
         return deal.share(stream, stop) - deal.share(stream, start)
 
+    def blend_of(phase: Phase) -> Blend:
+        """With three sources, streams end an epoch together only if they all round alike."""
+        if phase.is_large or len(phase.weights) <= 2:
+            return Blend(phase.weights, stream, course.num_streams, dealt)
+        return Blend(phase.weights, course.num_streams // 2, course.num_streams)
+
     *past, now = course.phases
-    earlier = [0] * len(course.sources)
+    earlier, dealt = [0] * len(course.sources), [0] * len(course.sources)  # Here, and everywhere.
     for phase in past:
-        blend = Blend(phase.weights, stream, course.num_streams)
-        for number, count in enumerate(blend.counts(places(phase.period, phase.start, phase.stop))):
-            earlier[number] += count
-    blend = Blend(now.weights, stream, course.num_streams)
+        own = blend_of(phase).counts(places(phase.period, phase.start, phase.stop))
+        for number, count in enumerate(Blend(phase.weights).counts(phase.stop - phase.start)):
+            earlier[number] += own[number]
+            dealt[number] += count
+    blend = blend_of(now)
     start, stop = (places(now.period, now.start, p) for p in (plan.start, plan.end or _NO_END))
     starts, stops = blend.counts(start), blend.counts(stop)
     records = {
@@ -127,7 +134,7 @@ class _Source:
         if is_alone or first.period:
             self._deal = _run_deal(plan, course, first.period)
         # As in a Blend, so that two sources each end an epoch in all streams before the next.
-        self._is_mirrored = bool(number % 2) and not is_alone and not first.period
+        self._is_mirrored = bool(number % 2) and not (is_alone or first.period % self._streams)
         sharing = min(self._streams, USUAL_STREAMS)
         window = max(1, order.min_after_dequeue // sharing)
         share = first.weights[number] / sum(first.weights)

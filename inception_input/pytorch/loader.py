@@ -102,6 +102,7 @@ class DataLoader:
         arguments.refuse_processes(worker_init_fn, multiprocessing_context)
         arguments.FRONT.check(settings)
         dataset = settings.pop("data_dir", None) if dataset is None else dataset
+        dataset = "" if dataset is None and settings.get("mixture") else dataset
         settings = {
             **arguments.worker_settings(num_workers, prefetch_factor, timeout),
             "batch_size": batch_size,

@@ -65,8 +65,8 @@ class Setup:
         pins: bool,
     ) -> None:
         if isinstance(dataset, str | os.PathLike):
-            settings = settings | {"data_dir": os.fspath(dataset)}
-            dataset = sources.StoredImages(settings["data_dir"], settings.pop("transform", None))
+            settings = settings | {"data_dir": os.fspath(dataset) or None}
+            dataset = sources.StoredImages(os.fspath(dataset), settings.pop("transform", None))
             self.base_dataset = dataset
         else:
             self.base_dataset = sources.image_folder_of(dataset, settings)

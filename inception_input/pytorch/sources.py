@@ -13,6 +13,7 @@ from torch.utils.data import Subset
 
 from inception_input.assembly import open_listed_files
 from inception_input.config import Config
+from inception_input.config.fronts import SOURCE_SETTINGS
 from inception_input.containers.folder import FileGroup, Layout
 from inception_input.discovery.source import Dataset, numbered
 from inception_input.errors import ConfigError
@@ -35,6 +36,7 @@ _SELECTING = (
     "train_labels_file",
     "validation_labels_file",
     "label_mapping_file",
+    *SOURCE_SETTINGS,
 )
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from inception_input._native import BadImage, Misfit
 from inception_input.assembly import make_recipe, require_batch_memory, size_recipe
-from inception_input.config.fronts import Front
+from inception_input.config.fronts import SOURCE_SETTINGS, Front
 from inception_input.discovery.holding_out import held_out, require_both_sides
 from inception_input.discovery.names import canonical, is_synset
 from inception_input.engine.batch import Column, RecyclingAllocator
@@ -36,7 +36,11 @@ from inception_input.transforms.recipe import Operations, Recipe
 _FRONT = Front(
     "ImageSequence",
     ("image", "batch_size", "seed", "shuffle", "max_image_pixels", "max_bad_records", "data"),
-    (*("data_dir", "image_key", "label_offset", "unlabelled", "features"), "defaults_version"),
+    (
+        *("data_dir", "image_key", "label_offset", "unlabelled", "features"),
+        "defaults_version",
+        *SOURCE_SETTINGS,
+    ),
     {"validation_fraction": "Give split and test_ratio."},
 )
 

@@ -36,7 +36,8 @@ class ShardCache:
                 if data := _read_verified(file.fileno(), key, length, start, stop):
                     return data
             self._blobs.discard(key)
-        if not (writer := self._blobs.start(key, length + 4 * -(-length // _PART_BYTES))):
+        room = length + 4 * -(-length // _PART_BYTES)
+        if room > self._blobs.budget or not (writer := self._blobs.start(key, room)):
             return fetch(offset, stop - start)
         with contextlib.closing(writer):
             block = fetch(first, length)

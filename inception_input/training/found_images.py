@@ -5,11 +5,12 @@ import functools
 import os
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from inception_input._native import Record
 from inception_input.assembly import make_watcher, open_dataset
 from inception_input.config import Config
+from inception_input.config.fronts import SOURCE_SETTINGS
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord
 from inception_input.discovery.kinds import CONTAINERS
@@ -44,7 +45,9 @@ class ImageFinder:
     """
 
     def __init__(self, config: Config, image_key: str | None) -> None:
-        self._config, self._image_key = config, image_key
+        unset: dict[str, Any] = dict.fromkeys(SOURCE_SETTINGS)
+        self._config = dataclasses.replace(config, **unset)
+        self._image_key = image_key
 
     def in_paths(self, paths: Sequence[str]) -> Iterator[FoundImage]:
         """The images of files, containers and whole trees of folders, in the order given."""

@@ -86,6 +86,8 @@ def read_run(flags: Mapping[str, Any], folder: Path) -> tuple[Config, Config | N
         return load_config(source, **given), None
     trained, chosen = load_config(stored), read_settings(source) if source else {}
     chosen.pop("defaults_version", None)
+    if "data_dir" in chosen | given:  # Other data takes the place of the run's sources.
+        chosen = {"mixture": None, "index_file": None} | chosen
     for name in {"image_size", "transform"} & chosen.keys() - given.keys():
         if chosen[name] != getattr(trained, name):
             raise ConfigError(

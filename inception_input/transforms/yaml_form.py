@@ -55,4 +55,6 @@ def to_plain(value: Any) -> Any:
     if isinstance(value, Step):
         arguments = {name: to_plain(given) for name, given in value.arguments().items()}
         return {value.name: arguments} if arguments else value.name
+    if isinstance(value, dict):
+        return {name: to_plain(each) for name, each in value.items()}
     return list(map(to_plain, value)) if isinstance(value, tuple) else value

@@ -45,7 +45,9 @@ class Case:
     def course(self):
         order = self.order
         weights = tuple(source.weight for source in order.sources)
-        phase = Phase(0, 0, self.size * order.restarts_ranks_each_epoch, weights)
+        phase = Phase(
+            0, 0, self.size * order.restarts_ranks_each_epoch, order.seed % 3 // 2, weights
+        )
         return Course(order.num_streams, tuple((s.name, "") for s in order.sources), (phase,))
 
     def ids(self, source):
@@ -134,6 +136,22 @@ def test_no_stream_strays_from_its_shares(seed):
         counts = itertools.accumulate(shard in source.shards for shard in shards)
         errors = (abs(count - n * source.weight / total) for n, count in enumerate(counts, 1))
         assert max(errors, default=0) < len(sources)
+
+
+@each_seed(12)
+def test_small_sources_end_each_epoch_in_all_streams_at_once(seed):
+    case = Case.drawn(3 * seed, sources=2 + seed % 3, epoch_size=10**6, num_epochs=1)
+    rng, size, course, position = random.Random(seed), case.order.batch_size, None, 0
+    seen = Counter()
+    for _ in range(4):
+        sources = tuple(s._replace(weight=rng.uniform(1, 5)) for s in case.order.sources)
+        now = case.changed(sources=sources, epoch_size=position + size * rng.randint(1, 5))
+        course = course.followed_by(now.course, position)[0] if course else now.course
+        for batch in now.batches(1, position, course):
+            seen.update(id for _, id in batch)
+            times = [[seen[id] for id in case.ids(source)] for source in sources]
+            assert all(max(each) - min(each) <= 1 for each in times)
+        position = now.size
 
 
 def test_a_batch_has_the_shares_even_with_one_row_a_stream():

@@ -4,6 +4,7 @@ from itertools import chain
 
 import pytest
 
+from tests.streams.support import write_tars
 from tests.support import write_shards
 
 pytestmark = pytest.mark.slow
@@ -48,3 +49,19 @@ def test_a_new_epoch_size_repeats_no_record(shards):
     seen += chain(*steps(resumed))
     assert (len(seen), max(Counter(seen).values())) == (96, 1)
     taken.close()
+
+
+def test_a_loader_takes_a_mixture_and_new_weights(shards, tmp_path):
+    def mixture(weight):
+        return {
+            "a": {"data_dir": shards, "weight": 1},
+            "b": {"data_dir": tmp_path, "weight": weight},
+        }
+
+    write_tars(tmp_path, [200], first=1000)
+    (first,) = loaders(None, 1, mixture=mixture(1), epoch_size=48)
+    seen = list(chain(*steps([first])))
+    resumed = loaders(None, 2, first.state_dict(), mixture=mixture(3), epoch_size=48)
+    later = [*chain(*steps(resumed)), *chain(*steps(resumed))]
+    assert [sum(label >= 1000 for label in labels) for labels in (seen, later)] == [24, 72]
+    assert len({*seen, *later}) == 144

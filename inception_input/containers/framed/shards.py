@@ -257,7 +257,8 @@ class FramedShards(Shards):
                 warn_of_long_read(
                     self._passed_bytes, "reach its place in shards", self._folder, self
                 )
-                reads.ahead.expect(range(offset, file.size * part.stop // count))
+                # The reader first looks at the byte before its offset.
+                reads.ahead.expect(range(max(0, offset - 1), file.size * part.stop // count))
             return known, offset
 
         def open_at(offset: int) -> OpenShard:
