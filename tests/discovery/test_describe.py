@@ -246,6 +246,8 @@ def test_img2datasets_folders_take_their_labels_from_the_files_beside_the_images
         '{"id2label": {"0": "dog", "1": "cat"}}',
         "{0: 'dog',\n 1: 'cat'}",
         "id,name\n1,cat\n0,dog\n",
+        "Export of today\n\nid,name\n0,dog\n1,cat\n",
+        '```json\n["dog", "cat"]\n```\n',
         "name;count\ndog;7\ncat;3\n",
         "0:dog\n1:cat\n",
         "0 dog\n1 cat\n",

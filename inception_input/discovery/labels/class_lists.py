@@ -15,6 +15,7 @@ from inception_input.storage.small_files import read_small_text
 
 _TITLES = {*LABEL_TITLES, "name", "names", "sep"}
 _LIST_KEYS = ("id2label", "classes", "names", "labels", "categories", "class_names")
+_NO_CONTENT = re.compile(r"^(```\w*|// .*)$", re.MULTILINE)  # As in a list that was pasted.
 _LONGEST_LITERAL = 1 << 20
 
 
@@ -32,7 +33,7 @@ class ClassList(NamedTuple):
 
 def read_class_list(path: str, found: Collection[str] = ()) -> ClassList:
     """`found` are the classes of the data, if it names any. Raises ConfigError."""
-    text = canonical(read_small_text(path))
+    text = _NO_CONTENT.sub("", canonical(read_small_text(path)))
     lines = _lines(text)
     rows: list[tuple[Any, ClassName]] | None = None
     if not any(line in found for line in lines):
@@ -97,7 +98,9 @@ def _from_lines(lines: list[str], found: Collection[str]) -> list[tuple[Any, Cla
 def _from_table(text: str, path: str, found: Collection[str]) -> list[tuple[Any, ClassName]] | None:
     """None unless a header, a column of ids or one of known classes shows that it is a table."""
     rows = [row.cells for row in read_rows(text, path)]
-    if len(rows) < 2 or min(map(len, rows)) < 2:
+    first = next((n for n, row in enumerate(rows) if row[1:] and any(map(is_id, row))), 0)
+    rows = rows[first - (first > 0 and len(rows[first - 1]) > 1) :]  # Without any title.
+    if len(rows) < max(2, first) or min(map(len, rows)) < 2:
         return None
     keys = list(map(column_key, rows[0]))
     columns = list(zip(*rows, strict=False))

@@ -15,7 +15,7 @@ _MISSING = {
     *("nan", "NaN", "NAN", "NaT", "<NA>", "N/A", "n/a", "#N/A", "null", "NULL", "\\N"),
     *("#VALUE!", "#REF!", "#NAME?", "#DIV/0!"),
 }
-_PERHAPS_MISSING = {"NA", "None", "undefined", "Unlabeled", "unlabeled", "unlabelled", "?"}
+_PERHAPS_MISSING = {"NA", "None", "undefined", "Unlabeled", "unlabeled", "unlabelled", "?", "inf"}
 _WHOLE_FLOAT = re.compile(r"(-?\d{1,99})[.,]0{1,2}")
 _RESTYLED = re.compile(r"\d([.,]\d{1,99})?[eE]\+\d+|\d{1,3}([,\s']\d{3})+|[1-9]\.\d{3}")
 _LIST_THEM = "If they are the classes, list all classes in labels_file"
@@ -29,7 +29,8 @@ def is_missing(label: str) -> bool:
 def order_classes(names: Iterable[str], class_order: str | None, in_table: bool) -> list[str]:
     """By default a table's numbers go by value, and all else as text, as in torchvision."""
     names = sorted(names)
-    if class_order == "numeric" or (not class_order and in_table and all(map(is_number, names))):
+    are_numbers = in_table and 2 * sum(map(is_number, names)) > len(names)
+    if class_order == "numeric" or (not class_order and are_numbers):
         return sorted(names, key=_numeric_order)
     return names
 
