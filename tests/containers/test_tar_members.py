@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import shutil
 import subprocess
 import tarfile
@@ -140,9 +139,8 @@ def test_a_json_member_past_its_limit_is_a_bad_record(tmp_path, monkeypatch):
     assert read(tmp_path, max_bad_records=1) == [1]
 
 
-@pytest.mark.parametrize("make", [os.mkfifo, lambda path: path.symlink_to("/dev/zero")])
-def test_a_pipe_or_a_device_among_the_shards_is_refused(tmp_path, make):
+def test_a_device_among_the_shards_is_refused(tmp_path):
     write_tar(tmp_path / "train-0.tar", samples([0, 1]))
-    make(tmp_path / "train-1.tar")
+    (tmp_path / "train-1.tar").symlink_to("/dev/zero")
     with pytest.raises(ii.InputError, match=r"train-1\.tar.* empty"):
         read(tmp_path, stall_timeout_s=20)

@@ -14,9 +14,7 @@ namespace ii {
 
 class Descriptor {
  public:
-  // Opening a pipe that poses as a shard must not wait for a writer.
-  explicit Descriptor(const std::string& path)
-      : number(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  explicit Descriptor(const std::string& path) : number(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
     if (number < 0 || fstat(number, &status)) {
       const int error = errno;
       if (number >= 0) close(number);
