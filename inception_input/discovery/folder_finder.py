@@ -25,7 +25,7 @@ from inception_input.discovery.names import FoundFile, has_foreign_image_suffix,
 from inception_input.discovery.patterns import NameFilter
 from inception_input.discovery.site import Site
 from inception_input.discovery.source import FOLDER, Source, Trained
-from inception_input.discovery.splits import VALIDATION, subset_key
+from inception_input.discovery.splits import VALIDATION, split_of, subset_key
 from inception_input.discovery.tree import split
 from inception_input.discovery.witnesses import BY_FOLDER, Testimony, Witnesses
 from inception_input.errors import (
@@ -243,6 +243,9 @@ class FolderFinder:
             if site.is_training(part.subset) and (empty := sorted({*folders.names} - filled)):
                 where = site.tree.path(part.folder)
                 site.account.note(f"{where}: {some_of(empty)} has no images, but keeps its label")
+        odd = sorted(name for name in {*subsets.values()} if name and not split_of(name))
+        if odd and site.training not in odd:  # They may be slips of the pen.
+            site.account.note(f"{site.tree.root}: a table also has the subsets {some_of(odd)}")
         is_listed = not part.is_named and part.subset in subsets.values()
         groups: dict[str, list[FileGroup]] = defaultdict(list)
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from inception_input.discovery import kinds
-from inception_input.discovery.opening import estimate_records, open_shards
+from inception_input.discovery.opening import estimate_records, open_shards, require_one_split
 from inception_input.discovery.patterns import NameFilter, match_files
 from inception_input.discovery.shard_classes import with_classes
 from inception_input.discovery.shard_sets import ShardSet, group_alike
@@ -66,6 +66,7 @@ class ShardFinder:
         """Raises NoShardsError if there is no such subset, and ConfigError if it is ambiguous."""
         source = open_shards(self._site, self.kind, self.names(subset))
         source = self._with_missing(subset, source)
+        require_one_split(self._site, source, subset)
         is_training = self._site.is_training(subset)
         return with_classes(self._site, source, (lambda: None) if is_training else self._trained)
 

@@ -1,6 +1,7 @@
 """The words for splits, in the names of folders, shards and tables and in a table's cells."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -52,5 +53,5 @@ def name_subsets(names: Iterable[str]) -> dict[str, str]:
 
 
 def _words(name: str) -> list[str]:
-    words = (word.lower() for word in _WORD.findall(name))
+    words = (word.lower() for word in _WORD.findall(unicodedata.normalize("NFKC", name)))
     return [_SPLITS.get(_FILLER_AT_END.sub("", w), w) for w in words if w not in _FILLERS]

@@ -216,6 +216,14 @@ def test_a_table_cannot_put_a_training_folders_image_into_a_subset_with_a_folder
     assert len(read(tmp_path, split_column="none")) == 2
 
 
+def test_the_cure_for_parquet_rows_of_several_splits_works(tmp_path):
+    columns = columns_of([Item(f"{n}.jpg", 0, JPEG) for n in range(3)])
+    write_parquet(tmp_path / "all.parquet", columns | {"split": ["train", "test", "train"]})
+    with pytest.raises(ii.ConfigError, match="divides its rows into train, test") as caught:
+        read(tmp_path)
+    assert read(tmp_path, **advice(caught.value)[0]) == [("0.jpg", "cat"), ("2.jpg", "cat")]
+
+
 def test_no_link_puts_an_image_into_both_subsets(tmp_path):
     write_images(tmp_path, ["train/a/0.jpg", "train/b/1.jpg", "val/a/2.jpg"])
     (tmp_path / "val/b").symlink_to(tmp_path / "train/b")
