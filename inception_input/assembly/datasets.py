@@ -2,30 +2,43 @@
 
 import dataclasses
 import functools
+import posixpath
 
 from inception_input.assembly.mixtures import open_mixture
-from inception_input.assembly.targets import open_with_targets
 from inception_input.config import Config
-from inception_input.containers.folder import FolderShards, Layout
+from inception_input.containers.folder import PARSER, FolderShards, Layout
 from inception_input.containers.parsing import Parser
-from inception_input.discovery.site import make_watcher, read_options
+from inception_input.discovery.extras import files_beside, find_extras
+from inception_input.discovery.names import FoundFile
+from inception_input.discovery.site import Site
 from inception_input.discovery.source import FOLDER, Source
 from inception_input.discovery.survey import open_source
+from inception_input.discovery.targets import with_targets
+from inception_input.discovery.tree import split
+from inception_input.errors import ConfigError
 
 
 def open_dataset(config: Config, subset: str, all_features: bool = False) -> Source:
-    """As `open_source`, with any other targets than a class, and for a mixture too."""
+    """As `open_source`, and for a mixture too."""
     if config.mixture:
         return open_mixture(config, subset, lambda own, name: open_dataset(own, name, all_features))
-    return open_with_targets(config, subset, all_features, open_source)
+    return open_source(config, subset, all_features)
 
 
 def open_listed_files(config: Config, layout: Layout) -> Source:
     """Image files that someone else has listed and labelled. They are turned only if asked."""
-    watcher = make_watcher(config)
-    shards = watcher.run(functools.partial(FolderShards, layout, watcher, read_options(config)))
-    parser = Parser(("image/encoded",), () if config.unlabelled else ("label",))
-    return Source(FOLDER, shards, parser, turns_photos=config.exif == "apply")
+    if config.label_type != "class":
+        raise ConfigError("listed images bring their own targets. Leave label_type out.")
+    site = Site(dataclasses.replace(config, data_dir=layout.root))
+    if site.options.features and set(site.options.features) - {"filename"}:
+        names = [posixpath.join(g.folder, name) for g in layout.groups for name in split(g.files)]
+        site.listed = dict.fromkeys(names, 0)
+        files = [FoundFile(layout.root, name) for name in names]
+        layout = layout._replace(extras=find_extras(site, files, [], files_beside(site, names))[0])
+    shards = site.watcher.run(functools.partial(FolderShards, layout, site.watcher, site.options))
+    parser = dataclasses.replace(PARSER, label_keys=()) if config.unlabelled else PARSER
+    source = Source(FOLDER, shards, parser, turns_photos=config.exif == "apply")
+    return with_targets(site, source, lambda: None)
 
 
 def make_parser(config: Config, source: Source) -> Parser:
@@ -44,6 +57,6 @@ def make_parser(config: Config, source: Source) -> Parser:
 
 def class_names(config: Config, source: Source) -> list[str] | None:
     """By delivered label. A label that no class has gets an empty name."""
-    offset = 0 if config.other_targets else config.label_offset
+    offset = 0 if source.parser.target_kinds else config.label_offset
     names = {label - offset: known.name for label, known in source.classes.items()}
     return [names.get(label, "") for label in range(max(names) + 1)] if names else None

@@ -13,6 +13,7 @@ from inception_input.assembly.mixtures import join
 from inception_input.assembly.recipes import TrialImage, make_mixer, make_recipe, size_recipe
 from inception_input.assembly.targets import check_settings
 from inception_input.config import Config
+from inception_input.config.loading import DEFAULTS_FOR_MAPS
 from inception_input.containers.chosen import ChosenShards
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord, Parser
@@ -99,7 +100,7 @@ def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend)
         dataset = join(members) if members else take(dataset)
     order = make_order(config, dataset, training)
     parser = make_parser(config, dataset)
-    check_settings(config, training, parser.num_classes)
+    check_settings(config, training, parser)
     recipe = _with_cache(recipe_for(config, dataset, training), config)
     mixer = make_mixer(config, recipe, parser.num_classes) if training else None
     features = split_names(config.features)
@@ -166,6 +167,11 @@ def require_batch_memory(size: int) -> None:
 
 def recipe_for(config: Config, dataset: Dataset, training: bool) -> Recipe:
     """It has its sizes, for which a few records may have to be read."""
+    if dataset.parser.maps and not config.label_maps:  # The shards' manifest has asked for them.
+        unset = {
+            k: v for k, v in DEFAULTS_FOR_MAPS.items() if getattr(config, k) == getattr(Config, k)
+        }
+        config = dataclasses.replace(config, **unset)
     examples = _first_examples(dataset, make_parser(config, dataset))
     recipe = dataclasses.replace(make_recipe(config, training), apply_exif=dataset.turns_photos)
     return size_recipe(recipe, examples, config.seed)

@@ -54,6 +54,7 @@ def main(argv: Sequence[str]) -> None:
     setup.require_whole_urls(config)
     setup.check_model(config)
     dataset = open_dataset(config, subset)
+    setup.require_classes(config, dataset)
     if trained and dataset.is_split:
         _require_same_split(config, trained)
     classes = saved_run.find_description(trained or config, folder, checkpoint.num_classes).classes

@@ -51,6 +51,7 @@ def main(argv: Sequence[str]) -> int:
     config = config_for_state(config, resumed and resumed.input_state(0))
     setup.check_model(config)
     dataset = open_dataset(config, config.subset)
+    setup.require_classes(config, dataset)
     if not resumed:  # A stored run goes on as it began.
         _check_class_count(config, dataset)
     demands_evaluation = "eval_every_steps" in given and not resumed

@@ -21,7 +21,7 @@ from inception_input.transforms.yaml_form import to_plain
 FORMAT_VERSION = 2
 _VERSION_KEY = "config_version"
 # On this grid, nearest neighbours stay centred on their pixels. Evaluation sees the whole map.
-_DEFAULTS_FOR_MAPS: dict[str, Any] = {"resize_grid": "tf2", "central_fraction": 1.0}
+DEFAULTS_FOR_MAPS: dict[str, Any] = {"resize_grid": "tf2", "central_fraction": 1.0}
 _OFF_OR_DEFAULT = "Write 'none' to turn it off, or leave it out for the default."
 _ODD_SPACES = re.compile(r"^[\xa0 -]*(\w+\xa0*:[\xa0 ]*)?", re.MULTILINE)
 _LISTED = "; docs/settings.md lists them all"
@@ -113,7 +113,7 @@ def bundled_configs() -> dict[str, Path]:
 
 
 def _make(values: dict[str, Any]) -> Config:
-    return Config(**(_DEFAULTS_FOR_MAPS if values.get("label_maps") else {}) | values)
+    return Config(**(DEFAULTS_FOR_MAPS if values.get("label_maps") else {}) | values)
 
 
 def _as_yaml(sections: dict[str, Any]) -> str:

@@ -47,9 +47,6 @@ class _Data(DataSettings):
         at_most=_INT32,
         unset="from the data's class names",
     )
-    features: str | tuple[str, ...] | None = setting(
-        None, "What to put in batch.features, such as filename (in a flag, comma-separated)."
-    )
     filters: Filters | None = setting(
         None,
         "Read only the records that pass these, as pyarrow takes them: [[width, '>=', 256]].",

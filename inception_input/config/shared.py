@@ -37,6 +37,11 @@ class DataSettings(Settings):
         "Whether maps were drawn on photos that EXIF had turned, where their size does not tell.",
         unset="as exif shows the photos",
     )
+    features: str | tuple[str, ...] | None = setting(
+        None,
+        "What to put in batch.features: filename, a column, or a file beside each image such as "
+        "txt or json.score (in a flag, comma-separated).",
+    )
     validation_fraction: float = setting(
         0.0,
         "Where there is no validation subset, hold out this share of the training one.",

@@ -1,5 +1,6 @@
 """Loose image files, as one shard numbered as torchvision's ImageFolder numbers them."""
 
+import contextlib
 import functools
 import os
 import zlib
@@ -12,13 +13,20 @@ from numpy.typing import NDArray
 
 from inception_input import _native
 from inception_input._native import Record
+from inception_input.containers.example import BYTES, Feature, encode_example
 from inception_input.containers.indexed import mark_unusable
+from inception_input.containers.parsing import Parser
 from inception_input.containers.shards import NO_LIMIT, Loader, ReadOptions, Shards
+from inception_input.containers.targets import MAP_KEY, NAME
+from inception_input.containers.values import to_features
+from inception_input.containers.webdataset import MOST_JSON_BYTES
+from inception_input.files.text import parse_json
 from inception_input.storage import backends
 from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.small_files import read_loose_file
 from inception_input.storage.stored_file import StoredFile
 
+PARSER = Parser(("image/encoded",), ("image/class/label",))
 _MEASURED_FILES = 16
 _OTHER_LABELS = (
     "has other labels than when the state was saved, so a label table, labels_file or class_order "
@@ -47,6 +55,13 @@ class Member(NamedTuple):
             return os.pread(file.fileno(), max(0, min(most, self.size)), self.offset)
 
 
+class Extras(NamedTuple):
+    """An image's further features, by name."""
+
+    files: dict[str, str]  # Whole paths. The fields of the file "json" are features too.
+    values: dict[str, Any]
+
+
 class Layout(NamedTuple):
     """The images of one subset, in the order of their ids."""
 
@@ -54,6 +69,7 @@ class Layout(NamedTuple):
     groups: list[FileGroup]
     classes: list[str]  # By label.
     members: Mapping[str, Member] | None = None  # Those that lie in archives, from the root.
+    extras: Sequence[Extras] = ()  # For each image, if there are any.
 
 
 class FolderShards(Shards):
@@ -84,7 +100,7 @@ class FolderShards(Shards):
         )
         self._stops = np.flatnonzero(np.frombuffer(self._names, np.uint8) == 0)
         self._files = _Files(layout.root, options.max_record_bytes, layout.members or {})
-        self._mean_bytes = 0
+        self._extras, self._mean_bytes = layout.extras, 0
         count = len(self._labels)
         some = self.unread_records(range(0, count, -(-count // _MEASURED_FILES)), 0)
         self.loader([0]).load(some, reads)
@@ -98,12 +114,24 @@ class FolderShards(Shards):
         return [Record(id, epoch, 0, self._mean_bytes) for id in ids]
 
     def loader(self, numbers: Iterable[int]) -> Loader:
-        return _Loader(self._files, self.entry)
+        return _Loader(self._files, self._whole_entry)
 
     def portable_loader(self, records: Sequence[Record]) -> Loader:
-        return _Loader(
-            self._files, {record.id: self.entry(record.id) for record in records}.__getitem__
-        )
+        entries = {record.id: self._whole_entry(record.id) for record in records}
+        return _Loader(self._files, entries.__getitem__)
+
+    def extras(self, id: int) -> Extras | None:
+        return self._extras[id] if self._extras else None
+
+    def further_features(self, id: int, reads: Reads) -> dict[str, Feature]:
+        """A record's features that do not take reading its image or its label map."""
+        files, values = self._extras[id]
+        wanted = Extras({key: path for key, path in files.items() if key != MAP_KEY}, values)
+        found = self._files.read_extras(wanted, reads)
+        return {} if isinstance(found, str) else found
+
+    def _whole_entry(self, id: int) -> tuple[bytes, int, Extras | None]:
+        return *self.entry(id), self.extras(id)
 
     def entry(self, id: int) -> tuple[bytes, int]:
         """A file's path from the root, and its label."""
@@ -123,7 +151,7 @@ class FolderShards(Shards):
         """A file's size, and a number that changes with it. The size is -1 if it is no file."""
         if member := self._files.members.get(name):
             return member.size, member.modified
-        entry = backends.describe(backends.join(self._files.root, name))
+        entry = backends.describe(self._files.path(name))
         if entry is None or entry.is_folder:
             return -1, 0
         modified = entry.stamp.partition("/")[0]
@@ -158,32 +186,64 @@ class _Files:
     max_bytes: int
     members: Mapping[str, Member]
 
+    def path(self, name: str) -> str:
+        is_whole = name.startswith("/") or not backends.is_local(name)
+        return name if is_whole else backends.join(self.root, name)
+
+    def read_extras(self, extras: Extras, reads: Reads) -> dict[str, Feature] | str:
+        """The features, or what is wrong with one of the files."""
+        values, found = extras.values, dict[str, Feature]()
+        for key, path in extras.files.items():
+            data = reads(path, functools.partial(self.read, path))
+            if isinstance(data, str):
+                return f"{path}, which belongs to it, is unusable: {data}"
+            found[key] = Feature(BYTES, [data])
+            if key == MAP_KEY:
+                values = values | {MAP_KEY + NAME: path}
+            elif key == "json":
+                values = _json_fields(data) | values
+        for name, value in values.items():
+            found = to_features(name, value) | found
+        return found
+
     def read(self, name: str) -> bytes | str:
         """The bytes, or what is wrong with this very file."""
         if (member := self.members.get(name)) is None:
-            return read_loose_file(backends.join(self.root, name), self.max_bytes)
+            return read_loose_file(self.path(name), self.max_bytes)
         if member.size > self.max_bytes:
             return "the file is longer than max_record_bytes"
         return member.read(member.size) if member.size >= 0 else "it is a link or a sparse file"
 
 
+def _json_fields(data: bytes) -> dict[str, Any]:
+    """A malformed file has none, so its record is bad only if one is asked for."""
+    with contextlib.suppress(ValueError):
+        if isinstance(fields := len(data) <= MOST_JSON_BYTES and parse_json(data), dict):
+            return fields | {f"json.{name}": value for name, value in fields.items()}
+    return {}
+
+
 @dataclass(frozen=True)
 class _Loader:
     files: _Files
-    entry: Callable[[int], tuple[bytes, int]]
+    entry: Callable[[int], tuple[bytes, int, Extras | None]]
 
     def load(self, records: Sequence[Record], reads: Reads, allowance: int = NO_LIMIT) -> None:
         for record in _native.unread_records(list(records)):
             if record.stop > allowance:
                 return
-            name, label = self.entry(record.id)
+            name, label, extras = self.entry(record.id)
             path = backends.join(self.files.root, os.fsdecode(name))
             data = reads(path, functools.partial(self.files.read, os.fsdecode(name)))
-            if isinstance(data, str):
-                mark_unusable(record, data, os.fsdecode(name))
-            elif len(data) <= allowance:
-                allowance -= len(data)
-                record.fill(
-                    [("image/encoded", data), ("image/filename", name), ("label", b"%d" % label)],
-                    b"",
+            more = self.files.read_extras(extras, reads) if extras else {}
+            if isinstance(data, str) or isinstance(more, str):
+                mark_unusable(
+                    record, data if isinstance(data, str) else str(more), os.fsdecode(name)
                 )
+                continue
+            own = [("image/encoded", data), ("image/filename", name)]
+            own += [("image/class/label", b"%d" % label)] * (label >= 0)
+            rest = encode_example(more) if more else b""
+            if (size := len(data) + len(rest)) <= allowance:
+                allowance -= size
+                record.fill(own, rest)

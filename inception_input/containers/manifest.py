@@ -29,6 +29,7 @@ class Manifest:
 
     classes: dict[int, ClassName]  # By stored label.
     subsets: dict[str, dict[str, int]]  # Each shard's count of records.
+    targets: tuple[str, ...] = ()  # In place of a class: label_maps, numbers or multilabel.
 
     def encode(self) -> str:
         content = {
@@ -40,6 +41,7 @@ class Manifest:
                 for name, shards in self.subsets.items()
             },
         }
+        content |= {"targets": self.targets} if self.targets else {}
         return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
 
 
@@ -56,6 +58,7 @@ def decode_manifest(data: bytes, path: str) -> Manifest | None:
                 for c in content["classes"]
             },
             {name: dict(subset["shards"]) for name, subset in content["subsets"].items()},
+            tuple(content.get("targets", ())),
         )
     except ConfigError:
         raise

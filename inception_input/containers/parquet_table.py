@@ -35,6 +35,7 @@ class Columns(NamedTuple):
     label: str | None
     others: tuple[str, ...]
     class_names: tuple[str, ...]
+    listed_names: dict[str, list[str]]  # The same for each column with lists of ids.
 
 
 class Table:
@@ -162,6 +163,7 @@ def choose_columns(table: Table, options: ReadOptions) -> Columns:
         return found[0] if found else None
 
     with_bytes = [name for name, kind in types.items() if "binary" in kind and "list" not in kind]
+    with_bytes = [name for name in with_bytes if name not in (options.features or ())] or with_bytes
     image = choose("image", options.image_key, ["image", "img"], with_bytes) or ""
     classes = [name for name, kind in kinds.items() if kind == "ClassLabel" and name in types]
     plain = [name for name in ("label", "labels", "cls", "class") if name in types]
@@ -177,12 +179,19 @@ def choose_columns(table: Table, options: ReadOptions) -> Columns:
     ]:
         raise ConfigError(
             f"{table.file.path} has no column {unknown[0]!r}, but {some_of(types, 40)}. "
-            "Correct the setting features."
+            "Correct features, or the setting that names it."
         )
     names = described[label].get("names") or () if label in classes else ()
-    return Columns(
-        image, label, tuple(name for name in others if name in types), tuple(map(str, names))
-    )
+    read = tuple(name for name in others if name in types)
+    listed = {name: _listed_names(about) for name, about in described.items()}
+    return Columns(image, label, read, tuple(map(str, names)), listed)
+
+
+def _listed_names(about: Any) -> list[str]:
+    inner = about[0] if isinstance(about, list) and about else about
+    inner = inner.get("feature", inner) if isinstance(inner, dict) else {}
+    names = inner.get("names") if isinstance(inner, dict) else None
+    return list(map(str, names)) if isinstance(names, list) else []
 
 
 def has_images(file: StoredFile, reads: Reads) -> bool:

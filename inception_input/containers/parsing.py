@@ -78,6 +78,12 @@ class Parser:
         lowest = 0 if self.num_classes or self.label_offset > 0 else -_INT32
         return range(lowest + self.label_offset, (self.num_classes or _INT32) + self.label_offset)
 
+    @property
+    def target_kinds(self) -> tuple[str, ...]:
+        """What it reads in place of a class: label_maps, and numbers or multilabel."""
+        form = self.targets and ("numbers" if self.targets.form == "numbers" else "multilabel")
+        return tuple(kind for kind in (self.maps and "label_maps", form) if isinstance(kind, str))
+
     @functools.cached_property
     def native(self) -> _native.ExampleParser:
         """The kernel's parser with the same settings."""
@@ -141,6 +147,14 @@ class Parser:
         with _reading(record, "label_maps") as features:
             image = self.parse(record).image
             return self.maps.read(features, image, self.num_classes, turns_photo, max_pixels)
+
+    def describe_targets(self, record: Record) -> str:
+        """For people, its numbers or labels, and the labels in its map. Raises BadRecord."""
+        parts = [self.targets.describe(self.read_targets(record))] if self.targets else []
+        if self.maps:
+            labels = np.unique(self.read_map(record, True, 2**32)).tolist()
+            parts.append(f"a map of {some_of(labels, 8)}")
+        return ", with ".join(parts)
 
     def _read_feature(self, record: Record, features: dict[str, Feature], name: str) -> Any:
         if name == "filename":

@@ -15,7 +15,8 @@ from inception_input.errors import brief, some_of
 from inception_input.files import npy
 from inception_input.images.label_maps import check_labels, fit_map, read_header
 
-MAP_KEY = "label_map"  # In a folder's records, and in the shards that are made of them.
+MAP_KEY = "label_map"  # In a folder's records, and in the shards of make_shards.
+TARGETS_KEY = "image/targets"  # In those shards, for the row that was read.
 NAME = "/filename"  # After a map's key, for the name of its file.
 SEPARATORS = re.compile(r"[,;|]")
 _TRUTH = {"true": "1", "false": "0"}
@@ -93,6 +94,12 @@ class Targets:
                 "label_type to numbers"
             )
         return row
+
+    def describe(self, row: NDArray[np.float32]) -> str:
+        if self.form == "numbers":
+            return f"({some_of((f'{number:g}' for number in row), 6)})"
+        names = (self.classes[n] if n < len(self.classes) else n for n in np.flatnonzero(row))
+        return " + ".join(map(str, list(names)[:8])) or "of no class"
 
     @functools.cached_property
     def _numbers(self) -> dict[str, int]:

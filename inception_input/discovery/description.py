@@ -14,7 +14,7 @@ from inception_input.config.fronts import Front
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord
 from inception_input.discovery.opening import first_records
-from inception_input.discovery.site import Site
+from inception_input.discovery.site import Site, without_labels
 from inception_input.discovery.source import FOLDER, Source
 from inception_input.discovery.splits import VALIDATION
 from inception_input.discovery.survey import Survey
@@ -133,7 +133,7 @@ _KINDS = {
 
 
 def _describe_subset(survey: Survey, subset: str, found: Description) -> None:
-    config, is_training = survey.site.config, subset == survey.site.training
+    config, is_training = survey.site.wanted, subset == survey.site.training
     try:
         source = survey.open(subset)
         names = survey.names(subset)
@@ -147,8 +147,8 @@ def _describe_subset(survey: Survey, subset: str, found: Description) -> None:
         if is_training or isinstance(error, NoShardsError) or config.unlabelled:
             return
         try:  # A test set often has no labels.
-            source = (bare := Survey(dataclasses.replace(config, unlabelled=True))).open(subset)
-            names, details, counts = bare.names(subset), [], None
+            bare = Survey(dataclasses.replace(without_labels(config), features=None))
+            source, names, details, counts = bare.open(subset), bare.names(subset), [], None
         except InputError:
             return
     taken = {name for each in found.subsets.values() for name in each}
@@ -174,10 +174,11 @@ def _details(config: Config, source: Source) -> Iterator[str]:
         name = text_feature(record.payload) or "a record"
         try:
             label = source.parser.parse(record).label
+            targets = source.parser.describe_targets(record)
         except BadRecord as error:
             yield f"  bad record: {source.shards.locate(record.id, record.start, name)}: {error}."
             return
-        text = "unlabelled" if label < 0 else source.class_text(label) or str(label)
+        text = targets or ("unlabelled" if label < 0 else source.class_text(label) or str(label))
         examples.setdefault(text, f"{name} is {text}")
     yield f"  for example, {', '.join(list(examples.values())[:_EXAMPLES])}."
 

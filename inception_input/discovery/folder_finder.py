@@ -1,14 +1,15 @@
 """Finds the subsets of loose images, and the class of each image."""
 
+import dataclasses
 import functools
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from inception_input.containers.folder import FileGroup, FolderShards, Layout
+from inception_input.containers.folder import PARSER, Extras, FileGroup, FolderShards, Layout
 from inception_input.containers.manifest import ClassName
-from inception_input.containers.parsing import Parser
+from inception_input.discovery.extras import files_beside, find_extras
 from inception_input.discovery.image_folders import (
     ClassFolders,
     Part,
@@ -87,7 +88,13 @@ class FolderFinder:
         members = {
             n[len(prefix) :]: m for n, m in site.tree.members.items() if n.startswith(prefix)
         }
-        layout = Layout(site.tree.path(folder), groups, names, members)
+        root, extras, titles = site.tree.path(folder), list[Extras](), list[str]()
+        if site.options.features is None or set(site.options.features) - {"filename"}:
+            files = [FoundFile(root, name) for name in _names("", groups)]
+            others = files_beside(site, site.listed) if site.listed else division.part.others
+            extras, titles = find_extras(site, files, division.testimony.tables, others)
+            members |= {site.tree.path(name): each for name, each in site.tree.members.items()}
+        layout = Layout(root, groups, names, members, extras if any(map(any, extras)) else ())
         shards = site.watcher.run(
             functools.partial(FolderShards, layout, site.watcher, site.options)
         )
@@ -99,10 +106,11 @@ class FolderFinder:
         return Source(
             FOLDER,
             shards,
-            Parser(("image/encoded",), () if site.config.unlabelled else ("label",)),
+            dataclasses.replace(PARSER, label_keys=()) if site.config.unlabelled else PARSER,
             dict(enumerate(classes)),
             turns_photos=not (is_imagenet or any(map(is_synset, first.name.split("/")))),
             report="\n".join(reports[:3]),
+            columns=tuple(titles),
         )
 
     def _find(self, subset: str) -> tuple[_Division, list[FileGroup]]:
@@ -248,17 +256,26 @@ class FolderFinder:
             site.account.note(f"{site.tree.root}: a table also has the subsets {some_of(odd)}")
         is_listed = not part.is_named and part.subset in subsets.values()
         groups: dict[str, list[FileGroup]] = defaultdict(list)
+        # Where the targets come from tables, an image that is in none of them has no label.
+        is_needed = site.table or site.wanted.label_type != "class"
+        if is_needed and site.config.unlabelled:
+            labels = {file: "row" for table in testimony.tables for file in table.labels}
 
         def place(folder: str, files: str, subset: str, label: str | None) -> None:
-            group = FileGroup(folder, files, None if site.config.unlabelled else label)
+            group = FileGroup(
+                folder, files, None if site.config.unlabelled and (label or not labels) else label
+            )
             if subset and group.class_name != "":
                 return groups[subset].append(group)
             tables = some_of((posixpath.basename(each.path) for each in testimony.tables), 3)
             reason = f"it has no label in {tables}" if labels else "it is in no class folder"
             names = list(_names(part.folder, [group]))
-            site.account.leave_out(names, reason if subset else _IN_NO_LIST)
+            is_chosen = not site.table or site.listed
+            site.account.leave_out(names, reason if subset else _IN_NO_LIST, bool(is_chosen))
             # Beside the lists of several subsets, the rest are usually test images.
-            return lost.extend(names if subset or len(set(subsets.values())) < 2 else ())
+            return lost.extend(
+                names if is_chosen and (subset or len(set(subsets.values())) < 2) else ()
+            )
 
         root, default = site.tree.path(part.folder), "" if is_listed else part.subset
         for folder, files in part.images.items():
@@ -273,6 +290,8 @@ class FolderFinder:
                 )
             if not (labels or subsets):
                 place(folder, files, default, name)
+        for some in groups.values() if site.listed else ():
+            some.sort(key=lambda group: site.listed.get(posixpath.join(*group[:2]), 0))
         return _Division(part, dict(groups), testimony, lost + self._strays(key))
 
     def _select(self, part: Part) -> Part:

@@ -55,6 +55,8 @@ class ClassFolders(NamedTuple):
 def find_parts(site: Site) -> dict[str, Part]:
     """By subset. Raises ConfigError if two folders are named for one."""
     scan = site.scan(site.base)
+    if site.table:
+        return {"": Part(site.unnamed, "", scan.images, scan.others, False)}
     base = posixpath.join(site.base, _wrapper(below(scan.images, site.base), stop_at_split=True))
     listed = split(site.tree.listing(base.rstrip("/")).folders)
     scans = {name: site.scan(base + name) for name in listed if split_of(name)}
@@ -114,6 +116,8 @@ def _wrapper(images: dict[str, str], stop_at_split: bool = False) -> str:
 
 def find_class_folders(site: Site, part: Part) -> ClassFolders:
     """An empty folder keeps its label, but one with other files, such as annotations, has none."""
+    if site.table:
+        return ClassFolders("", [])
     wrapper = _wrapper(part.images)
     top = posixpath.join(part.folder, wrapper).rstrip("/")
     direct, deeper = Counter[str](), defaultdict[str, Counter[str]](Counter)

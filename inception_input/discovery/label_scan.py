@@ -2,18 +2,20 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from inception_input._native import MalformedExample, Record, RecordStatus
 from inception_input.containers.chosen import ChosenShards
-from inception_input.containers.example import BYTES
+from inception_input.containers.example import BYTES, parse_example
+from inception_input.containers.folder import FolderShards
 from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.containers.shards import Shards
-from inception_input.containers.targets import Cell
-from inception_input.discovery.targets import cells_of, sound_features
+from inception_input.containers.targets import Cell, Features, read_cell
 from inception_input.files.cache import cache_path, keep_arrays, load_arrays
 from inception_input.files.progress import progress_bar
 from inception_input.queues.prefetch import Prefetcher
@@ -55,13 +57,34 @@ def count_text_labels(shards: Shards, parser: Parser, cache_dir: str | None) -> 
     return {text: int(count) for text, count in found.tolist()}
 
 
+def sound_features(records: Iterable[Record]) -> list[Features]:
+    found: list[Features] = []
+    for record in records:
+        with suppress(MalformedExample):
+            found += [parse_example(record.payload)] if record.status is RecordStatus.GOOD else []
+    return found
+
+
+def cells_of(keys: Sequence[str], records: Iterable[Features]) -> list[Cell]:
+    """The different ones. What cannot be read is a bad record once it is used."""
+    cells = set[Cell | None]()
+    for features in records:
+        for key in keys:
+            with suppress(KeyError, ValueError):
+                cells.add(read_cell(key, features))
+    return [cell for cell in cells if cell is not None]
+
+
 def all_cells(shards: Shards, keys: Sequence[str], cache_dir: str | None) -> list[Cell]:
-    """The different values that the records have under these keys, with any that are held out."""
-    while isinstance(shards, ChosenShards):
-        shards = shards.whole
+    """The different values that the records have under these keys."""
+    if isinstance(folder := shards, FolderShards):
+        ids = range(folder.counts()[0])
+        return folder.watcher.run(
+            lambda reads: cells_of(keys, (folder.further_features(id, reads) for id in ids))
+        )
 
     def look(record: Any) -> list[Cell]:
-        return list(cells_of(keys, sound_features([record])))
+        return cells_of(keys, sound_features([record]))
 
     def gather(found: list[list[Cell]]) -> NDArray[np.uint8]:
         cells = sorted({cell for cells in found for cell in cells})

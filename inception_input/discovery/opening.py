@@ -11,6 +11,7 @@ import re
 from inception_input._native import Record
 from inception_input.containers import manifest, parquet, webdataset
 from inception_input.containers.array_record import ArrayRecordShards
+from inception_input.containers.example import FILENAME_KEYS
 from inception_input.containers.framed import record_table
 from inception_input.containers.parquet_table import damage_errors
 from inception_input.containers.parsing import Parser
@@ -107,7 +108,7 @@ def _open(site: Site, kind: str, names: list[str], files: list[StoredFile]) -> S
     if kind == kinds.PARQUET:
         open_files = functools.partial(parquet.ParquetShards, *arguments, counted=sides.indexed)
         shards = site.watcher.run(open_files)
-        image, label, _, classes = shards.columns
+        image, label, others, classes, _ = shards.columns
         partition = re.search(r"(?<![^/])[^/=]+=[^/]*(?=/)", names[0])
         if partition and not label and not site.config.unlabelled:
             raise ConfigError(
@@ -115,7 +116,8 @@ def _open(site: Site, kind: str, names: list[str], files: list[StoredFile]) -> S
                 "read as one. Write the files again without partitions, or set unlabelled."
             )
         parser = Parser((image,), (label or "label",), allows_unlabelled=True)
-        return Source(kind, shards, parser, numbered(classes), turns_photos=True)
+        spare = tuple(name for name in others if name not in (image, label, *FILENAME_KEYS))
+        return Source(kind, shards, parser, numbered(classes), turns_photos=True, columns=spare)
     if kind == kinds.ARRAY_RECORD:
         records = site.watcher.run(functools.partial(ArrayRecordShards, *arguments))
         return Source(kind, records, Parser(allows_unlabelled=True), _tfds_classes(site, names[0]))
@@ -162,9 +164,18 @@ def _manifest(site: Site, shard: str) -> manifest.Manifest | None:
     return found
 
 
-def _tfds_classes(site: Site, shard: str) -> dict[int, manifest.ClassName]:
+def stored_classes(site: Site, source: Source, key: str) -> list[str]:
+    """The names that the data lists for the ids in this feature, if it does."""
+    if isinstance(source.shards, parquet.ParquetShards):
+        return list(source.shards.columns.listed_names.get(key, ()))
+    is_tfds = source.kind in (kinds.TFRECORD, kinds.ARRAY_RECORD)
+    found = _tfds_classes(site, source.shards.files[0].name, key) if is_tfds else {}
+    return [known.name for known in found.values()]
+
+
+def _tfds_classes(site: Site, shard: str, key: str | None = None) -> dict[int, manifest.ClassName]:
     """TensorFlow Datasets lists the classes of each feature in a file of their own."""
-    feature = (site.config.label_key or "label").replace("/", "-")
+    feature = (key or site.config.label_key or "label").replace("/", "-")
     if not (name := site.tree.beside(shard, f"{feature}.labels.txt")):
         return {}
     site.account.use([name])

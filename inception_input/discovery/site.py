@@ -15,11 +15,13 @@ from inception_input.config import Config
 from inception_input.containers.shards import ReadOptions
 from inception_input.discovery import archives, kinds
 from inception_input.discovery.account import Account
+from inception_input.discovery.listed_images import is_table, list_images
+from inception_input.discovery.map_pairing import without_maps
 from inception_input.discovery.patterns import BRACES, escape, given_patterns, refuse_command
 from inception_input.discovery.shard_sets import NUMBERED
 from inception_input.discovery.splits import TRAIN, VALIDATION, split_of, subset_key
 from inception_input.discovery.tree import UNLISTED, Tree, divide_images, split
-from inception_input.errors import DataError
+from inception_input.errors import ConfigError, DataError
 from inception_input.machine import usable_memory
 from inception_input.storage import backends
 from inception_input.storage.reads import Watcher
@@ -27,7 +29,7 @@ from inception_input.storage.shard_cache import ShardCache
 from inception_input.storage.stalls import RetryPolicy
 
 KAGGLE = ("ILSVRC", "Data", "CLS-LOC")  # Where Kaggle's edition of ImageNet has its images.
-OUTPUT = "it is the output"
+OUTPUT, MAPS = "it is the output", "it is the folder of label maps"
 _MANY_FOLDERS = 100
 _MOST_BUFFER_BYTES = 4 * 10**9
 
@@ -52,6 +54,10 @@ class Site:
     """It is not thread-safe.
 
     Attributes:
+        wanted: the settings as they were given.
+        config: the same, but other targets than a class are features of unlabelled data.
+        table: the label table that was given as data_dir, if one was.
+        listed: the images that it lists, in its order, unless they have to be searched for.
         base: the folder in which the data starts.
         kinds: what the files that were scanned hold, unless they are named as images are.
         tables_as_lists: labels_file, if it has turned out to label the images one by one.
@@ -61,6 +67,14 @@ class Site:
     def __init__(
         self, config: Config, all_features: bool = False, sharding: Sharding | None = None
     ) -> None:
+        self.wanted, self.target_keys = config, tuple[str, ...]()
+        if config.label_type != "class":
+            self.target_keys = split_names(config.label_key or config.label_column)
+            all_features = all_features or not self.target_keys
+        if config.other_targets:
+            maps = [config.label_maps] if config.label_maps else []
+            features = (*split_names(config.features), *self.target_keys, *maps)
+            config = dataclasses.replace(without_labels(config), features=features or None)
         self.sharding, self.watcher = sharding, make_watcher(config)
         self.options = read_options(config, all_features)
         self.is_old = config.defaults_version == 1
@@ -70,6 +84,7 @@ class Site:
         self._patterns: dict[str, list[str]] = {}
         self.tables_as_lists: set[str] = set()
         self.config, self._only_file = config, ""
+        self.table, self.listed = "", dict[str, int]()
         self._enter(refuse_command(config.data_dir or ""))
 
     @property
@@ -132,6 +147,7 @@ class Site:
         if archives.is_compressed_archive(path):
             self.tree.root = str(archives.repack(Path(path), self.sharding.scratch()))
         self._only_file, self._scans, self._patterns = "", {}, {}
+        self.__dict__.pop("_given_maps", None)
         self.__dict__.pop("base", None)
         archives.open_tars(self.tree)
 
@@ -143,11 +159,18 @@ class Site:
 
     def scan(self, start: str) -> Scan:
         """Images are told by their extension or, failing that, by their content."""
-        if start not in self._scans:
+        if start not in self._scans and self.listed:
+            inside = sorted(posixpath.split(n) for n in self.listed if n.startswith(start))
+            groups = itertools.groupby(inside, itemgetter(0))
+            images = {folder: "/".join(name for _, name in names) for folder, names in groups}
+            self._scans[start] = Scan(images, [])
+        elif start not in self._scans:
             found = Scan({}, [])
             walked = self.tree.walk(start, self._passes_over, lenient=True)
             for folder, listing in walked.items():
                 found.images[folder], others = divide_images(listing)
+                if self.wanted.label_maps and self._holds_maps_too():
+                    found.images[folder] = "/".join(without_maps(split(found.images[folder])))
                 found.others.extend(posixpath.join(folder, name) for name in others)
             others = [name for name in found.others if not self._is_own(name)]
             sniffed = self._unnamed_images(others, found.images)
@@ -176,12 +199,43 @@ class Site:
             and named(folder).isdisjoint([filename[:-1], filename.rpartition(".")[0]])
         }
 
+    @functools.cached_property
+    def map_folders(self) -> list[str]:
+        """The paths of what `label_maps` names: a folder, or each of that name in the data."""
+        if self._given_maps or not self.wanted.label_maps:
+            return [self._given_maps] if self._given_maps else []
+        self.scan(self.base)
+        passed = self.tree.passed_over.items()
+        return sorted(self.tree.path(f) for f, why in passed if why == MAPS)
+
+    @functools.cached_property
+    def _given_maps(self) -> str:
+        if not (given := self.wanted.label_maps):
+            return ""
+        if not backends.is_local(given) or os.path.isdir(os.path.expanduser(given)):
+            return backends.normalise(given)
+        listing = self.tree.listing(posixpath.normpath(given))
+        is_there = self.tree.root and (listing.files or listing.folders)
+        return backends.normalise(self.tree.path(given)) if is_there else ""
+
+    def _holds_maps_too(self) -> bool:
+        return bool(self._given_maps) and f"{self.tree.root}/".startswith(f"{self._given_maps}/")
+
+    def tree_of(self, path: str) -> tuple[Tree, str]:
+        """A tree that holds this folder, and the folder's name in it."""
+        if f"{path}/".startswith(f"{self.tree.root}/"):
+            return self.tree, path[len(self.tree.root) + 1 :]
+        return Tree(path, self.watcher, self.config.cache_dir), ""
+
     def _is_own(self, name: str) -> bool:
         return bool(self.sharding and self.tree.path(name) in self.sharding.box_files)
 
     def _passes_over(self, folder: str) -> str:
         if self.sharding and self.tree.path(folder) == self.sharding.output:
             return OUTPUT
+        is_named = not self._given_maps and posixpath.basename(folder) == self.wanted.label_maps
+        if is_named or self.tree.path(folder) == self._given_maps:
+            return MAPS
         # Beside numbered shards there may lie the million images that they were made of.
         above = folder.split("/")[:-1]
         is_large = self.tree.listing("/".join(above)).folders.count("/") >= _MANY_FOLDERS
@@ -198,6 +252,10 @@ class Site:
 
     def _enter(self, path: str) -> None:
         root = path and backends.normalise(path)
+        folder, name = posixpath.split(root)
+        self._use_root(folder)
+        if is_table(self.tree, name):
+            return self._enter_table(root)
         braces = BRACES.search(root) if not os.path.exists(root) else None
         if braces:
             folder = root[: braces.start()].rpartition("/")[0]
@@ -205,7 +263,22 @@ class Site:
         elif os.path.isfile(root) or (root and self._is_remote_shard(root)):
             root, name = posixpath.split(root)
             self._only_file = escape(name)
-        self._use_root(root)
+        return self._use_root(root)
+
+    def _enter_table(self, path: str) -> None:
+        config, self.table = self.config, path
+        if config.train_labels_file:
+            raise ConfigError(
+                f"data_dir is the label table {path}, so leave out train_labels_file."
+            )
+        setting = "validation" if self.unnamed == VALIDATION else "train"
+        changes: dict[str, Any] = {f"{setting}_labels_file": path}
+        self.config = config = dataclasses.replace(config, **changes)
+        tables = dict.fromkeys(filter(None, (path, self.locate(config.validation_labels_file))))
+        columns = config.file_column, self.wanted.label_maps
+        lists = [list_images(self.tree, table, columns) for table in tables]
+        if all(lists):
+            self.listed = {name: n for n, name in enumerate(itertools.chain(*lists))}
 
     def _is_remote_shard(self, path: str) -> bool:
         if backends.is_local(path) or not kinds.kind_by_name(path):
@@ -218,12 +291,25 @@ class Site:
 
     @functools.cached_property
     def base(self) -> str:
-        for start in range(len(KAGGLE)):
+        for start in range(0 if self.table else len(KAGGLE)):
             path = KAGGLE[start:]
             listings = (self.tree.listing("/".join(path[:n])) for n in range(len(path)))
             if all(name in split(seen.folders) for name, seen in zip(path, listings, strict=True)):
                 return "/".join(path)
         return ""
+
+
+def without_labels(config: Config) -> Config:
+    """The settings that read the same images, and no class or other target."""
+    return dataclasses.replace(
+        config,
+        unlabelled=True,
+        label_type="class",
+        label_key=None,
+        label_column=None,
+        label_maps=None,
+        labels_file=None,
+    )
 
 
 def make_watcher(config: Config) -> Watcher:

@@ -31,6 +31,7 @@ class Source:
     missing: Mapping[str, int | None] = dataclasses.field(default_factory=dict)
     report: str = ""  # For the user: where the labels come from.
     members: "tuple[Member, ...]" = ()  # Of a mixture, whose `parser` is that of the first.
+    columns: tuple[str, ...] = ()  # Those of a table that give neither images nor classes.
 
     @property
     def folder(self) -> FolderShards:

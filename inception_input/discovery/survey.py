@@ -26,6 +26,7 @@ from inception_input.discovery.shard_sets import NUMBERED, group_alike
 from inception_input.discovery.site import Sharding, Site
 from inception_input.discovery.source import FOLDER, Source, Trained
 from inception_input.discovery.splits import VALIDATION, split_of, subset_key
+from inception_input.discovery.targets import with_targets
 from inception_input.discovery.tree import split
 from inception_input.errors import ConfigError, InputError, NoShardsError, some_of
 from inception_input.storage import backends
@@ -57,6 +58,7 @@ class Survey:
         training: "Survey | None" = None,
     ) -> None:
         self.site, self._training = Site(config, all_features, sharding), training
+        self._plain = functools.cache(lambda subset: self.finder.open(subset))
         self._whole = functools.cache(self._open_whole)
         self._trained = functools.cache(self._find_trained)
         self._shards: dict[str, list[str]] | None = None
@@ -92,7 +94,7 @@ class Survey:
     def has(self, subset: str) -> bool:
         try:
             return bool(
-                self._whole(subset) if self.finder.kind == FOLDER else self.finder.names(subset)
+                self._plain(subset) if self.finder.kind == FOLDER else self.finder.names(subset)
             )
         except NoShardsError:
             return False
@@ -114,10 +116,21 @@ class Survey:
         return whole if subset_key(subset) == VALIDATION else subset
 
     def _open_whole(self, subset: str) -> Source:
-        source, exif = self.finder.open(subset), self.site.config.exif
+        source, exif = (
+            with_targets(self.site, self._plain(subset), self._first),
+            self.site.config.exif,
+        )
         return (
             source if exif == "auto" else dataclasses.replace(source, turns_photos=exif == "apply")
         )
+
+    def _first(self) -> Source | None:
+        """The training subset, whose targets tell the width and the classes of all others."""
+        survey = self._training or self
+        try:
+            return survey._plain(survey.site.training)
+        except NoShardsError:
+            return None
 
     def _find_trained(self) -> Trained | None:
         survey = self._training or (self if self.site.training != VALIDATION else None)
@@ -129,6 +142,8 @@ class Survey:
     def _choose_kind(self) -> str:
         """The user's patterns settle it. Otherwise the kind with the most examples counts."""
         site = self.site
+        if site.table:
+            return FOLDER
         patterns = site.patterns("*") or ([] if site.tree.root else site.patterns(VALIDATION))
         if not patterns and not site.tree.root:
             raise ConfigError("data_dir is not set. Give the folder of the data with --data_dir.")
@@ -242,6 +257,8 @@ class Survey:
         if tables or (site.sharding and site.sharding.box_files):
             return True
         source = open_shards(site.with_settings(unlabelled=False), kinds.WEBDATASET, tars[:1])
+        if site.wanted.other_targets:
+            return False
         if config.unlabelled:
             return not _is_annotated(source)
         return not any(map(source.parser.stored_label, first_records(source, 8)))

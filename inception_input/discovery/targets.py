@@ -1,62 +1,127 @@
-"""Finds the form, the width and the classes of targets other than one class."""
+"""Types a source's features, and finds the form and the classes of other targets than a class."""
 
-import itertools
+import dataclasses
+import functools
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Sequence
 
-from inception_input._native import MalformedExample, Record, RecordStatus
-from inception_input.containers.example import parse_example
-from inception_input.containers.shards import Shards
 from inception_input.containers.targets import (
+    MAP_KEY,
     SEPARATORS,
+    TARGETS_KEY,
     Cell,
     Features,
+    LabelMaps,
     Targets,
-    read_cell,
     read_numbers,
     split_cell,
 )
-from inception_input.containers.values import JSON
+from inception_input.containers.values import JSON, column_type
+from inception_input.discovery.label_scan import all_cells, cells_of, sound_features
+from inception_input.discovery.labels.class_lists import read_class_list
+from inception_input.discovery.labels.classes import order_classes
+from inception_input.discovery.opening import first_records, stored_classes
+from inception_input.discovery.site import Site, split_names
+from inception_input.discovery.source import FOLDER, Source, numbered
 from inception_input.errors import ConfigError, DataError, some_of
 
-_FIRST_RECORDS = 32
 _USUAL_KEYS = ("targets", "target", "labels", "label", "image/class/label", "cls", "class", "tags")
 _MOST_CLASSES = 2**24
 
 
-def first_features(shards: Shards) -> list[Features]:
-    """Those of the first sound records, by which columns without a stated type are judged."""
-    records = itertools.chain.from_iterable(map(shards.records, range(len(shards))))
-    return sound_features(itertools.islice(records, _FIRST_RECORDS))
+def with_targets(site: Site, source: Source, training: Callable[[], Source | None]) -> Source:
+    """Our own shards tell which targets they hold. Raises ConfigError and DataError."""
+    config, parser = site.wanted, source.parser
+    stored = source.manifest.targets if source.manifest else ()
+    if stored and not (config.other_targets or config.unlabelled or config.label_key):
+        maps = MAP_KEY if "label_maps" in stored else None
+        label_type = next((kind for kind in ("numbers", "multilabel") if kind in stored), "class")
+        config = dataclasses.replace(config, label_maps=maps, label_type=label_type)  # type: ignore[arg-type]
+    names = split_names(config.features)
+    if not config.other_targets and set(names) <= {"filename", "boxes"}:
+        return source
+    where, first = site.tree.root, sound_features(first_records(source))
+    types = tuple((name, column_type(name, first)) for name in names)
+    parser = dataclasses.replace(parser, column_types=types)
+    if not config.other_targets:
+        return dataclasses.replace(source, parser=parser)
+
+    classes = [known.name for known in source.manifest.classes.values()] if stored else []  # type: ignore[union-attr]
+    if path := site.locate(config.labels_file):
+        site.account.use([path])
+        classes = list(read_class_list(path).names)
+    parser, report = dataclasses.replace(parser, label_keys=()), []
+    if config.label_maps:
+        is_ours = source.kind == FOLDER or "label_maps" in stored
+        key = MAP_KEY if is_ours else config.label_maps
+        _require(where, first, [] if is_ours else [key], "label_maps")
+        parser = dataclasses.replace(
+            parser,
+            image_keys=tuple(name for name in parser.image_keys if name != key),
+            maps=LabelMaps(key, config.ignore_label, config.label_maps_upright),
+        )
+        report.append(f"label maps from {config.label_maps}.")
+    if config.label_type != "class":
+        model = training() or source
+        first = first if model is source else sound_features(first_records(model))
+        keys = site.target_keys or _guess_keys(where, model, first, config.label_type)
+        _require(where, first, keys, "label_column" if source.kind == FOLDER else "label_key")
+        if config.label_type == "numbers":
+            targets = _find_numbers(where, keys, first)
+        else:
+            known = classes or stored_classes(site, model, keys[0])
+            scan = functools.partial(all_cells, model.shards, keys, config.cache_dir)
+            targets = _find_several_labels(site, keys, first, known, scan)
+        parser, classes = (
+            dataclasses.replace(parser, targets=targets),
+            [*targets.classes] or classes,
+        )
+        what = "numbers" if targets.form == "numbers" else "classes, several to an image,"
+        report.append(f"{targets.width:,} {what} from {some_of(map(repr, keys))}.")
+    return dataclasses.replace(
+        source,
+        parser=parser,
+        classes=numbered(classes),
+        classes_are_complete=True,
+        report="\n".join(report),
+    )
 
 
-def sound_features(records: Iterable[Record]) -> list[Features]:
-    found: list[Features] = []
-    for record in records:
-        with suppress(MalformedExample):
-            found += [parse_example(record.payload)] if record.status is RecordStatus.GOOD else []
-    return found
+def _present(first: Sequence[Features]) -> list[str]:
+    keys = {key.removesuffix(JSON) for features in first for key in features}
+    return sorted(key for key in keys if "@" not in key)
 
 
-def choose_keys(
-    where: str, first: Sequence[Features], given: Sequence[str], setting: str
-) -> tuple[str, ...]:
-    """The `given` features, or else the only one with a usual name. Raises ConfigError."""
-    present = sorted({key.removesuffix(JSON) for features in first for key in features})
-    present = [key for key in present if "@" not in key]
-    keys = tuple(given or (key for key in _USUAL_KEYS if key in present))
+def _require(where: str, first: Sequence[Features], keys: Sequence[str], setting: str) -> None:
+    present = _present(first)
     if lacking := [key for key in keys if first and key not in present]:
-        problem = f"{where} has no column or feature {lacking[0]!r}"
-    elif not given and len(keys) != 1:
-        problem = f"cannot tell which of the columns or features in {where} hold the targets"
-    else:
-        return keys
-    raise ConfigError(f"{problem}. It has {some_of(present, 40) or 'none'}. Set {setting}.")
+        raise ConfigError(
+            f"{where} has no column or feature {lacking[0]!r}, but {some_of(present, 40)}. "
+            f"Correct {setting}."
+        )
 
 
-def find_numbers(where: str, keys: tuple[str, ...], first: Sequence[Features]) -> Targets:
+def _guess_keys(
+    where: str, source: Source, first: Sequence[Features], kind: str
+) -> tuple[str, ...]:
+    """The one with a usual name, a table's only column, or all its columns of 0 and 1."""
+    present, columns = _present(first), source.columns
+    if source.manifest and kind in source.manifest.targets:
+        return (TARGETS_KEY,)
+    if len(usual := tuple(key for key in present if key.lower() in _USUAL_KEYS)) == 1:
+        return usual
+    if len(columns) == 1 or (
+        kind == "multilabel" and _are_flags(columns, cells_of(columns, first))
+    ):
+        return columns
+    raise ConfigError(
+        f"cannot tell which of the columns or features in {where} hold the targets. It has "
+        f"{some_of(columns or present, 40) or 'none'}. Set label_key or label_column."
+    )
+
+
+def _find_numbers(where: str, keys: tuple[str, ...], first: Sequence[Features]) -> Targets:
     """Most of the first records tell how many there are. Raises DataError if none has any."""
     widths, problem = Counter[int](), "there are no sound records"
     for features in first:
@@ -72,27 +137,19 @@ def find_numbers(where: str, keys: tuple[str, ...], first: Sequence[Features]) -
     return Targets(keys, "numbers", widths.most_common(1)[0][0])
 
 
-def find_several_labels(
-    where: str,
+def _find_several_labels(
+    site: Site,
     keys: tuple[str, ...],
     first: Sequence[Features],
     classes: Sequence[str],
-    num_classes: int | None,
-    offset: int,
     all_cells: Callable[[], Collection[Cell]],
 ) -> Targets:
-    """Finds how `multilabel` is stored.
-
-    Args:
-        where, keys, first: The data's name, the features with the labels, and its first records.
-        classes: Their names, if labels_file or the data lists them.
-        num_classes, offset: The settings `num_classes` and `label_offset`.
-        all_cells: Reads the different values that the training records have under the keys.
-    """
-    cells = list(cells_of(keys, first))
+    """`classes` are those that are listed, if any. `all_cells` reads every training record's."""
+    where, num_classes, offset = site.tree.root, site.config.num_classes, site.config.label_offset
+    cells = cells_of(keys, first)
     if _are_flags(keys, cells):
-        width = find_numbers(where, keys, first).width
-        names = keys if width == len(keys) else tuple(classes)
+        width = _find_numbers(where, keys, first).width
+        names = keys if width == len(keys) and keys != (TARGETS_KEY,) else tuple(classes)
         if {len(names) or width, num_classes or width} != {width}:
             raise ConfigError(
                 f"{where} has 0 or 1 for each of {width} classes, which num_classes or "
@@ -105,21 +162,14 @@ def find_several_labels(
     if not found:
         raise DataError(f"no record of {where} has a label in {keys[0]!r}. Name another column.")
     if not _are_ids(found):
-        return Targets(keys, "names", num_classes or len(found), tuple(sorted(found)))
+        names = tuple(order_classes(found, site.config.class_order, in_table=True))
+        return Targets(keys, "names", num_classes or len(names), names)
     if not 0 < (width := max(map(int, found)) + 1 - offset) <= _MOST_CLASSES:
         raise ConfigError(
             f"the ids in {where} would make {width:,} classes. List them in labels_file, or "
             "correct label_offset."
         )
     return Targets(keys, "names", width, (), offset)
-
-
-def cells_of(keys: Sequence[str], records: Sequence[Features]) -> Iterator[Cell]:
-    """It passes over what cannot be read, which is a bad record once it is used."""
-    for features, key in itertools.product(records, keys):
-        with suppress(KeyError, ValueError):
-            if (cell := read_cell(key, features)) is not None:
-                yield cell
 
 
 def _are_flags(keys: Sequence[str], cells: Sequence[Cell]) -> bool:

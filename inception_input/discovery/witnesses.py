@@ -19,9 +19,9 @@ from inception_input.discovery.labels.image_labels import (
     read_labelling,
 )
 from inception_input.discovery.labels.matching import NameIndex
-from inception_input.discovery.labels.tables import read_table
+from inception_input.discovery.labels.tables import Table, read_table
 from inception_input.discovery.names import FoundFile, canonical, is_id, may_be_table, stem
-from inception_input.discovery.site import KAGGLE, Site
+from inception_input.discovery.site import KAGGLE, Site, split_names
 from inception_input.discovery.splits import TRAIN, VALIDATION, name_subsets, split_of
 from inception_input.discovery.tree import split
 from inception_input.errors import ConfigError, as_flag, some_of
@@ -70,7 +70,11 @@ class Witnesses:
         unlabelled = config.unlabelled or self._by_folder
         label_column = None if unlabelled else config.label_column
         split_column = "none" if site.is_old else config.split_column
-        columns = ColumnRules(config.file_column, label_column, split_column, unlabelled)
+        features = split_names(config.features)
+        keeps_rows = site.options.features is None or bool(set(features) - {"filename"})
+        columns = ColumnRules(
+            config.file_column, label_column, split_column, unlabelled, features, keeps_rows
+        )
         own = part.subset if part.is_named else ""
         mapping = site.locate(config.label_mapping_file)
         self._rules = TableRules(columns, mapping, None, training, own, site.is_old)
@@ -85,7 +89,7 @@ class Witnesses:
             table = read_table(path, self._index(""))
             self._add(read_labelling(table, self._index(""), self._table_rules()), subset)
         is_settled = self._part.subset in given.values() or "" in given.values()
-        if not (self._site.is_old and (is_settled or self._has_classes)):
+        if not (self._site.table or (self._site.is_old and (is_settled or self._has_classes))):
             self._hear_found(given, is_settled)
         if not is_settled and not self._has_labels() and not self._rules.columns.unlabelled:
             self._hear_side_files()
@@ -152,7 +156,8 @@ class Witnesses:
         """A table that cannot be read matters only if nothing else surely gives the classes."""
         site, part, failure = self._site, self._part, None
         taken = {file for labelling, _ in self._heard for file in labelling.labels}
-        matters = not is_settled and not self._rules.columns.unlabelled
+        needs_table = not self._rules.columns.unlabelled or site.wanted.label_type != "class"
+        matters = not is_settled and needs_table
         for name, subset in self._found(given).items():
             inner = posixpath.dirname(name.removeprefix(f"{part.folder}/"))
             index = self._index(
@@ -165,7 +170,7 @@ class Witnesses:
                         [name] * is_stray, "it names none of the images", matters
                     )
                     continue
-                labelling = read_labelling(table, index, self._table_rules())
+                labelling = self._read(table, index)
             except ConfigError as error:
                 is_meant = _MEANT_TO_LABEL.search(name) and not isinstance(error, NoLabels)
                 failure = failure or (error if is_meant or not self._folders.names else None)
@@ -176,8 +181,20 @@ class Witnesses:
                 site.account.leave_out([name], "another table was given for its images", False)
             elif not self._is_about_namesakes(name, labelling):
                 self._add(labelling, subset)
-        if failure and matters and not self._has_labels():
+        has_rows = self._rules.columns.unlabelled and self._heard
+        if failure and matters and not (self._has_labels() or has_rows):
             raise failure
+
+    def _read(self, table: Table, index: NameIndex) -> Labelling:
+        """Beside class folders, a table may be there only for the features in it."""
+        rules = self._table_rules()
+        try:
+            return read_labelling(table, index, rules)
+        except ConfigError:
+            if not (self._has_classes and rules.columns.features and rules.columns.keeps_rows):
+                raise
+            columns = rules.columns._replace(unlabelled=True)
+            return read_labelling(table, index, rules._replace(columns=columns))
 
     def _is_about_namesakes(self, name: str, labelling: Labelling) -> bool:
         """Whether a table that is named for no subset could as well be training's alone."""

@@ -5,7 +5,7 @@ A ValueError's message here goes on a sentence that begins with the map's name.
 
 import io
 import re
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,15 +34,16 @@ class Header(NamedTuple):
         return self.shape[::-1] if self.orientation >= 5 else self.shape
 
 
-def read_header(file: bytes, max_pixels: int) -> Header:
+def read_header(file: bytes | BinaryIO, max_pixels: int) -> Header:
     """Of an image's file, mostly without decoding it. Raises BadImage."""
-    if info := jpeg_info(file):
+    if isinstance(file, bytes) and (info := jpeg_info(file)):
         return Header((info.height, info.width), info.orientation)
     image = open_image(file, max_pixels)
     header = Header((image.height, image.width), exif_orientation(image))
     if image.format == "TIFF":  # Pillow gives its size upright.
         return header._replace(shape=header.upright_shape)
-    if image.format == "PNG" and _has_exif(file[-_TAIL_BYTES:]):  # It follows the pixels.
+    if isinstance(file, bytes) and image.format == "PNG" and _has_exif(file[-_TAIL_BYTES:]):
+        # It may follow the pixels.
         return header._replace(orientation=load_image(file, max_pixels).orientation)
     return header
 
@@ -59,7 +60,7 @@ def fit_map(
         is_upright: The setting `label_maps_upright`.
     """
     try:
-        values, tag = _read(stored, photo)
+        values, tag = read_values(stored, photo)
     except BadImage as error:
         raise ValueError(f"cannot be read: {error}") from None
     own = Header(values.shape, tag)
@@ -90,7 +91,7 @@ def check_labels(values: NDArray[Any], num_classes: int, ignore_label: int | Non
         )
 
 
-def _read(stored: bytes | NDArray[Any], photo: Header) -> tuple[NDArray[Any], int]:
+def read_values(stored: bytes | NDArray[Any], photo: Header) -> tuple[NDArray[Any], int]:
     """The values as they are stored, and the map's own EXIF orientation."""
     area, tag = photo.shape[0] * photo.shape[1], 1
     if not isinstance(stored, bytes):

@@ -3,6 +3,7 @@
 import functools
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,11 +15,13 @@ from inception_input.assembly import make_parser
 from inception_input.config import Config
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord, Parser
+from inception_input.discovery.site import split_names
 from inception_input.discovery.source import Dataset
 from inception_input.engine.variety import ShuffleQuality
 from inception_input.errors import printable
 from inception_input.images.decoding import verify_image
 from inception_input.images.levels import Levels
+from inception_input.inspection.targets import TargetTally, format_targets
 from inception_input.queues.prefetch import Prefetcher
 
 _MIXING_WINDOW = 32
@@ -32,6 +35,7 @@ class _Findings:
     sizes: Counter[tuple[int, int]] = field(default_factory=Counter)
     damage: list[dict[str, Any]] = field(default_factory=list)
     notes: list[dict[str, Any]] = field(default_factory=list)
+    targets: TargetTally = field(default_factory=TargetTally)
 
 
 def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
@@ -49,6 +53,7 @@ def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
         total.sizes.update(found.sizes)
         total.damage += found.damage
         total.notes += found.notes
+        total.targets.add(found.targets)
         classes.update(found.labels)
         for start in range(0, len(found.labels), _MIXING_WINDOW):
             mixing.add(found.labels[start : start + _MIXING_WINDOW])
@@ -74,7 +79,7 @@ def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
         },
         "damage": _lost_shards(dataset) + total.damage,
         "notes": total.notes,
-    }
+    } | total.targets.report(dataset, parser)
 
 
 def _check_shard(config: Config, dataset: Dataset, parser: Parser, number: int) -> _Findings:
@@ -92,6 +97,14 @@ def _check_shard(config: Config, dataset: Dataset, parser: Parser, number: int) 
         try:
             example = parser.parse(record)
             image = verify_image(example.image, config.max_image_pixels, levels)
+            if config.features:
+                parser.read_features(record, split_names(config.features))
+            row = parser.read_targets(record) if parser.targets else None
+            if parser.maps:
+                limits = dataset.turns_photos, config.max_image_pixels
+                found.targets.add_map(parser.read_map(record, *limits))
+            if row is not None:
+                found.targets.add_row(row)
         except (BadRecord, BadImage) as error:
             found.damage.append(describe(record, str(error)))
             continue
@@ -140,6 +153,17 @@ def _spread(sizes: Counter[tuple[int, int]], axis: int) -> dict[str, int] | None
     return {"min": int(sides.min()), "median": int(np.median(sides)), "max": int(sides.max())}
 
 
+def _format_classes(classes: list[dict[str, Any]]) -> Iterator[str]:
+    if by_size := sorted(classes, key=lambda entry: entry["records"]):
+        smallest, largest = (
+            f"{c['records']:,} ({c['name'] or c['label']})" for c in (by_size[0], by_size[-1])
+        )
+        yield (
+            f"  classes  {len(classes):,}, labels {classes[0]['label']} to "
+            f"{classes[-1]['label']}; from {smallest} to {largest} records each"
+        )
+
+
 def format_report(subset: str, report: dict[str, Any]) -> str:
     """What `check_subset` has found, as lines for people."""
     good, boxes, mixing = report["good_records"], report["boxes"], report["mixing"]
@@ -148,10 +172,6 @@ def format_report(subset: str, report: dict[str, Any]) -> str:
         "of them good"
     ]
     if good:
-        by_size = sorted(report["classes"], key=lambda entry: entry["records"])
-        smallest, largest = (
-            f"{c['records']:,} ({c['name'] or c['label']})" for c in (by_size[0], by_size[-1])
-        )
         sides = [
             f"{side} {{min}} to {{max}}, median {{median}}".format(**report[side])
             for side in ("width", "height")
@@ -159,14 +179,16 @@ def format_report(subset: str, report: dict[str, Any]) -> str:
         verdict = "poorly mixed; use shuffle: global" if mixing["poor"] else "well mixed"
         if not mixing["poor"] and mixing["observed"] > 2 * mixing["chance"] + 0.1:
             verdict = "stored by class, which needs a full shuffle, as a folder always gets"
+        pairs = "{observed:.1%} of nearby pairs share a class, {chance:.1%} by chance".format(
+            **mixing
+        )
         lines += [
-            f"  classes  {len(by_size):,}, labels {report['classes'][0]['label']} to "
-            f"{report['classes'][-1]['label']}; from {smallest} to {largest} records each",
+            *_format_classes(report["classes"]),
+            *format_targets(report),
             f"  boxes    {boxes['usable']:,}, on {boxes['images_with_boxes'] / good:.1%} of "
             f"images; {boxes['repaired']:,} repaired, {boxes['dropped']:,} dropped",
             f"  sizes    {'; '.join(sides)}",
-            f"  mixing   {mixing['observed']:.1%} of nearby pairs share a class, "
-            f"{mixing['chance']:.1%} by chance: {verdict}",
+            *[f"  mixing   {pairs}: {verdict}"] * ("targets" not in report),
             f"  indexed  {report['indexed'] / good:.1%} of images have a seek index",
         ]
     for title, entries in (("note  ", report["notes"]), ("DAMAGE", report["damage"])):

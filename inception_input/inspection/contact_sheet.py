@@ -9,12 +9,16 @@ from PIL import Image, ImageDraw, ImageFont
 
 from inception_input._native import BadImage, Misfit, Record
 from inception_input.assembly import make_parser, recipe_for
+from inception_input.assembly.targets import check_settings
 from inception_input.config import Config
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord
 from inception_input.discovery.source import Dataset
+from inception_input.engine.batch import allocate_rows
+from inception_input.engine.processor import Processor
 from inception_input.errors import ConfigError, DataError, log
 from inception_input.images.decoding import decode_rgb, decode_upright
+from inception_input.inspection.targets import overlay
 from inception_input.transforms.recipe import Boxes
 
 _SIDE, _GAP, _CAPTION, _SHEET_WIDTH = 192, 8, 22, 1200
@@ -38,6 +42,7 @@ def draw_contact_sheet(config: Config, dataset: Dataset, training: bool, count: 
     for place, tile in enumerate(tiles):
         sheet.paste(tile, (place % columns * width + _GAP, place // columns * height + _GAP))
     legend = "green: boxes    red: the crop    right: what the model gets"
+    legend += "    tints: the label map    stripes: ignore_label" * bool(dataset.parser.maps)
     ImageDraw.Draw(sheet).text(
         (_GAP, sheet.height - _CAPTION), legend, "gray", ImageFont.load_default(13)
     )
@@ -68,6 +73,7 @@ def _sample(dataset: Dataset, seed: int, count: int) -> list[Record]:
 
 def _tiles(config: Config, dataset: Dataset, training: bool, count: int) -> Iterator[Image.Image]:
     parser, recipe = make_parser(config, dataset), recipe_for(config, dataset, training)
+    check_settings(config, training, parser)
     for record in _sample(dataset, config.seed, count):
         where = dataset.shards.locate(record.id, record.start)
         try:
@@ -75,6 +81,7 @@ def _tiles(config: Config, dataset: Dataset, training: bool, count: int) -> Iter
             rendered = recipe.render_views(
                 (config.seed, 0, record.id), example.image, example.boxes
             )
+            targets = parser.describe_targets(record)
         except (BadRecord, BadImage) as error:
             log.warning("passed over %s: %s", where, error)
             continue
@@ -93,17 +100,27 @@ def _tiles(config: Config, dataset: Dataset, training: bool, count: int) -> Iter
         ]
         name = dataset.class_text(example.label) or text_feature(record.payload, _NAME_KEYS)
         label = f"label {example.label - config.label_offset}"
-        marked = _mark(photo, example.boxes, [source for _, source in rendered])
-        yield _lay_out(marked, results, f"{name[:44]} ({label})" if name else label)
+        caption = targets[:56] or (f"{name[:44]} ({label})" if name else label)
+        scale = _SIDE / max(photo.size)
+        photo = _scaled(photo, scale)
+        results = [_scaled(each, _SIDE / max(max(r.size) for r in results)) for each in results]
+        if parser.maps:
+            processor = Processor(parser, recipe, config.seed)
+            processor.process([record], rows := allocate_rows(processor.columns, 1))
+            whole = parser.read_map(record, recipe.apply_exif, recipe.max_image_pixels)
+            photo = overlay(photo, whole, config.ignore_label)
+            results = [overlay(results[0], rows["label_maps"][0], config.ignore_label)]
+        marked = _mark(photo, scale, example.boxes, [source for _, source in rendered])
+        yield _lay_out(marked, results, caption)
 
 
 def _scaled(image: Image.Image, scale: float) -> Image.Image:
     return image.resize((max(1, round(image.width * scale)), max(1, round(image.height * scale))))
 
 
-def _mark(photo: Image.Image, boxes: Boxes, crops: Sequence[Sequence[int]]) -> Image.Image:
-    scale = _SIDE / max(photo.size)
-    photo = _scaled(photo, scale)
+def _mark(
+    photo: Image.Image, scale: float, boxes: Boxes, crops: Sequence[Sequence[int]]
+) -> Image.Image:
     draw = ImageDraw.Draw(photo)
     right, bottom = photo.width - 1, photo.height - 1
     for ymin, xmin, ymax, xmax in boxes:
@@ -119,9 +136,8 @@ def _mark(photo: Image.Image, boxes: Boxes, crops: Sequence[Sequence[int]]) -> I
 
 def _lay_out(photo: Image.Image, results: list[Image.Image], caption: str) -> Image.Image:
     """The views keep their sizes relative to each other, and small ones stand one above another."""
-    scale = _SIDE / max(max(result.size) for result in results)
     placed, left, right, top = [], 0, _SIDE, _SIDE
-    for result in (_scaled(result, scale) for result in results):
+    for result in results:
         if top + result.height > _SIDE:
             left, top = right + _GAP // 2, 0
         placed.append((result, (left, top)))

@@ -39,7 +39,8 @@ class DataLoader:
     CutMix take the place of the labels, and `features` come as a dict in a third item.
 
     Args:
-        dataset: An ImageFolder, a Subset of one, or a path that could be the setting `data_dir`.
+        dataset: An ImageFolder, a list of paths or of (path, target) pairs, a Subset of either, or
+            a path that could be the setting `data_dir`.
         batch_size: The number of examples in one rank's batch. An epoch's last may be shorter.
         shuffle: Whether each epoch has a new order. It may also be "queue" or "global".
         sampler: Any iterable of indices. It is run in each pass, and the loader gives exactly those

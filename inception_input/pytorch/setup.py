@@ -68,6 +68,10 @@ class Setup:
             settings = settings | {"data_dir": os.fspath(dataset) or None}
             dataset = sources.StoredImages(os.fspath(dataset), settings.pop("transform", None))
             self.base_dataset = dataset
+        elif (listed := sources.as_listed(dataset, settings)) is not None:
+            settings = {name: value for name, value in settings.items() if name != "transform"}
+            settings |= {"exif": "apply"} if settings.get("exif", "auto") == "auto" else {}
+            self.base_dataset = dataset = listed
         else:
             self.base_dataset = sources.image_folder_of(dataset, settings)
             settings = {"exif": "ignore"} | settings
@@ -196,7 +200,7 @@ class Setup:
             assert self._prepared
             if "image_size" in settings and self._prepared.config.transform is not None:
                 raise ConfigError("the transform decides the image size. Give a new transform.")
-        if isinstance(self.base_dataset, sources.StoredImages) and "transform" in settings:
+        if not self._is_pytorchs and "transform" in settings:
             self.base_dataset.transform = self._settings.pop("transform")
 
     def follow(self, version: int, order: Mapping[str, Any], seed: int | None) -> None:
@@ -231,6 +235,10 @@ class Setup:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_opened": None, "_prepared": None}
+
+    @property
+    def _is_pytorchs(self) -> bool:
+        return not isinstance(self.base_dataset, sources.StoredImages | sources.ListedImages)
 
     def _all_settings(self) -> dict[str, Any]:
         settings = {"transform": self.base_dataset.transform} | self._settings
@@ -267,7 +275,7 @@ class Setup:
         if prepared and is_same and not self.runs_foreign_code:
             self._prepared = prepared._replace(settings=settings)
             return prepared.share
-        asked = self._settings.keys() if opened.samples else None
+        asked = self._settings.keys() if self._is_pytorchs else None
         job = make_loader_job(config, opened.records, asked, self.collate_fn is not None)
         if prepared and is_same and prepared.share.job.processor.columns == job.processor.columns:
             return prepared.share  # Python steps give the size that they gave, so the cache stays.

@@ -5,10 +5,12 @@ import functools
 import itertools
 import operator
 import os
+import posixpath
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from torch.utils.data import Subset
 
 from inception_input.assembly import open_listed_files
@@ -16,7 +18,8 @@ from inception_input.config import Config
 from inception_input.config.fronts import SOURCE_SETTINGS
 from inception_input.containers.folder import FileGroup, Layout
 from inception_input.discovery.source import Dataset, numbered
-from inception_input.errors import ConfigError
+from inception_input.errors import ConfigError, brief
+from inception_input.storage.backends import is_local, normalise
 
 Samples = Sequence[tuple[str, Any]]
 
@@ -57,6 +60,45 @@ class StoredImages:
         return self.count
 
 
+@dataclasses.dataclass
+class ListedImages(Sequence[tuple[str, Any]]):
+    """`loader.dataset` for a list of paths, whose targets are -1, or of (path, target) pairs."""
+
+    samples: list[tuple[str, Any]] = dataclasses.field(repr=False)
+    root: str
+    transform: Any = dataclasses.field(repr=False)
+    classes: None = None
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.samples[index]
+
+
+def as_listed(dataset: Any, settings: Mapping[str, Any]) -> ListedImages | None:
+    """None unless it is a list or a Subset of one. Raises ConfigError if it has other things."""
+    base = dataset
+    while _reads_like(base, Subset):
+        base = base.dataset
+    if not isinstance(base, list | tuple | np.ndarray | ListedImages):
+        return None
+    samples = []
+    for item in map(dataset.__getitem__, range(len(dataset))):
+        pair = item if isinstance(item, list | tuple) else (item, -1)
+        if len(pair) != 2 or not isinstance(pair[0], str | os.PathLike):
+            raise ConfigError(
+                f"the list has {brief(item)}, but must hold paths or (path, target) pairs. {_PATCH}"
+            )
+        samples.append((normalise(os.fspath(pair[0])), pair[1]))
+    _refuse_selecting(settings, "a list", "Change the list")
+    folders = {posixpath.dirname(path) + "/" for path, _ in samples}
+    root = os.path.commonprefix(list(folders)).rpartition("/")[0] or "/"  # noqa: RUF071 - For URLs.
+    if root.endswith(":/") or (root == "/" and not all(map(is_local, folders))):
+        raise ConfigError("the list has paths in several stores. Read each with its own loader.")
+    return ListedImages(samples, root, settings.get("transform"))
+
+
 def offset_from_zero(dataset: Dataset) -> int:
     """Our own shards keep the label 0 free, as the original Inception programs do."""
     return int(bool(dataset.manifest and dataset.classes and 0 not in dataset.classes))
@@ -72,7 +114,8 @@ def image_folder_of(dataset: Any, settings: Mapping[str, Any]) -> Any:
     if module is None or not isinstance(folder, module.DatasetFolder):
         raise ConfigError(
             f"a {name} cannot be taken over, because only its own code knows where its images "
-            f"are. {_PATCH} Or give an ImageFolder, a Subset of one, or the path of the data."
+            f"are. {_PATCH} Or give an ImageFolder, a list of paths or of (path, target) pairs, "
+            "or the path of the data."
         )
     if not _reads_like(folder, module.DatasetFolder):
         raise ConfigError(
@@ -84,24 +127,30 @@ def image_folder_of(dataset: Any, settings: Mapping[str, Any]) -> Any:
             f"the {name} has a loader of its own, which would never be called. {_PATCH} Or put "
             "its work into the transform."
         )
-    if given := [setting for setting in _SELECTING if setting in settings]:
-        raise ConfigError(
-            f"{given[0]} has no effect on an ImageFolder, which has chosen its files and labels. "
-            "Use a Subset, or give the folder's path in place of the ImageFolder."
-        )
+    _refuse_selecting(settings, "an ImageFolder", "Use a Subset")
     return folder
 
 
+def _refuse_selecting(settings: Mapping[str, Any], what: str, cure: str) -> None:
+    if given := [setting for setting in _SELECTING if setting in settings]:
+        raise ConfigError(
+            f"{given[0]} has no effect on {what}, which has chosen its files and labels. {cure}, "
+            "or give the folder's path in its place."
+        )
+
+
 def open_image_folder(config: Config, samples: Samples, folder: Any) -> Dataset:
-    root = os.path.abspath(folder.root)
+    root = normalise(os.fspath(folder.root))
     if not samples:
         raise ConfigError(f"the data set from {folder.root} is empty. Give one that has images.")
 
     @functools.cache
     def from_root(directory: str) -> str:
+        if not is_local(root):
+            return directory[len(root) + 1 :]
         return "" if (path := os.path.relpath(directory or ".", root)) == "." else path
 
-    labels = _class_numbers([target for _, target in samples], len(folder.classes))
+    labels = _class_numbers([target for _, target in samples], len(folder.classes or ()))
     if labels is None and (config.class_balance or config.mixup_alpha or config.cutmix_alpha):
         raise ConfigError(
             "class_balance, mixup_alpha and cutmix_alpha need targets that number the classes from "
@@ -115,7 +164,9 @@ def open_image_folder(config: Config, samples: Samples, folder: Any) -> Dataset:
     ]
     count = 1 + max(labels)
     opened = open_listed_files(config, Layout(root, groups, list(map(str, range(count)))))
-    names = list(map(str, folder.classes))
+    if opened.parser.maps:
+        return opened
+    names = list(map(str, folder.classes or range(count)))
     # A program may have given the samples labels of its own.
     return opened if count > len(names) else dataclasses.replace(opened, classes=numbered(names))
 
@@ -125,7 +176,11 @@ def _class_numbers(targets: list[Any], num_classes: int) -> list[int] | None:
         labels = list(map(operator.index, targets))
     except TypeError:
         return None
-    return labels if max(labels) < max(_MOST_CLASSES, num_classes, len(labels)) else None
+    return (
+        labels
+        if min(labels) >= 0 and max(labels) < max(_MOST_CLASSES, num_classes, len(labels))
+        else None
+    )
 
 
 def _reads_like(dataset: Any, kind: Any) -> bool:

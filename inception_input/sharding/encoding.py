@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
 from inception_input._native import BadImage, Record
 from inception_input.config.settings import DEFAULT_MAX_RECORD_BYTES
 from inception_input.containers.example import (
@@ -20,10 +22,13 @@ from inception_input.containers.example import (
     text_feature,
 )
 from inception_input.containers.manifest import ClassName
+from inception_input.containers.targets import MAP_KEY, NAME, TARGETS_KEY
+from inception_input.containers.values import BINARY, SHAPE
 from inception_input.discovery.box_formats.annotation import RawBox
 from inception_input.discovery.boxes import resolve_box
 from inception_input.discovery.source import FOLDER, Source
 from inception_input.sharding.conversion import Conversion, Converted
+from inception_input.sharding.label_maps import encode_map
 from inception_input.sharding.work import Encoded, ImageCounts, LooseImage, Rejection
 
 IMAGES_WITH_BOXES = "images have boxes"
@@ -37,6 +42,7 @@ class Item(NamedTuple):
     image: bytes
     features: dict[str, Feature] | str  # All its others, or why it is unusable.
     boxes: tuple[RawBox, ...] | None = None  # Of a loose image, as their file gave them.
+    label_map: NDArray[Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,7 @@ class ItemReader:
     classes: Mapping[int, ClassName]
     shift: int
     show: Callable[[str], str]  # Gives the path of a loose image for the user, from its name.
+    conversion: Conversion
 
     def read_loose(self, images: Sequence[LooseImage]) -> list[Item]:
         folder = self.source.folder
@@ -63,25 +70,29 @@ class ItemReader:
         where = self.source.shards.locate(record.id, record.start, text_feature(payload))
         try:
             example, features = parser.parse(record), parse_example(payload)
+            limits = self.conversion.apply_exif, self.conversion.max_pixels
+            labels = parser.read_map(record, *limits) if parser.maps else None
+            if parser.targets:
+                features[TARGETS_KEY] = Feature(FLOATS, parser.read_targets(record).tolist())
         except ValueError as error:
             return Item(where, b"", str(error))
         for key in (
             next(key for key in parser.image_keys if key in features),
             SEEK_INDEX_KEY,
             _LABEL,
+            *((parser.maps.key + end for end in ("", BINARY, SHAPE)) if parser.maps else ()),
         ):
             features.pop(key, None)
         if self.source.kind == FOLDER:
-            del features["label"]
-            name = posixpath.basename(features["image/filename"].values[0])
-            features["image/filename"] = Feature(BYTES, [name])
+            for key in features.keys() & {"image/filename", MAP_KEY + NAME}:
+                features[key] = Feature(BYTES, [posixpath.basename(features[key].values[0])])
         if known := self.classes.get(example.label):
             features[_LABEL] = Feature(INTS, [example.label + self.shift])
             features |= {
                 "image/class/synset": _text(known.name),
                 "image/class/text": _text(known.text),
             }
-        return Item(where, example.image, features)
+        return Item(where, example.image, features, label_map=labels)
 
 
 @dataclass(frozen=True)
@@ -131,6 +142,9 @@ class Encoder:
         tally.notes[f"images {image.change}"] += bool(image.change)
         if item.boxes is not None:
             features = features | self._box_features(item.boxes, image, features, tally)
+        if item.label_map is not None:
+            stored = encode_map(item.label_map, image.jpeg)
+            features = features | {MAP_KEY: Feature(BYTES, [stored])}
         return encode_example(features | _image_features(image, self.seek_index))
 
     def _box_features(

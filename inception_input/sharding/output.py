@@ -99,7 +99,8 @@ class OutputFolder:
             subsets.setdefault(plan.subset, {})[plan.name] = len(layouts[plan.name])
         write_atomically(self.path / table.FILE_NAME, table.encode_table(layouts))
         write_atomically(
-            self.path / manifest.FILE_NAME, manifest.Manifest(self._job.classes, subsets).encode()
+            self.path / manifest.FILE_NAME,
+            manifest.Manifest(self._job.classes, subsets, self._job.targets).encode(),
         )
 
     def _is_own(self, shard: ShardPlan, entry: Entry | None) -> bool:

@@ -1,5 +1,6 @@
 """A Source becomes shards. Loose images are shuffled and dealt out, and a container's are not."""
 
+import dataclasses
 import functools
 import math
 import os
@@ -11,6 +12,7 @@ from typing import Any
 
 from inception_input._native import Record
 from inception_input.containers.manifest import ClassName
+from inception_input.containers.parsing import Parser
 from inception_input.discovery.box_formats.annotation import RawBox
 from inception_input.discovery.boxes import attach_boxes
 from inception_input.discovery.description import HIDDEN, find_left_out
@@ -40,6 +42,7 @@ from inception_input.sharding.work import (
     in_pieces,
 )
 from inception_input.storage import backends
+from inception_input.storage.reads import Reads
 
 _SHARD_BYTES = 150 << 20  # With counts that are powers of two, ImageNet gets the customary 1,024.
 _LARGEST_FILE = 2**31 - 4096  # One read, and one Example, can hold no more.
@@ -69,7 +72,8 @@ def plan(
     if options.defaults_version == 1:
         images = version_1.regroup(options, images)
     boxes = _boxes(options, sources, images, left_out.notes)
-    shift, plans = 1 - min(classes, default=0), list[ShardPlan]()
+    targets = next(iter(sources.values())).parser.target_kinds
+    shift, plans = 0 if targets else 1 - min(classes, default=0), list[ShardPlan]()
     for subset, source in sources.items():
         turns = source.turns_photos
         turns = (
@@ -78,9 +82,8 @@ def plan(
             else turns
         )
         encoder = Encoder(Conversion.of(options, turns), options.seek_index, options.boxes_upright)
-        reader = ItemReader(
-            source, classes, shift, functools.partial(_show, surveys[subset], source)
-        )
+        show = functools.partial(_show, surveys[subset], source)
+        reader = ItemReader(source, classes, shift, show, encoder.conversion)
         count = options.train_shards if subset == TRAIN else options.validation_shards
         if source.kind == FOLDER:
             own = [
@@ -95,7 +98,12 @@ def plan(
             )
         else:
             plans += _one_for_each_file(options, subset, reader, encoder)
-    return ShardingJob(plans, {n + shift: known for n, known in classes.items()}, left_out)
+    return ShardingJob(plans, {n + shift: known for n, known in classes.items()}, left_out, targets)
+
+
+def _describe_targets(parser: Parser) -> list[Any]:
+    """For a fingerprint, to which one class for each image adds nothing."""
+    return [dataclasses.astuple(each) for each in (parser.maps, parser.targets) if each]
 
 
 def _survey(options: ShardOptions, scratch: Callable[[], Path]) -> dict[str, Survey]:
@@ -177,9 +185,16 @@ def _classes(options: ShardOptions, sources: dict[str, Source]) -> dict[int, Cla
 def _images(source: Source) -> list[LooseImage]:
     folder, entries = source.folder, source.images()
 
-    def describe(reads: Any) -> list[LooseImage]:
-        stamps = (reads(name, functools.partial(folder.stamp, name)) for name, _, _ in entries)
-        return [LooseImage(*entry, *stamp) for entry, stamp in zip(entries, stamps, strict=True)]
+    def describe(reads: Reads) -> list[LooseImage]:
+        def stamp(name: str) -> tuple[int, int]:
+            return reads(name, functools.partial(folder.stamp, name))
+
+        def mark(id: int) -> str:
+            files, values = folder.extras(id) or ({}, {})
+            stamps = {key: stamp(path) for key, path in files.items()}
+            return fingerprint(stamps, repr(values)) if files or values else ""
+
+        return [LooseImage(name, id, n, *stamp(name), extras=mark(id)) for name, id, n in entries]
 
     return folder.watcher.run(describe)
 
@@ -209,7 +224,7 @@ def _with_boxes(
     """ImageNet's files also box objects of other classes. Any other name means the image's own."""
     if not boxes:
         return image
-    own = classes[image.label].name if classes else None
+    own = classes[image.label].name if image.label in classes else None
     others = {b.name for b in boxes if b.name != own and is_synset(b.name)}
     others = others and others.intersection(known.name for known in classes.values())
     kept = tuple(box for box in boxes if box.name not in others)
@@ -238,7 +253,9 @@ def _deal(
                 (i.name, i.size, i.modified, i.label, reader.classes.get(i.label), i.boxes)
                 for i in share
             ]
-            mark = fingerprint(encoder.describe(), rows)
+            extras = [image.extras for image in share if image.extras]
+            targets = _describe_targets(reader.source.parser)
+            mark = fingerprint(encoder.describe(), rows, *extras, *targets)
         pieces = functools.partial(in_pieces, share, lambda image: image.size)
         name = f"{subset}-{number:05d}-of-{count:05d}"
         yield ShardPlan(name, subset, mark, len(share), pieces, reader.read_loose, encoder)
@@ -249,6 +266,7 @@ def _one_for_each_file(
 ) -> Iterable[ShardPlan]:
     shards, parser = reader.source.shards, reader.source.parser
     fields = [parser.image_keys, parser.label_keys, parser.label_map, options.validation_fraction]
+    fields += _describe_targets(parser)
     settings = fingerprint(encoder.describe(), *fields, sorted(reader.classes.items()))
 
     def pieces(number: int) -> Iterable[Sequence[Record]]:

@@ -48,6 +48,7 @@ class LooseImage(NamedTuple):
     size: int
     modified: int
     boxes: tuple[RawBox, ...] = ()
+    extras: str = ""  # A fingerprint of its other features, if it has any.
 
 
 @dataclass
@@ -95,6 +96,7 @@ class ShardingJob:
     shards: list[ShardPlan]
     classes: dict[int, ClassName]
     left_out: ImageCounts = field(default_factory=ImageCounts)  # What was settled before any shard.
+    targets: tuple[str, ...] = ()  # As in the manifest.
 
 
 def fingerprint(*parts: object) -> str:

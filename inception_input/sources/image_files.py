@@ -1,7 +1,10 @@
 """Finds the files that an ImageSequence is given, and the class of each."""
 
 import dataclasses
+import itertools
 import os
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -17,10 +20,12 @@ from inception_input.discovery.labels.columns import ColumnRules
 from inception_input.discovery.labels.image_labels import TableRules, read_labelling
 from inception_input.discovery.labels.matching import NameIndex
 from inception_input.discovery.labels.tables import read_table
+from inception_input.discovery.map_pairing import may_be_map, pair_maps, without_maps
 from inception_input.discovery.names import FoundFile, has_image_suffix
 from inception_input.discovery.source import FOLDER, Source
 from inception_input.discovery.survey import open_source
 from inception_input.errors import ConfigError, DataError, some_of
+from inception_input.images.label_maps import Header, read_header, read_values
 
 Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -109,3 +114,66 @@ def number_classes(
     classes = [known.name for known in follow_list(listed, classes)] if listed else classes
     places = {name: place for place, name in enumerate(classes)}
     return classes, np.array([places.get(cleaned.get(name, ""), -1) for name in names])[numbers]
+
+
+def pair_files(images: Files, label_maps: Files) -> tuple[list[Path], list[Path], list[str]]:
+    """The images, their maps, and the names of the maps that may or may not lie upright.
+
+    Raises:
+        DataError: naming all that do not pair, or whose sizes differ.
+    """
+    given = [(os.path.abspath(path), path) for path in list_images(images)]
+    paths, maps = [path for path, _ in given], list(map(os.path.abspath, list_files(label_maps)))
+    if is_folder(images) and set(paths) <= set(maps):
+        by_folder = itertools.groupby(sorted(paths, key=os.path.dirname), os.path.dirname)
+        kept = {path for _, some in by_folder for path in without_maps(list(some))}
+        paths = [path for path in paths if path in kept]
+    elif is_folder(images):  # The maps may have a folder of their own within that of the images.
+        paths = list(itertools.filterfalse(set(maps).__contains__, paths))
+    usable = set(filter(may_be_map, maps)) - set(paths)
+    top = os.path.commonpath(list(map(os.path.dirname, usable)) or ["/"])
+    found, are_lists = pair_maps(paths, usable, top), not any(map(is_folder, (images, label_maps)))
+    if are_lists and len(paths) == len(maps) == len(usable) and _order_fits(paths, maps, found):
+        found = [[path] for path in maps]
+    problems, doubtful = defaultdict(list), []
+    for image, some in zip(map(Path, paths), found, strict=True):
+        if len(some) != 1:
+            kind = "images with several label maps" if some else "images with no label map"
+            problems[kind].append(image.name)
+            continue
+        photo, name = _read_header(image), os.path.basename(some[0])
+        own = _read_header(Path(some[0]), photo)
+        if own.shape != photo.shape and photo.upright_shape not in (own.shape, own.upright_shape):
+            sizes = f"{image.name} is {photo.shape} but {name} is {own.shape}"
+            problems["size mismatches"].append(sizes)
+        elif photo.orientation > own.orientation == 1 and photo.shape == photo.upright_shape:
+            doubtful.append(name)
+    uses = Counter(some[0] for some in found if len(some) == 1)
+    problems["label maps with no image of their own"] = sorted(usable - uses.keys())
+    problems["label maps that fit several images"] = [path for path in uses if uses[path] > 1]
+    if listed := [f"{kind}: {some_of(names)}" for kind, names in problems.items() if names]:
+        raise DataError(
+            f"{'; '.join(listed)}. Give each image one label map of its height and width. Name it "
+            "as the image is named, with or without a suffix such as _mask, or give images and "
+            "label_maps as two lists in the same order."
+        )
+    return list(map(dict(given).__getitem__, paths)), [Path(some[0]) for some in found], doubtful
+
+
+def _read_header(path: Path, photo: Header | None = None) -> Header:
+    """Of an image or, with its `photo`, of a map."""
+    try:
+        with path.open("rb") as file:
+            if photo and not has_image_suffix(path.name):
+                return Header(read_values(file.read(), photo)[0].shape, 1)
+            return read_header(file, 2**32)
+    except (ValueError, OSError) as error:
+        raise DataError(f"{path}: {error}. Repair or remove the file.") from None
+
+
+def _order_fits(images: list[str], maps: list[str], found: list[list[str]]) -> bool:
+    """Whether nothing in the names speaks against pairing the two lists as they stand."""
+    if any(len(some) == 1 and some != [path] for path, some in zip(maps, found, strict=True)):
+        return False
+    ours, theirs = ([re.findall(r"\d+", Path(path).stem) for path in x] for x in (images, maps))
+    return ours == theirs or sorted(ours) != sorted(theirs)

@@ -11,12 +11,18 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from inception_input._native import BadImage, Misfit
+from inception_input._native import Record
 from inception_input.assembly import make_recipe, require_batch_memory, size_recipe
+from inception_input.assembly.targets import check_settings
 from inception_input.config.fronts import SOURCE_SETTINGS, Front
+from inception_input.config.loading import DEFAULTS_FOR_MAPS
+from inception_input.containers.folder import PARSER
+from inception_input.containers.parsing import Parser
+from inception_input.containers.targets import MAP_KEY, NAME, LabelMaps
 from inception_input.discovery.holding_out import held_out, require_both_sides
 from inception_input.discovery.names import canonical, is_synset
-from inception_input.engine.batch import Column, RecyclingAllocator
+from inception_input.engine.batch import RecyclingAllocator, Rows, allocate_rows
+from inception_input.engine.processor import Processor
 from inception_input.errors import ConfigError, DataError, log, some_of
 from inception_input.queues.producers import epoch_order
 from inception_input.sources.arrays import check_labels, to_one_hot
@@ -24,14 +30,12 @@ from inception_input.sources.image_files import (
     Files,
     is_folder,
     label_by_table,
-    list_files,
     list_images,
     number_classes,
     open_folder,
+    pair_files,
 )
-from inception_input.sources.label_maps import LabelMap, crop_like
-from inception_input.sources.map_pairing import pair_label_maps, without_label_maps
-from inception_input.transforms.recipe import Operations, Recipe
+from inception_input.transforms.recipe import Recipe
 
 _FRONT = Front(
     "ImageSequence",
@@ -41,7 +45,10 @@ _FRONT = Front(
         "defaults_version",
         *SOURCE_SETTINGS,
     ),
-    {"validation_fraction": "Give split and test_ratio."},
+    {
+        "validation_fraction": "Give split and test_ratio.",
+        "label_type": "For numbers or several labels, use Pipeline.as_keras().",
+    },
 )
 
 
@@ -69,8 +76,7 @@ class ImageSequence(keras.utils.PyDataset):
             is passed on, or gives zeros with `one_hot`.
         workers, use_multiprocessing, max_queue_size: These are passed to Keras's `PyDataset`.
         **settings: `batch_size`, `seed`, `num_classes`, and the settings for images and label
-            tables, as in `load_config`. Mixup, CutMix and `Views` are refused, and so is a
-            transform together with label maps.
+            tables, as in `load_config`. Mixup, CutMix and `Views` are refused.
 
     Attributes:
         num_classes: The setting, or else the number that the labels show. With label maps it is
@@ -102,16 +108,16 @@ class ImageSequence(keras.utils.PyDataset):
         super().__init__(
             workers=workers, use_multiprocessing=use_multiprocessing, max_queue_size=max_queue_size
         )
-        if label_maps is not None:  # On this grid, nearest neighbours stay centred on their pixels.
-            settings = {"resize_grid": "tf2", "central_fraction": 1.0} | settings
+        if label_maps is not None:
+            settings = DEFAULTS_FOR_MAPS | settings
         self._config = _FRONT.load_config(**settings)
         self._training = split != "test" if training is None else training
-        self._one_hot, self._ignore_label = one_hot, ignore_label
+        self._one_hot = one_hot
         self._paths: list[Path] = []
         self.num_classes = self._config.num_classes
         self.class_names: list[str] | None = None
-        self._maps: list[LabelMap] | None = None
-        self._maps_upright, self._has_warned = label_maps_upright is not False, False
+        self._maps: list[Path] = []
+        parser = replace(PARSER, label_keys=())
         if label_maps is None:
             self._labels = self._label(images, labels)
         elif labels is not None or (one_hot and not self.num_classes):
@@ -119,16 +125,24 @@ class ImageSequence(keras.utils.PyDataset):
                 "with label_maps, give no labels, and give num_classes if one_hot is set"
             )
         else:
-            self._maps = self._pair(images, label_maps, label_maps_upright is None)
+            self._paths, self._maps, doubtful = pair_files(images, label_maps)
+            maps = LabelMaps(MAP_KEY, ignore_label, label_maps_upright is not False)
+            parser = replace(parser, maps=maps, num_classes=self.num_classes)
+            if doubtful and label_maps_upright is None:
+                log.warning(
+                    "EXIF turns or mirrors the photos of these label maps, which are taken to have "
+                    "been drawn on the upright photos: %s. If so, give label_maps_upright=True. If "
+                    "they lie on the pixels as those are stored, give label_maps_upright=False.",
+                    some_of(doubtful, 3),
+                )
         if self._config.exif == "auto":
             is_imagenet = is_synset(self._paths[0].parent.name)
             self._config = replace(self._config, exif="ignore" if is_imagenet else "apply")
         self._members = self._choose_members(split, test_ratio)
         self._edges = _batch_edges(len(self._members), self._config.batch_size)
-        self._recipe = self._make_recipe()
-        self._row = Column(self._recipe.shape(), self._recipe.views[0].dtype)
+        self._processor = Processor(parser, self._make_recipe(parser), self._config.seed)
         self._rows = min(self._config.batch_size, len(self._members))
-        require_batch_memory(self._rows * self._row.row_bytes)
+        require_batch_memory(self._rows * self._processor.row_bytes)
         self._allocate = RecyclingAllocator()
         self.set_epoch(0)
 
@@ -159,20 +173,11 @@ class ImageSequence(keras.utils.PyDataset):
         batch = range(len(self))[index]
         epoch, order = self._current
         members = order[self._edges[batch] : self._edges[batch + 1]]
-        images = self._allocate((self._rows, *self._row.shape), self._row.dtype)[: len(members)]
-        done = [
-            self._render(member, epoch, out)
-            for member, out in zip(members.tolist(), images, strict=True)
-        ]
-        if self._maps is None:
-            labels = self._labels[members]
-        else:
-            labels = np.stack(
-                [
-                    self._crop_map(self._maps[m], d)
-                    for m, d in zip(members.tolist(), done, strict=True)
-                ]
-            )
+        rows = allocate_rows(self._processor.columns, self._rows, self._allocate)
+        rows = rows.part(0, len(members))
+        for row, member in enumerate(members.tolist()):
+            self._render(member, epoch, rows.part(row, row + 1))
+        images, labels = rows.views[0], rows["label_maps"] if self._maps else self._labels[members]
         return images, to_one_hot(labels, self.num_classes or 0) if self._one_hot else labels
 
     @property
@@ -192,17 +197,15 @@ class ImageSequence(keras.utils.PyDataset):
         """Moves on to the next epoch's order and distortions. Keras calls it after each epoch."""
         self.set_epoch(self.epoch + 1)
 
-    def _make_recipe(self) -> Recipe:
+    def _make_recipe(self, parser: Parser) -> Recipe:
         config = self._config
         recipe = make_recipe(config, self._training)
         if config.mixup_alpha or config.cutmix_alpha or len(recipe.views) > 1:
             raise ConfigError(
                 "ImageSequence has no Mixup, CutMix or Views. Use a Pipeline for those."
             )
-        if self._maps is not None and (config.transform or config.eval_transform):
-            raise ConfigError(
-                "label maps follow only Inception's crop and flip, so give no transform."
-            )
+        if parser.maps:
+            check_settings(replace(config, ignore_label=parser.maps.fill), self._training, parser)
         paths = ((member, self._paths[member]) for member in self._members.tolist())
         return size_recipe(recipe, ((str(p), n, p.read_bytes(), ()) for n, p in paths), config.seed)
 
@@ -243,25 +246,6 @@ class ImageSequence(keras.utils.PyDataset):
         check_labels(values, self.num_classes, "labels")
         return values.astype(np.int32)
 
-    def _pair(self, images: Files, label_maps: Files, warn_of_doubt: bool) -> list[LabelMap]:
-        self._paths, files = list_images(images), list_files(label_maps)
-        if is_folder(images) and not set(self._paths).isdisjoint(files):
-            kept = set(without_label_maps(self._paths))
-            # Where the maps have a folder of their own within that of the images, all are maps.
-            inner = set(files) if not set(self._paths) <= set(files) else set()
-            self._paths = [path for path in self._paths if path in kept and path not in inner]
-        are_lists = not is_folder(images) and not is_folder(label_maps)
-        maps = pair_label_maps(self._paths, files, are_lists, self._config.max_image_pixels)
-        doubtful = [each.path.name for each in maps if each.own_orientation is None]
-        if doubtful and warn_of_doubt:
-            log.warning(
-                "EXIF turns or mirrors the photos of these label maps, which are taken to have "
-                "been drawn on the upright photos: %s. If so, give label_maps_upright=True. If "
-                "they lie on the pixels as those are stored, give label_maps_upright=False.",
-                some_of(doubtful, 3),
-            )
-        return maps
-
     def _choose_members(self, split: str | None, test_ratio: float) -> NDArray[np.int64]:
         count = len(self._paths)
         if split is None:
@@ -275,37 +259,20 @@ class ImageSequence(keras.utils.PyDataset):
         require_both_sides(flags, "test_ratio", test_ratio)
         return np.flatnonzero(flags if split == "test" else ~flags)
 
-    def _render(self, member: int, epoch: int, out: NDArray[Any]) -> Operations:
-        path = self._paths[member]
+    def _render(self, member: int, epoch: int, out: Rows) -> None:
+        path, record = self._paths[member], Record(member, epoch, 0, 0)
         try:
-            return self._recipe.render((self._config.seed, epoch, member), path.read_bytes(), out)
-        except Misfit as error:
-            raise ConfigError(f"{path}: {error}.") from None
-        except (BadImage, OSError) as error:
-            raise DataError(
-                f"{path}: {error}. Repair or remove the file.", filename=path.name
-            ) from None
-
-    def _crop_map(self, label_map: LabelMap, done: Operations) -> NDArray[np.int32]:
-        config = self._config
-        whole = label_map.read(self._maps_upright, config.exif == "apply", self._warn_once)
-        labels = crop_like(whole, done, config.image_size, config.resize_grid == "tf2")
-        if self.num_classes or labels.dtype.kind == "f":
-            counted, limit = labels[labels != self._ignore_label], self.num_classes or 2**31
-            for void in (255, -1, 65535):
-                if not 0 <= void < limit and (counted.astype(np.float64) == void).any():
-                    raise DataError(
-                        f"{label_map.path}: the label {void} is not a whole number from 0 to "
-                        f"{limit - 1}. If it marks pixels to leave out, give ignore_label={void}. "
-                        "If it marks the object, save the maps with the object's class there."
-                    )
-            check_labels(counted, limit, str(label_map.path))
-        return labels.astype(np.int32)
-
-    def _warn_once(self, message: str) -> None:
-        if not self._has_warned:
-            self._has_warned = True
-            log.warning("%s", message)
+            features = [(PARSER.image_keys[0], path.read_bytes())]
+            for own in self._maps[member : member + 1]:
+                features += [(MAP_KEY, own.read_bytes()), (MAP_KEY + NAME, os.fsencode(own))]
+        except OSError as error:
+            raise DataError(f"{path}: {error}. Restore the file.", filename=path.name) from None
+        record.fill(features, b"")
+        for fault in self._processor.process([record], out).faults:
+            if fault.is_misfit:
+                raise ConfigError(f"{path}: {fault.problem}.")
+            message = f"{path}: {fault.problem}. Repair or remove the file."
+            raise DataError(message, filename=path.name)
 
 
 def _batch_edges(count: int, batch_size: int) -> list[int]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inception_input.config import Config
+from inception_input.discovery.source import Source
 from inception_input.errors import HIDDEN, ConfigError
 from inception_input.files.text import parse_json
 from inception_input.training.inputs import describe_inputs
@@ -49,11 +50,13 @@ def with_cluster_rank(config: Config) -> Config:
     return dataclasses.replace(config, rank=rank, world_size=world_size)
 
 
-def require_classes(config: Config) -> None:
+def require_classes(config: Config, source: Source | None = None) -> None:
     """Raises ConfigError for any other target than one class for each image."""
-    if name := config.other_targets:
+    stored = source.manifest.targets if source and source.manifest and not config.label_key else ()
+    if (name := config.other_targets) or stored:
+        cause = f"{name} is {getattr(config, name)}" if name else f"the shards hold {stored[0]}"
         raise ConfigError(
-            f"{name} is {getattr(config, name)}, but train and evaluate work only with one class "
+            f"{cause}, but train and evaluate work only with one class "
             "for each image. For other targets, feed a model of your own from a Pipeline or our "
             "DataLoader, as docs/targets.md shows."
         )

@@ -99,8 +99,8 @@ def test_alpha_and_void_in_maps(tmp_path, caplog):
 
     assert_maps_lie_on_their_objects(sequence(np.dstack([labels(), ones * 255])), 1)
     assert "alpha" not in caplog.text.replace(str(tmp_path), "")
-    assert not sequence(np.dstack([ones * 0, labels() * 255]))[0][1].any()
-    assert "a shape in its alpha channel" in caplog.text
+    with pytest.raises(DataError, match="a shape in its alpha channel"):
+        sequence(np.dstack([ones * 0, labels() * 255]))[0]
     with pytest.raises(DataError, match="give ignore_label=255"):
         sequence(labels() * 255)[0]
     assert_array_equal(sequence(labels() * 255, ignore_label=255)[0][1][0], labels() * 255)

@@ -12,7 +12,7 @@ from inception_input.containers.example import BYTES, FLOATS, INTS, Feature, enc
 from tests.containers.writers import write_parquet, write_tar
 from tests.support import encode, small_jpeg, write_shard
 
-KINDS = ["tfrecord", "tar", "parquet", "array_record"]
+KINDS = ["folder", "tfrecord", "tar", "parquet", "array_record"]
 CLASSES = 6
 COLORS = np.array([[40 * n + 20, 250 - 45 * n, 200 * (n % 2) + 30] for n in range(CLASSES)], "u1")
 

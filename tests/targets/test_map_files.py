@@ -127,7 +127,7 @@ def test_ignore_label_may_lie_outside_the_classes(tmp_path):
     assert_array_equal(maps_of(tmp_path, num_classes=6)[0], values)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS[1:])
 def test_a_feature_that_is_not_there_is_refused_with_those_that_are(tmp_path, kind):
     data = write_rows(kind, tmp_path / "data", [painted(blocks(0))])
     with pytest.raises(ii.ConfigError, match=r"sgm.*seg"):

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from inception_input.discovery.labels.matching import NameIndex
 from inception_input.discovery.labels.tables import Table
@@ -42,6 +43,8 @@ class ColumnRules(NamedTuple):
     label_column: str | None = None  # Several, with commas between them, are one-hot.
     split_column: str | None = None
     unlabelled: bool = False
+    features: tuple[str, ...] = ()  # Columns that are wanted as they are, and so are no classes.
+    keeps_rows: bool = False  # Whether other columns may be wanted.
 
 
 class Entry(NamedTuple):
@@ -51,6 +54,15 @@ class Entry(NamedTuple):
     name: str
     label: str
     subset: str = ""
+    cells: Sequence[str] = ()
+
+
+class Sheet(NamedTuple):
+    """What it takes to read an entry's other cells."""
+
+    header: list[str]
+    spare: list[int]  # The columns that give neither names, nor classes, nor subsets.
+    objects: Mapping[int, Mapping[str, Any]] | None  # As the table has them.
 
 
 class Columns(NamedTuple):
@@ -59,6 +71,7 @@ class Columns(NamedTuple):
     entries: list[Entry]
     description: str
     is_guess: bool = False  # Whether neither the user nor a title has said which the labels are.
+    sheet: Sheet | None = None
 
 
 def read_columns(table: Table, index: NameIndex, rules: ColumnRules) -> Columns | None:
@@ -67,7 +80,7 @@ def read_columns(table: Table, index: NameIndex, rules: ColumnRules) -> Columns 
     Raises:
         ConfigError: if the choice is not plain, or a column that was asked for is not there.
     """
-    file_column, label_column, split_column, _ = rules
+    file_column, label_column, split_column, *_ = rules
     rows = table.rows
     if table.form == "spaced":
         rows = _split_further(table, index, file_column, label_column)
@@ -82,6 +95,7 @@ def read_columns(table: Table, index: NameIndex, rules: ColumnRules) -> Columns 
         return None
     stated = _locate(table, rows, label_column, "label_column") if label_column else []
     titles = {column_key(title) for title in f"{file_column},{label_column}".split(",")}
+    titles |= (wanted := set(map(column_key, rules.features)))
     place = _find_header(table, rows, first, name_column, {t for t in titles if not t.isdecimal()})
     if place is None:  # A title has one cell.
         header, body = [], [row for row in rows[:first] if len(row.cells) > 1] + rows[first:]
@@ -99,7 +113,9 @@ def read_columns(table: Table, index: NameIndex, rules: ColumnRules) -> Columns 
         grid.find_subsets(stated)
     if rules.unlabelled:
         return grid.read([], False)
-    return grid.read(labels := stated or grid.choose_labels(), not stated and grid.is_guess(labels))
+    return grid.read(
+        labels := stated or grid.choose_labels(wanted), not stated and grid.is_guess(labels)
+    )
 
 
 class _Grid:
@@ -152,7 +168,7 @@ class _Grid:
         key = self._keys.get(columns[0]) if len(columns) == 1 else "label"
         return key not in {*LABEL_TITLES, *_OTHER_LABEL_TITLES}
 
-    def choose_labels(self) -> list[int]:
+    def choose_labels(self, features: set[str]) -> list[int]:
         """One column, several that are one-hot, or none in a table that gives only subsets."""
         keys = self._keys
         others = [c for c in self._others if not self._is_row_number(c)] or self._others
@@ -162,7 +178,8 @@ class _Grid:
                 return titled
             if titled:
                 break
-        if len(others) == 1 or (not others and self._split_source):
+        others = [c for c in others if keys.get(c) not in features]
+        if len(others) == 1 or (not others and (self._split_source or features)):
             return others
         is_binary = all(_truth(value) is not None for c in others for value in self._values(c))
         if others and is_binary and all(keys.get(c) for c in others):
@@ -194,10 +211,13 @@ class _Grid:
                 "choose others"
             )
         entries = [
-            Entry(row.line, _cell(row, self._name_column), label, subset)
+            Entry(row.line, _cell(row, self._name_column), label, subset, row.cells)
             for row, label, subset in zip(self._body, labels, self._subsets, strict=True)
         ]
-        return Columns(entries, description, is_guess)
+        spare = [column for column in self._others if column not in columns]
+        return Columns(
+            entries, description, is_guess, Sheet(self._header, spare, self._table.objects)
+        )
 
     def _values(self, column: int) -> list[str]:
         return [_cell(row, column) for row in self._body]

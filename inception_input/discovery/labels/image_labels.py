@@ -12,6 +12,7 @@ from inception_input.discovery.labels.columns import (
     Columns,
     Entry,
     NoLabels,
+    Sheet,
     read_columns,
 )
 from inception_input.discovery.labels.line_order import is_imagenet_validation, pair_by_order
@@ -42,6 +43,8 @@ class Labelling(NamedTuple):
     report: str = ""  # For the user: how the table was read.
     ids: class_ids.ClassIds | None = None  # If its numbers stand for classes.
     missing: Collection[str] = ()  # The names that fit no image.
+    rows: dict[FoundFile, list[Entry]] = {}  # noqa: RUF012 - Only if the rules keep them.
+    sheet: Sheet | None = None
 
 
 def names_images(table: Table, index: NameIndex) -> bool:
@@ -63,14 +66,22 @@ def read_labelling(table: Table, index: NameIndex, rules: TableRules) -> Labelli
     path = table.path
     if not table.rows:
         raise ConfigError(f"{path} is empty. It needs a label for each image.")
+    rows, sheet = dict[FoundFile, list[Entry]](), None
     if columns := _read_entries(table, index, rules.columns):
         labels, subsets, missing = _pair_by_name(path, columns.entries, index, rules.subset)
         written, description = {_label_of(entry) for entry in columns.entries}, columns.description
+        for entry in columns.entries if rules.columns.keeps_rows else ():
+            for file in index.find(entry.name):
+                if subsets.get(file, "") == entry.subset:
+                    rows.setdefault(file, []).append(entry)
+        sheet = columns.sheet
     else:
         (labels, lines), subsets, missing = pair_by_order(table, index), {}, []
         written, description = set(lines), "one label a line, in the order of the images"
     if rules.columns.unlabelled:
-        return Labelling(path, dict.fromkeys(labels, ""), set(), subsets, missing=missing)
+        return Labelling(
+            path, dict.fromkeys(labels, ""), set(), subsets, "", None, missing, rows, sheet
+        )
     used = [label for label in labels.values() if label]
     is_guess = columns and columns.is_guess and not rules.is_verbatim
     if is_guess and are_all_different(used) and not all(map(is_id, used)):
@@ -95,7 +106,9 @@ def read_labelling(table: Table, index: NameIndex, rules: TableRules) -> Labelli
             description += f"; {ids.description}"
     labels = {file: names.get(label, "") for file, label in labels.items()}
     classes = {*names.values(), *filter(is_synset, written)}
-    return Labelling(path, labels, classes, subsets, f"{path}: {description}.", ids, missing)
+    return Labelling(
+        path, labels, classes, subsets, f"{path}: {description}.", ids, missing, rows, sheet
+    )
 
 
 def _read_entries(table: Table, index: NameIndex, rules: ColumnRules) -> Columns | None:

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from inception_input.containers.signatures import SNIFFED_BYTES, kind_by_start
@@ -23,12 +24,14 @@ class Table(NamedTuple):
     """A label file's rows, with any title and header among them.
 
     In the form "spaced", a row has two cells: the image's name, and all the rest of the line.
-    In the form "json", which Parquet has too, the first row has the keys.
+    In the form "json", which Parquet has too, the first row has the keys, and `objects` has each
+    line's values in their own types.
     """
 
     path: str
     rows: list[Row]
     form: Literal["delimited", "spaced", "json", "lines"]
+    objects: Mapping[int, Mapping[str, Any]] | None = None
 
 
 def read_table(path: str, index: NameIndex) -> Table:
@@ -40,11 +43,11 @@ def read_table(path: str, index: NameIndex) -> Table:
     if devkit.is_devkit(path):
         text = devkit.read_ground_truth(path)
     elif kind_by_start((data := read_small_bytes(path))[:SNIFFED_BYTES]) == "parquet":
-        return Table(path, _read_parquet(data, path), "json")
+        return _of_objects(path, _read_parquet(data, path))
     else:
         text = decode_text(data, path)
     if _JSON_START.match(text):
-        return Table(path, _read_json(text, path), "json")
+        return _of_objects(path, _read_json(text, path))
     rows = list(read_rows(canonical(text), path))
     if rows and 2 * sum(len(row.cells) > 1 for row in rows) >= len(rows):
         # Some lines of a CSV may have been typed with a space in place of the delimiter.
@@ -97,7 +100,7 @@ def _has_columns(split: list[Row], lines: int, index: NameIndex) -> bool:
     return any(map(index.find, names)) or 2 * sum(map(is_number, names)) > len(names)
 
 
-def _read_json(text: str, path: str) -> list[Row]:
+def _read_json(text: str, path: str) -> dict[int, Any]:
     """Takes an object a line, a list of objects, or one object from file name to label."""
     try:
         whole = parse_json(text)
@@ -110,12 +113,16 @@ def _read_json(text: str, path: str) -> list[Row]:
         objects = dict(enumerate(whole if isinstance(whole, list) else [whole], 1))
     if not all(isinstance(entry, dict) for entry in objects.values()):
         raise ConfigError(f"{path} is JSON, but not one object for each image. Export it so.")
+    return objects
+
+
+def _of_objects(path: str, objects: dict[int, Any]) -> Table:
     keys = list(Counter(key for entry in objects.values() for key in entry))
     rows = [Row(line, [_cell(entry.get(key)) for key in keys]) for line, entry in objects.items()]
-    return [Row(0, keys), *rows]
+    return Table(path, [Row(0, keys), *rows], "json", objects)
 
 
-def _read_parquet(data: bytes, path: str) -> list[Row]:
+def _read_parquet(data: bytes, path: str) -> dict[int, Any]:
     try:
         import pyarrow.parquet
     except ImportError:
@@ -124,8 +131,7 @@ def _read_parquet(data: bytes, path: str) -> list[Row]:
         table = pyarrow.parquet.ParquetFile(io.BytesIO(data)).read()
     except (OSError, pyarrow.ArrowException) as error:
         raise ConfigError(f"{path} is damaged ({error}). Download it again.") from None
-    rows = enumerate(zip(*(column.to_pylist() for column in table.columns), strict=True), 1)
-    return [Row(0, table.column_names), *(Row(n, list(map(_cell, row))) for n, row in rows)]
+    return dict(enumerate(table.to_pylist(), 1))
 
 
 def _parse_line(line: str, number: int, path: str) -> Any:
