@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "base/bytes.h"
 #include "pixels/buffer.h"
@@ -77,16 +78,27 @@ Window Remapping::source() const {
 
 void Remapping::run(Pixels in, Canvas out) const {
   const Window held = source();
+  const uint32_t color = fill;  // A store of bytes could otherwise change it, for all GCC knows.
+  // Padding keeps a stretch of columns in order, which is copied at once.
+  const auto is_step = [](int a, int b) { return a >= 0 && b == a + 1; };
+  const auto first = std::adjacent_find(columns.begin(), columns.end(), is_step);
+  auto last = std::adjacent_find(first, columns.end(), std::not_fn(is_step));
+  if (last != columns.end()) ++last;
   for (int y = 0; y < out.height; ++y) {
-    const bool is_filled = rows[y] < 0;
-    const uint8_t* const from = in.data + (is_filled ? 0 : rows[y] - held.y) * in.stride;
     uint8_t* to = out.data + y * out.stride;
-    for (const int column : columns) {
-      store<uint32_t>(to, is_filled || column < 0
-                              ? fill
-                              : load<uint32_t>(from + size_t{4} * (column - held.x)));
-      to += 4;
+    if (rows[y] < 0) {
+      for (size_t x = 0, width = columns.size(); x < width; ++x) store<uint32_t>(to + 4 * x, color);
+      continue;
     }
+    const uint8_t* const from = in.data + (rows[y] - held.y) * in.stride;
+    const auto place = [&](int column) { return from + size_t{4} * (column - held.x); };
+    const auto pick = [&](int column) {
+      store<uint32_t>(to, column < 0 ? color : load<uint32_t>(place(column)));
+      to += 4;
+    };
+    std::for_each(columns.begin(), first, pick);
+    if (first != last) to = std::copy_n(place(*first), 4 * (last - first), to);
+    std::for_each(last, columns.end(), pick);
   }
 }
 

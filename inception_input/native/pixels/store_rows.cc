@@ -28,10 +28,14 @@ void store_as(Pixels in, const Scaling scaling, Output out, int top, float* line
   const float reciprocal = 1 / scaling.divisor;
   const float reciprocals[] = {1 / scaling.deviation[0], 1 / scaling.deviation[1],
                                1 / scaling.deviation[2]};
+  bool is_normalised = false;
+  for (int n = 0; n < 3; ++n) is_normalised |= scaling.mean[n] != 0 || scaling.deviation[n] != 1;
   const auto scaled = [&](Words pixels, int n) {
     const Floats levels = to_floats(channel(pixels, n));
     if constexpr (kType == DType::kUint8) return levels;
-    const Floats unit = divide(levels * scaling.multiplier, scaling.divisor, reciprocal);
+    Floats unit = levels * scaling.multiplier;
+    if (scaling.divisor != 1) unit = divide(unit, scaling.divisor, reciprocal);
+    if (!is_normalised) return unit;
     return divide(unit - scaling.mean[n], scaling.deviation[n], reciprocals[n]);
   };
   const size_t size = value_bytes(kType), row_bytes = size * in.width;

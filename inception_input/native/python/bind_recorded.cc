@@ -204,8 +204,8 @@ void bind_recorded(nb::module_& module) {
           [](const PixelSource& self) { return std::tuple(self.size().width, self.size().height); })
       .def("render", render_source, "operations"_a, "spare"_a)
       .def("render_bytes", render_bytes, "operations"_a, "height"_a, "width"_a, "channels"_a)
-      .def("render_floats", render_floats, "operations"_a, "image"_a.noconvert(), "channels_first"_a,
-           "scaling"_a)
+      .def("render_floats", render_floats, "operations"_a, "image"_a.noconvert(),
+           "channels_first"_a, "scaling"_a)
       .def("count_levels", count_levels, "operations"_a, "channels"_a);
 }
 
