@@ -12,13 +12,14 @@ from PIL import Image, ImageFile, ImageFilter, JpegImagePlugin
 from inception_input._native import PixelSource
 from inception_input.patching.explaining import explain, is_explaining
 from inception_input.patching.holding import KEY, hold, make_real, make_room, recorded_in
-from inception_input.patching.recorded import Core, Recorded, packed, pillow_core
+from inception_input.patching.recorded import Core, Recorded, fits, packed, pillow_core
 from inception_input.patching.replacing import Function
 
 _Jpeg = JpegImagePlugin.JpegImageFile
 _PLAIN_FILES = (io.BufferedReader, io.BytesIO, io.FileIO)  # Reading these runs no foreign code.
 _LONGEST_FILE = 32 << 20
 _RELIED_ON = ("size", "mode", "im", "_new", "_crop", "copy", "convert", "resize", "reduce")
+ENHANCERS = {"Brightness": ("blend", 0, 0), "Contrast": ("contrast", 0), "Color": ("saturation", 0)}
 _usual_kinds: dict[type, bool] = {}
 _RealCore = type(pillow_core.new("L", (0, 0)))
 
@@ -72,6 +73,7 @@ def _take_jpeg(image: Any) -> None:
         or "jpeg" in Image.DECODERS
         or image.info.get("progressive")
         or block < 1
+        or not fits(size)
     ):
         return
     try:
@@ -114,10 +116,10 @@ class _StandIn(Image.Image):
 
     def __init__(self, owner: Image.Image) -> None:
         self.__dict__, self._owner = owner.__dict__, owner
-        self._node: Recorded | None = None
+        self._node = recorded_in(owner)
 
     def load(self) -> None:
-        if not recorded_in(self._owner):
+        if not self._node:
             self._owner.load()
 
     @property  # type: ignore[misc]
@@ -155,7 +157,10 @@ def core_of(image: Any) -> Recorded | None:
 def loaded_core_of(image: Any) -> Recorded | None:
     """For a call whose original would begin by loading the image."""
     if not recorded_in(image) and _is_usual(image) and image.mode in ("RGB", "L"):
-        image.load()
+        try:
+            image.load()
+        except AttributeError:  # Pillow 11 raises it for a closed file, and NumPy would hide it.
+            return None
     return core_of(image)
 
 
@@ -171,7 +176,7 @@ def cheap(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 def costly(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     """A method for which it pays to copy real pixels."""
     if args and _is_usual(image := args[0]):
-        if image.mode == "RGB":
+        if image._mode == "RGB":
             return _on_stand_in(original, args, kwargs)
         if is_explaining() and not recorded_in(image) and not getattr(image, "tile", None):
             explain(f"the image's mode is {image.mode}")
@@ -254,21 +259,39 @@ def as_image(core: Core) -> Image.Image:
     return Image.Image()._new(core)
 
 
-def enhancer(operation: tuple[Any, ...], original: Function, /, *args: Any, **kwargs: Any) -> None:
-    """Brightness and Contrast blend with an image of one level, which need never be made."""
+def enhancer(kind: str, original: Function, /, *args: Any, **kwargs: Any) -> None:
+    """An enhancer blends an image with a plain version of it, which need never be made."""
     if len(args) == 2 and not kwargs:
         self, image = args
-        # Contrast looks at the pixels at once, and Brightness only later.
-        node = loaded_core_of(image) if operation[0] == "contrast" else recorded_in(image)
-        if node and node.mode == "RGB" and "transparency" not in image.info:
+        # Brightness does not load the image yet, and so raises none of its file's errors.
+        is_ready = kind != "Brightness" or not getattr(image, "tile", None)
+        node = None
+        if is_ready and getattr(image, "mode", None) == "RGB":
+            node = core_of(image) if kind == "Brightness" else loaded_core_of(image)
+        if node and "transparency" not in image.info:
 
             def redo(core: Core) -> Core:
+                if kind == "Color":
+                    return core.convert("L").convert("RGB")
                 original(scratch := Image.Image(), as_image(core))
                 return scratch.degenerate.im  # type: ignore[attr-defined]
 
-            self.image, self.degenerate = image, new_image(node.then((operation,), redo))
+            plain = node.then((ENHANCERS[kind],), redo)
+            self.image = image
+            if kind == "Color":
+                self.intermediate_mode, self.degenerate = "L", hold(image._new(plain), plain)
+            else:
+                self.degenerate = new_image(plain)
             return
     original(*args, **kwargs)
+
+
+def stretch(name: str, original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """The plain forms of autocontrast and equalize, whose tables take long to make in Python."""
+    if len(args) == 1 and not kwargs and (node := recorded_in(image := args[0])):
+        made = node.then(((name,),), lambda core: original(as_image(core)).im)
+        return hold(image._new(made), made)
+    return original(*args, **kwargs)
 
 
 def expand(original: Function, /, *args: Any, **kwargs: Any) -> Any:

@@ -25,15 +25,15 @@ Redo = Callable[[Core], Core]  # How Pillow would make an image from the one bef
 pillow_core: Any = vars(Image)["core"]
 KERNEL_FILTERS = {0: 0, 2: 1, 3: 2, 1: 3, 4: 4, 5: 5}  # By Pillow's numbers.
 NEAREST = 0
+_ENHANCEMENTS = ("blend", "contrast", "saturation", "sharpness")  # Each takes a factor first.
 _LONGEST_SIDE = 32000  # Pillow's fixed-point coordinates end soon after it.
 _MOST_PIXELS = 2**27
 _MOST_STEPS = 64
 # Copying Pillow's own pixels for the kernel pays only for costly work. Recording takes longer than
 # the work on a very small image, and the copy of a very large one takes too much memory.
-_COSTLY = ("resize", "affine", "box_blur", "sharpness", "saturation", "hue")
+_COSTLY = ("resize", "affine", "box_blur", "hue", *_ENHANCEMENTS)
 _FEWEST_COPIED_PIXELS, _MOST_COPIED_PIXELS = 2**12, 2**22
 _SMOOTH = ((3, 3), 13, 0, (1, 1, 1, 1, 5, 1, 1, 1, 1))
-_ENHANCEMENTS = ("blend", "contrast", "saturation", "sharpness")  # Each takes a factor first.
 
 
 class Recorded:
@@ -150,19 +150,15 @@ class Recorded:
         mode: str | None = None,
     ) -> Core:
         """The result of the operations: recorded if that is sure to pay, and else Pillow's own."""
-        size = size or self.size
-        pixels = max(size[0] * size[1], self.size[0] * self.size[1])
         parent: Recorded | None = self
-        if (
-            self.steps == _MOST_STEPS
-            or pixels > _MOST_PIXELS
-            or max(*size, *self.size) > _LONGEST_SIDE
-        ):
+        if self.steps == _MOST_STEPS or (size and not fits(size)):
             parent = None
-        elif self.is_borrowed:
+        size = size or self.size
+        if parent and self.is_borrowed:
+            pixels = max(math.prod(size), math.prod(self.size))
             pays = operations and operations[0][0] in _COSTLY and pixels >= _FEWEST_COPIED_PIXELS
             parent = self.own_copy() if pays else None
-        if parent is None or min(size) < 1:
+        if parent is None:
             return redo(self.real())
         child = Recorded(mode or self.mode, size, spare, redo)
         child.parent, child.operations, child.steps = parent, operations, self.steps + 1
@@ -171,7 +167,7 @@ class Recorded:
     def own_copy(self) -> "Recorded | None":
         """Of a borrowed core, which the program may change after this call."""
         size = width, height = self.size
-        if not 0 < width * height <= _MOST_COPIED_PIXELS:
+        if not fits(size) or width * height > _MOST_COPIED_PIXELS:
             return None
         pixels = PixelSource(height, width)
         _mapped(pixels, "RGB", size).paste(self.core, (0, 0, *size))
@@ -191,7 +187,7 @@ class Recorded:
         if type(mode) is str and all(_is_whole(dither, 0, 3) for dither in rest):
             if (self.mode, mode) == ("L", "RGB"):
                 return self.then((), redo, spare=255, mode=mode)
-            if (self.mode, mode) == ("RGB", "L"):
+            if (self.mode, mode) == ("RGB", "L") and not self.is_borrowed:
                 return self.then((("saturation", 0),), redo, mode=mode)
         return redo(self.real())
 
@@ -212,7 +208,7 @@ class Recorded:
             _is_size(size)
             and _is_whole(resample, 0, 5)
             and type(box) is tuple
-            and all(type(side) is int for side in box)
+            and {*map(type, box)} == {int}
             and box == (0, 0, *self.size)
             and size != self.size
             and (resample != NEAREST or not self.is_borrowed)
@@ -286,24 +282,21 @@ class Recorded:
 
     def enhanced(self, plain: "Recorded", factor: Any) -> Core | None:
         """The blend with `plain`, if that is what one of the enhancements makes of it at 0."""
-        node = plain if plain.operations or not plain.parent else plain.parent  # Grey, in RGB.
+        parent, make_plain = plain.parent, plain.redo
         if not (
             (plain.mode, self.mode) == ("RGB", "RGB")
             and is_number(factor, -1e3, 1e3)
-            and len(node.operations) == 1
-            and node.operations[0][0] in _ENHANCEMENTS
-            and node.operations[0][1] == 0
-            and node.parent
-            and node.parent.is_same(self)
+            and len(plain.operations) == 1
+            and plain.operations[0][0] in _ENHANCEMENTS
+            and plain.operations[0][1] == 0
+            and parent
+            and parent.is_same(self)
         ):
             return None
-        name, _, *rest = node.operations[0]
-        factor, make, finish = float(factor), node.redo, plain.redo if node is not plain else None
-
-        def redo(core: Core) -> Core:
-            return pillow_core.blend(finish(make(core)) if finish else make(core), core, factor)
-
-        return node.parent.then(((name, factor, *rest),), redo)
+        (name, _, *rest), factor = plain.operations[0], float(factor)
+        return parent.then(
+            ((name, factor, *rest),), lambda core: pillow_core.blend(make_plain(core), core, factor)
+        )
 
     def is_same(self, other: "Recorded") -> bool:
         if not (other.is_borrowed and self.parent is None and self.size == other.size):
@@ -314,8 +307,15 @@ class Recorded:
         )
 
 
-def is_number(value: object, low: float, high: float) -> bool:
-    return isinstance(value, float | int | Real) and low <= value <= high  # type: ignore[operator]
+def fits(size: Size) -> bool:
+    """Whether an image of this size may be recorded."""
+    width, height = size
+    is_short = 0 < width <= _LONGEST_SIDE and 0 < height <= _LONGEST_SIDE
+    return is_short and width * height <= _MOST_PIXELS
+
+
+def is_number(value: Any, low: float, high: float) -> bool:
+    return (type(value) in (float, int) or isinstance(value, Real)) and bool(low <= value <= high)
 
 
 def packed(color: Any) -> int:
@@ -323,20 +323,21 @@ def packed(color: Any) -> int:
     return int.from_bytes(bytes(color if type(color) is tuple else [color] * 3), "little")
 
 
-def _is_whole(value: object, low: float, high: float) -> bool:
-    return isinstance(value, int | Integral) and low <= int(value) <= high
+def _is_whole(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, (int, Integral)) and low <= int(value) <= high
 
 
 def _is_size(size: Any) -> bool:
-    return type(size) is tuple and len(size) == 2 and all(_is_whole(n, 1, math.inf) for n in size)
+    is_pair = type(size) is tuple and len(size) == 2
+    return is_pair and _is_whole(size[0], 1, math.inf) and _is_whole(size[1], 1, math.inf)
 
 
 def _as_table(levels: Any) -> bytes:
-    """Pillow clips the levels. The table is empty if they are not small whole numbers."""
+    """Pillow clips the levels. The table is empty if they are not natural numbers."""
     with contextlib.suppress(TypeError, ValueError):
         return bytes(levels)
-    if all(type(level) is int and abs(level) < 2**31 for level in levels):
-        return bytes(min(max(level, 0), 255) for level in levels)
+    if {*map(type, levels)} == {int} and 0 <= min(levels) <= max(levels) < 2**31:
+        return bytes([level if level < 256 else 255 for level in levels])
     return b""
 
 

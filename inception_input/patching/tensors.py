@@ -14,7 +14,7 @@ from torch.utils.dlpack import to_dlpack
 
 from inception_input._native import PixelSource
 from inception_input.patching.pillow import as_image, loaded_core_of, new_image
-from inception_input.patching.recorded import Recorded, is_number
+from inception_input.patching.recorded import Recorded
 from inception_input.patching.replacing import Function, Replacement
 from inception_input.patching.trials import calls, sample
 
@@ -102,7 +102,12 @@ def compose(takes_several: bool, original: Function, /, *args: Any, **kwargs: An
 
 
 def _name_of(step: object) -> str:
-    return f"{type(step).__module__}.{type(step).__qualname__}"
+    return _name_of_class(step.__class__)
+
+
+@functools.lru_cache(1024)
+def _name_of_class(kind: Any) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
 
 
 def _fuse(steps: Sequence[Any], start: int, inputs: Sequence[Any]) -> tuple[int, Any]:
@@ -158,9 +163,11 @@ def _three(values: Any) -> tuple[float, ...]:
     if is_tensor or type(values) is np.ndarray:
         values = values.tolist()
     values = values if type(values) in (list, tuple) else [values]
-    if len(values) not in (1, 3) or not all(is_number(value, -1e9, 1e9) for value in values):
+    if len(values) not in (1, 3) or not {float, int, np.float32, np.float64} >= {
+        *map(type, values)
+    }:
         return ()
-    return tuple(map(float, values)) * (3 // len(values))
+    return (*values,) * (3 // len(values))
 
 
 def _is_altered(step: Any) -> bool:
@@ -192,7 +199,9 @@ def _find_ending(steps: Sequence[Any], numbers: tuple[float, ...]) -> _Ending | 
     try:
         expected: Any = functools.reduce(lambda value, step: step(value), steps, levels)
         for scale in (1.0, 255.0), (1 / 255, 1.0), (1.0, 1.0):
-            ending = _Ending((*scale, *numbers), expected.is_contiguous(), type(expected))
+            ending = _Ending(
+                (*scale, *map(float, numbers)), expected.is_contiguous(), type(expected)
+            )
             if _observe(ending.make(loaded_core_of(levels))) == _observe(expected):
                 return ending
     except Exception:  # The steps raise it again when they run on the program's image.

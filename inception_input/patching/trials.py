@@ -90,7 +90,11 @@ def _try_blending(function: Function, is_ours: bool) -> object:
 
 def _try_enhancer(function: Function, is_ours: bool) -> object:
     function(made := ImageEnhance._Enhance(), sample(is_ours))
-    return observe(made.degenerate), sorted(vars(made))
+    return [(name, observe(value)) for name, value in sorted(vars(made).items())]
+
+
+def _try_stretching(function: Function, is_ours: bool) -> object:
+    return observe(function(sample(is_ours).point(lambda level: 30 + level * level // 400)))
 
 
 def _try_turning(function: Function, is_ours: bool) -> object:
@@ -109,7 +113,7 @@ def pillow_replacements() -> Iterator[Replacement]:
     for name, ours, trial in (
         ("Image.tobytes", pillow.tobytes, calls(())),
         ("Image.copy", pillow.cheap, calls(())),
-        ("Image.convert", pillow.costly, calls(("L",), ("RGB",))),
+        ("Image.convert", pillow.cheap, calls(("L",), ("RGB",))),
         ("Image.crop", pillow.cheap, calls(((3, 5, 20, 30),), ((-3, 5, 20, 50),))),
         ("Image.resize", pillow.costly, calls(*resizes)),
         ("Image.transpose", pillow.cheap, calls(*((method,) for method in range(7)))),
@@ -123,10 +127,13 @@ def pillow_replacements() -> Iterator[Replacement]:
         ("Image._Image__transformer", pillow.transformer, _try_warping),
     ):
         yield Replacement("PIL.Image", name, ours, trial)
-    for kind, operation in ("Brightness", ("blend", 0, 0)), ("Contrast", ("contrast", 0)):
-        ours = functools.partial(pillow.enhancer, operation)
+    for kind in pillow.ENHANCERS:
+        ours = functools.partial(pillow.enhancer, kind)
         yield Replacement(ImageEnhance.__name__, f"{kind}.__init__", ours, _try_enhancer)
     yield Replacement("PIL.Image", "blend", pillow.blend, _try_blending)
     yield Replacement(ImageOps.__name__, "expand", pillow.expand, calls(((1, 2, 3, 4), "teal")))
+    for name in "autocontrast", "equalize":
+        ours = functools.partial(pillow.stretch, name)
+        yield Replacement(ImageOps.__name__, name, ours, _try_stretching)
     yield Replacement(ImageOps.__name__, "exif_transpose", pillow.exif_transpose, _try_turning)
     yield Replacement(JpegImagePlugin.__name__, "JpegImageFile.load", pillow.load, _try_loading)

@@ -66,7 +66,12 @@ def observe(value):
     if isinstance(value, Image.Image):
         return type(value), value.mode, value.size, repr(value.info), value.format
     if isinstance(value, np.ndarray):
-        return value.shape, value.dtype, value.flags.writeable, observe(value.tobytes())
+        return (
+            value.shape,
+            value.dtype,
+            value.flags.writeable,
+            value.ndim and observe(value.tobytes()),
+        )
     if isinstance(value, bytes):
         return hashlib.sha1(value).hexdigest()
     return [observe(item) for item in value] if isinstance(value, list | tuple) else value
