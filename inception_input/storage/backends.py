@@ -1,4 +1,4 @@
-"""Local and remote paths behind three calls: list a folder, describe a file, and read a range.
+"""Stores behind three calls: list a remote folder, describe any file, and read a remote range.
 
 The extension reads local shards itself. A remote path goes to fsspec, or to tf.io.gfile if only
 that can serve its scheme.
@@ -27,9 +27,6 @@ def list_folder(folder: str) -> dict[str, Entry]:
         ConfigError: No installed package serves the path's scheme.
     """
     try:
-        if is_local(folder):
-            with os.scandir(folder) as entries:
-                return {entry.name: _listed(entry) for entry in entries}
         store = _store_for(folder)
         with as_os_errors():
             return store.list_folder(folder)
@@ -41,7 +38,9 @@ def describe(path: str) -> Entry | None:
     """One file or folder, or None if there is none. It raises as `list_folder` does."""
     try:
         if is_local(path):
-            return _entry(os.stat(path))
+            status = os.stat(path)
+            stamp = f"{status.st_mtime_ns}/{status.st_ctime_ns}"
+            return Entry(stat.S_ISDIR(status.st_mode), status.st_size, stamp)
         store = _store_for(path)
         with as_os_errors():
             return store.describe(path)
@@ -77,18 +76,6 @@ def _read_archive(path: str, offset: int, size: int, handles: OpenFiles) -> byte
         with open(path, "rb", buffering=0) as file:
             return os.pread(file.fileno(), size, offset)
     return read_remote(path, offset, size, handles)
-
-
-def _listed(entry: os.DirEntry[str]) -> Entry:
-    try:
-        return _entry(entry.stat())
-    except OSError:  # A broken link. It is listed, so that reading it fails by name.
-        return _entry(entry.stat(follow_symlinks=False))
-
-
-def _entry(status: os.stat_result) -> Entry:
-    stamp = f"{status.st_mtime_ns}/{status.st_ctime_ns}"
-    return Entry(stat.S_ISDIR(status.st_mode), status.st_size, stamp)
 
 
 def _store_for(path: str) -> Store:

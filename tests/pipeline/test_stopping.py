@@ -11,8 +11,8 @@ import threading
 import pytest
 
 import inception_input as ii
+from inception_input.discovery import tree
 from inception_input.engine.processor import Processor
-from inception_input.storage import backends
 from tests.conftest import our_threads
 from tests.support import assert_same_batches, config_for, python, run, wait_until, write_shards
 
@@ -152,7 +152,7 @@ def test_a_hung_listing_is_a_stall_and_close_ends_a_hung_scan(tmp_path, monkeypa
         with pytest.raises(ii.PipelineError, match="closed"):
             len(pipeline)
     released = threading.Event()
-    monkeypatch.setattr(backends, "list_folder", lambda _: released.wait() and {})
+    monkeypatch.setattr(tree, "_list_local", lambda *_: released.wait())
     with pytest.raises(ii.PipelineError, match=f"stalled on {tmp_path}"):
         ii.Pipeline(config_for(tmp_path, stall_timeout_s=0.2))
     released.set()
