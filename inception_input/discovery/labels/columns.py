@@ -1,31 +1,30 @@
 """Works out which columns of a label table give the images, their classes and their subsets."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from inception_input.discovery.labels.headers import (
+    OTHER_LABEL_TITLES,
+    cell_of,
+    find_header,
+    find_name_column,
+    list_columns,
+    locate_columns,
+    split_further,
+)
 from inception_input.discovery.labels.matching import NameIndex
 from inception_input.discovery.labels.tables import Table
 from inception_input.discovery.names import (
     LABEL_TITLES,
-    NAME_TITLES,
-    has_image_suffix,
     is_id,
     is_number,
     is_synset,
 )
-from inception_input.discovery.splits import TEST, TRAIN, is_plain_split, split_of, subset_key
-from inception_input.errors import ConfigError, did_you_mean, sentence, some_of
+from inception_input.discovery.splits import TEST, TRAIN, split_of, subset_key
+from inception_input.errors import ConfigError, some_of
 from inception_input.files.delimited import Row, column_key
 
-# These count only where no column has one of the plainer LABEL_TITLES.
-_OTHER_LABEL_TITLES = {
-    first + second
-    for first in ("label", "class", "category")
-    for second in ("id", "index", "idx", "name", "label", "number")
-}
-_OTHER_NAME_TITLES = {"id", "img", "imgname", "imgpath", "imagepath", "imagefile", "fname"}
 _TRUTH = {"": False, "false": False, "true": True}
 _SPLIT_TITLES = ("split", "subset", "partition")
 _NO_COLUMN = "none"
@@ -83,20 +82,20 @@ def read_columns(table: Table, index: NameIndex, rules: ColumnRules) -> Columns 
     file_column, label_column, split_column, *_ = rules
     rows = table.rows
     if table.form == "spaced":
-        rows = _split_further(table, index, file_column, label_column)
+        rows = split_further(table, index, file_column, label_column)
     if file_column:
-        name_column = _locate(table, rows, file_column, "file_column")[0]
-    elif (found := _find_name_column(table, rows, index)) is not None:
+        name_column = locate_columns(table, rows, file_column, "file_column")[0]
+    elif (found := find_name_column(table, rows, index)) is not None:
         name_column = found
     else:
         return None
-    first = next((n for n, row in enumerate(rows) if index.find(_cell(row, name_column))), None)
+    first = next((n for n, row in enumerate(rows) if index.find(cell_of(row, name_column))), None)
     if first is None:
         return None
-    stated = _locate(table, rows, label_column, "label_column") if label_column else []
+    stated = locate_columns(table, rows, label_column, "label_column") if label_column else []
     titles = {column_key(title) for title in f"{file_column},{label_column}".split(",")}
     titles |= (wanted := set(map(column_key, rules.features)))
-    place = _find_header(table, rows, first, name_column, {t for t in titles if not t.isdecimal()})
+    place = find_header(table, rows, first, name_column, {t for t in titles if not t.isdecimal()})
     if place is None:  # A title has one cell.
         header, body = [], [row for row in rows[:first] if len(row.cells) > 1] + rows[first:]
     else:
@@ -108,7 +107,7 @@ def read_columns(table: Table, index: NameIndex, rules: ColumnRules) -> Columns 
             f"--label_column too. The columns are {grid.listing()}."
         )
     if split_column and split_column != _NO_COLUMN:
-        grid.take_subsets(_locate(table, rows, split_column, "split_column")[0])
+        grid.take_subsets(locate_columns(table, rows, split_column, "split_column")[0])
     elif not split_column:
         grid.find_subsets(stated)
     if rules.unlabelled:
@@ -133,7 +132,7 @@ class _Grid:
         return f"the column {title!r}" if title else f"column {column + 1}"
 
     def listing(self) -> str:
-        return _list_columns(self._header, self._body[0])
+        return list_columns(self._header, self._body[0])
 
     def find_subsets(self, labels: list[int]) -> None:
         """Takes the column that has words for splits, or a title such as is_valid."""
@@ -166,13 +165,13 @@ class _Grid:
 
     def is_guess(self, columns: list[int]) -> bool:
         key = self._keys.get(columns[0]) if len(columns) == 1 else "label"
-        return key not in {*LABEL_TITLES, *_OTHER_LABEL_TITLES}
+        return key not in {*LABEL_TITLES, *OTHER_LABEL_TITLES}
 
     def choose_labels(self, features: set[str]) -> list[int]:
         """One column, several that are one-hot, or none in a table that gives only subsets."""
         keys = self._keys
         others = [c for c in self._others if not self._is_row_number(c)] or self._others
-        for titles in (LABEL_TITLES, _OTHER_LABEL_TITLES):
+        for titles in (LABEL_TITLES, OTHER_LABEL_TITLES):
             titled = [c for c, key in keys.items() if key in titles and c != self._name_column]
             if len(titled) == 1:
                 return titled
@@ -211,7 +210,7 @@ class _Grid:
                 "choose others"
             )
         entries = [
-            Entry(row.line, _cell(row, self._name_column), label, subset, row.cells)
+            Entry(row.line, cell_of(row, self._name_column), label, subset, row.cells)
             for row, label, subset in zip(self._body, labels, self._subsets, strict=True)
         ]
         spare = [column for column in self._others if column not in columns]
@@ -220,7 +219,7 @@ class _Grid:
         )
 
     def _values(self, column: int) -> list[str]:
-        return [_cell(row, column) for row in self._body]
+        return [cell_of(row, column) for row in self._body]
 
     def _split_in_title(self, column: int) -> str | None:
         """The split that a column of truth values, such as is_valid, is about."""
@@ -270,8 +269,8 @@ class _Grid:
 
     def _hot_label(self, row: Row, columns: list[int]) -> str:
         where = f"{self._table.path}, line {row.line}"
-        truths = {column: _truth(_cell(row, column)) for column in columns}
-        if odd := [_cell(row, column) for column, truth in truths.items() if truth is None]:
+        truths = {column: _truth(cell_of(row, column)) for column in columns}
+        if odd := [cell_of(row, column) for column, truth in truths.items() if truth is None]:
             raise ConfigError(
                 f"{where}: a one-hot column has {odd[0]!r}, and not 0 or 1. Correct it, or name "
                 "the one column with the label in --label_column."
@@ -280,15 +279,11 @@ class _Grid:
         names = [self._header[c] if c < len(self._header) else str(columns.index(c)) for c in hot]
         if len(names) > 1:
             raise ConfigError(
-                f"{where}: {_cell(row, self._name_column)} has several classes, {some_of(names)}, "
+                f"{where}: {cell_of(row, self._name_column)} has several classes, {some_of(names)}, "
                 "but an image has one label. Keep one, or take one column as a label of 0 or 1 "
                 f"with --label_column. The columns are {self.listing()}."
             )
         return names[0] if names else ""
-
-
-def _cell(row: Row, column: int) -> str:
-    return row.cells[column] if column < len(row.cells) else ""
 
 
 def _truth(cell: str) -> bool | None:
@@ -296,134 +291,3 @@ def _truth(cell: str) -> bool | None:
     if is_number(cell):
         return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
     return _TRUTH.get(cell.lower())
-
-
-def _list_columns(header: list[str], example: Row) -> str:
-    titles = Row(0, header)
-    return some_of(
-        (
-            f"{c + 1} ({_cell(titles, c) or 'such as ' + repr(_cell(example, c)[:40])})"
-            for c in range(max(len(header), len(example.cells)))
-        ),
-        20,
-    )
-
-
-def _split_further(
-    table: Table, index: NameIndex, file_column: str | None, label_column: str | None
-) -> list[Row]:
-    """What follows a name is one label, such as "sea lion", unless it shows further columns."""
-    rows = [row for row in table.rows if len(row.cells) == 2]
-    first = next((n for n, row in enumerate(rows) if index.find(row.cells[0])), 0)
-    words = [row.cells[1].split() for row in rows[first:]]
-    if len({len(each) for each in words}) != 1 or len(words[0]) == 1:
-        if not all(map(_are_ids_and_numbers, words)):
-            return table.rows
-    elif not (file_column or label_column or _shows_columns(table, rows[:first], words)):
-        return table.rows
-    return [Row(row.line, [row.cells[0], *" ".join(row.cells[1:]).split()]) for row in table.rows]
-
-
-def _are_ids_and_numbers(words: list[str]) -> bool:
-    return (is_synset(words[0]) or is_number(words[0])) and all(map(is_number, words[1:]))
-
-
-def _shows_columns(table: Table, above: list[Row], words: list[list[str]]) -> bool:
-    titles = {column_key(word) for row in above for word in " ".join(row.cells).split()}
-    if titles & {*NAME_TITLES, *LABEL_TITLES} and len(above[-1].cells[1].split()) == len(words[0]):
-        return True
-    if all(is_plain_split(each[0]) for each in words) or all(is_plain_split(w[-1]) for w in words):
-        return True
-    if not all(is_number(word) for each in words for word in each[1:]):
-        return False
-    if len(words[0]) > 2 or is_number(words[0][0]) or is_synset(words[0][0]):
-        return True
-    short, long = {each[0] for each in words}, {" ".join(each) for each in words}
-    if 1 < len(short) < len(long):
-        raise ConfigError(
-            f"{table.path}: cannot tell whether {' '.join(words[0])!r} is one label or two "
-            "columns. For two, give --label_column=2 or --label_column=3. For one, put a comma or "
-            "a tab between name and label."
-        )
-    # "class 1" and "class 2" are labels, and so are "Pixel 6" and "iPhone 12".
-    numbers = {each[1] for each in words}
-    are_ids = numbers <= set(map(str, range(len(short) + 1)))
-    return len(short) > 1 and (are_ids or len(numbers) == 1)
-
-
-def _locate(table: Table, rows: list[Row], given: str, flag: str) -> list[int]:
-    """The columns that a flag names. A title outranks a number."""
-    top = [row for row in rows[:20] if len(row.cells) > 1] or rows
-    header = next((row for row in top if not any(map(has_image_suffix, row.cells))), top[0])
-
-    def find(title: str) -> int | None:
-        for same in (str.strip, column_key):
-            for row in [] if is_id(title) else top:
-                if same(title) and same(title) in (keys := list(map(same, row.cells))):
-                    return keys.index(same(title))
-        width = max(len(row.cells) for row in rows)
-        return int(title) - 1 if is_id(title) and 1 <= int(title) <= width else None
-
-    if (whole := find(given)) is not None:
-        return [whole]
-    columns = [find(title.strip()) for title in given.split(",")]
-    if None in columns or flag != "label_column":
-        problem = f"{table.path} has no column {given!r} for --{flag}"
-        raise ConfigError(
-            f"{sentence(problem + did_you_mean(given, header.cells))} Give a title or a number "
-            f"from 1. The columns are {_list_columns([], header)}."
-        )
-    return [column for column in columns if column is not None]
-
-
-def _find_name_column(table: Table, rows: list[Row], index: NameIndex) -> int | None:
-    named = defaultdict(set)
-    for row in rows:
-        for column, cell in enumerate(row.cells):
-            if found := index.find(cell):
-                named[column].add(found[0])
-
-    # Row numbers and labels such as 1 and 2 also fit 1.jpg and 2.jpg.
-    def evidence(column: int) -> tuple[bool, bool, bool, int]:
-        cells = [row.cells[column] for row in rows if column < len(row.cells)]
-        titles = {column_key(cell) for cell in cells[:10]}
-        return (
-            any(map(has_image_suffix, cells)),
-            bool(titles & {*NAME_TITLES}),
-            not titles & {*LABEL_TITLES, *_OTHER_LABEL_TITLES},
-            len(named[column]),
-        )
-
-    ranked = sorted(((evidence(column), column) for column in named), reverse=True)
-    if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
-        example = next(row for row in rows if len(row.cells) > 1)
-        raise ConfigError(
-            f"{table.path}: cannot tell which column names the images. The columns are "
-            f"{_list_columns([], example)}. Name it with --file_column, by its title or number."
-        )
-    return ranked[0][1] if ranked else None
-
-
-def _find_header(
-    table: Table, rows: list[Row], first: int, name_column: int, stated_titles: set[str]
-) -> int | None:
-    """Looks above `first`, the first row whose image is at hand. Others may only lack theirs."""
-    if table.form == "json":
-        return 0
-    above = [n for n in range(first) if len(rows[n].cells) > 1]
-    above = [n for n in above if not has_image_suffix(_cell(rows[n], name_column))]
-    known = {*NAME_TITLES, *_OTHER_NAME_TITLES, *LABEL_TITLES, *_OTHER_LABEL_TITLES, *stated_titles}
-    name = _cell(rows[first], name_column)
-    # A row of data may have a label such as "target", but then its name is like the other names.
-    unlike = [n for n in above if _shape(_cell(rows[n], name_column)) != _shape(name)]
-    for candidates in (unlike, above):
-        if titled := [n for n in candidates if known & set(map(column_key, rows[n].cells))]:
-            return titled[-1]
-    values = {cell for row in rows[first:] for cell in row.cells}
-    wordy = [n for n in unlike if not values & set(rows[n].cells) - {""}]
-    wordy = [n for n in wordy if not any(map(is_number, rows[n].cells))]
-    return next((n for n in wordy if len(rows[n].cells) >= len(rows[first].cells)), None)
-
-
-def _shape(name: str) -> tuple[bool, bool]:
-    return has_image_suffix(name), any(map(str.isdigit, name))
