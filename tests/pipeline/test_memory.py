@@ -94,6 +94,7 @@ def test_max_buffer_bytes_changes_no_batch(tmp_path, shuffle, limit, caplog):
     write_large(tmp_path, 2, 9)
     write_shard(tmp_path / "train-bad", [example(1, b"no image"), example(2)])
     settings = {"shuffle": shuffle, "num_epochs": 2, "batch_size": 12, "max_bad_records": 1}
+    settings["file_pattern"] = "train*"
     expected = run(tmp_path, **settings)
     assert_same_batches(run(tmp_path, max_buffer_bytes=limit, **settings), expected)
     assert_same_batches(

@@ -46,8 +46,8 @@ RECIPES = {
 
 @pytest.fixture(scope="module")
 def shards(tmp_path_factory):
-    folder = write_shards(tmp_path_factory.mktemp("shards"), [19, 25])[0].parent
-    write_shard(folder / "train-bad", [example(49, b"no image")])
+    folder = write_shards(tmp_path_factory.mktemp("shards"), [19, 25, 0])[0].parent
+    write_shard(folder / "train-00002-of-00003", [example(49, b"no image")])
     return folder
 
 

@@ -279,9 +279,9 @@ class _Grid:
         names = [self._header[c] if c < len(self._header) else str(columns.index(c)) for c in hot]
         if len(names) > 1:
             raise ConfigError(
-                f"{where}: {cell_of(row, self._name_column)} has several classes, {some_of(names)}, "
-                "but an image has one label. Keep one, or take one column as a label of 0 or 1 "
-                f"with --label_column. The columns are {self.listing()}."
+                f"{where}: {cell_of(row, self._name_column)} has several classes, "
+                f"{some_of(names)}, but an image has one label. Set label_type to multilabel, "
+                f"or take one column of 0 and 1 with --label_column. They are {self.listing()}."
             )
         return names[0] if names else ""
 
