@@ -38,7 +38,10 @@ def _parse_filter(item: Any) -> Filter:
         raise ConfigError(f"in {brief(item)}, only in and not in take a list, and they need one")
     if not operator.endswith("in"):
         return column, operator, _plain(value)
-    return column, operator, tuple(sorted(map(_plain, value), key=repr))
+    values = tuple(sorted(map(_plain, value), key=repr))
+    if len({isinstance(each, str) for each in values}) > 1:
+        raise ConfigError(f"{brief(item)} lists both text and numbers. Choose one")
+    return column, operator, values
 
 
 def _plain(value: Any) -> Any:

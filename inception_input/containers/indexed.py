@@ -8,6 +8,7 @@ from inception_input._native import Record
 from inception_input.containers import fingerprints
 from inception_input.containers.shards import ReadOptions, Shards
 from inception_input.errors import ConfigError, how_to_install
+from inception_input.files.progress import progress_bar
 from inception_input.order.ids import record_id, split_id
 from inception_input.queues.prefetch import Prefetcher
 from inception_input.storage.reads import Reads, Watcher
@@ -15,7 +16,7 @@ from inception_input.storage.stored_file import StoredFile
 
 T = TypeVar("T")
 
-_REMOTE_THREADS = 16
+_REMOTE_THREADS, _TASKS_FOR_A_THREAD = 16, 100
 _SHARDS_FOR_EACH_REMOTE_SAMPLE = 16
 
 
@@ -30,12 +31,21 @@ def mark_unusable(record: Record, problem: str, filename: str = "") -> None:
 
 
 def read_each(
-    files: Sequence[StoredFile], read: Callable[[StoredFile], T], threads: int
+    files: Sequence[StoredFile],
+    read: Callable[[StoredFile], T],
+    threads: int,
+    doing: str = "Reading",
 ) -> list[T]:
     """Returns `read(file)` for each file. Remote ones get more threads, since those only wait."""
-    threads = threads if files[0].local else max(threads, _REMOTE_THREADS)
-    with Prefetcher(files, read, min(threads, len(files)), "scanner") as results:
-        return list(results)
+    threads = min(len(files), threads if files[0].local else max(threads, _REMOTE_THREADS))
+    step = 1 + len(files) // (_TASKS_FOR_A_THREAD * threads)  # A task costs more than a small read.
+    tasks, results = (files[n : n + step] for n in range(0, len(files), step)), list[T]()
+    bar = progress_bar(doing, "shards", len(files))
+    with bar, Prefetcher(tasks, lambda some: list(map(read, some)), threads, "scanner") as parts:
+        for part in parts:
+            results += part
+            bar.update(len(part))
+    return results
 
 
 def by_shard(records: Sequence[Record], allowance: int) -> dict[int, list[Record]]:

@@ -1,12 +1,13 @@
 """The counts of shards that an index gives, or the files that other tools leave beside them."""
 
 import functools
-import json
+import hashlib
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import yaml
 
 from inception_input.containers import index
@@ -16,9 +17,8 @@ from inception_input.containers.parquet_table import Table, damage_errors
 from inception_input.discovery.shard_sets import NUMBERED
 from inception_input.discovery.site import Site
 from inception_input.discovery.tree import split
-from inception_input.errors import ConfigError, DataError, log, without_secrets
+from inception_input.errors import ConfigError, log, without_secrets
 from inception_input.files.cache import cache_path, keep_arrays, load_arrays
-from inception_input.files.progress import progress_bar
 from inception_input.files.text import MOST_TEXT_BYTES, parse_json
 from inception_input.storage import backends
 from inception_input.storage.reads import Reads
@@ -67,7 +67,7 @@ class SideCounts(Promises):
 
     def from_other_tools(self, known: set[StoredFile]) -> dict[StoredFile, int]:
         left = {name: file for name, file in self._shards.items() if file not in known}
-        counts = {}
+        counts: dict[StoredFile, int] = {}
         for name in self._lists() if left else ():
             listed = {n: count for n, count in self._read_list(name).items() if n in left}
             self._site.account.use([name] if listed else [])
@@ -153,12 +153,13 @@ class SideCounts(Promises):
         if not (files := site.tree.stored_files(list(owners))):
             return {}
         cache = cache_path(site.config.cache_dir, [without_secrets(site.tree.root)], ".counts")
-        kept = json.loads(found["json"].tobytes()) if (found := load_arrays(cache)) else {}
-        keys = {f: f"{without_secrets(name)}\0{f.size}\0{f.stamp}" for name, f in files.items()}
+        stored = load_arrays(cache)
+        kept = dict(stored["counts"].tolist()) if stored else {}
+        keys = {file: fingerprint(file) for file in files.values()}
         if new := [file for file, key in keys.items() if key not in kept]:
             counts = site.watcher.run(functools.partial(_read_all, new, site.options.num_readers))
             kept |= {keys[file]: n for file, n in zip(new, counts, strict=True) if n}
-            keep_arrays(cache, "the shards' counts", json=bytearray(json.dumps(kept).encode()))
+            keep_arrays(cache, "the shards' counts", counts=np.array([*kept.items()], np.uint64))
         known = {name: kept[keys[file]] for name, file in files.items() if keys[file] in kept}
         site.account.use(known)
         return {owners[name]: count for name, count in known.items()}
@@ -176,14 +177,18 @@ def _read_all(files: list[StoredFile], threads: int, reads: Reads) -> list[int]:
     }
 
     def read(file: StoredFile) -> int:
-        bar.update()
         try:
             return _count(readers[file.name.rpartition(".")[2]](file))
         except _MALFORMED:
             return 0
 
-    with progress_bar("Counting", "shards", len(files)) as bar:
-        return read_each(files, read, threads)
+    return read_each(files, read, threads, "Counting")
+
+
+def fingerprint(*files: StoredFile | None) -> int:
+    """A number that changes with any of these files, for keys in the cache."""
+    text = ascii([file and (file.name, file.size, file.stamp) for file in files])
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])
 
 
 def side_tables(site: Site, shards: Sequence[StoredFile]) -> dict[StoredFile, StoredFile]:
@@ -199,9 +204,9 @@ def read_side_table(file: StoredFile, columns: list[str], reads: Reads) -> Any:
         table = Table(file, reads).open(reads)
         present = table.schema_arrow.names
         rows = table.read([name for name in {*columns, "status"} if name in present])
-    except DataError:
-        raise
-    except (ConfigError, *damage_errors()):  # pyarrow may be missing, too.
+    except ConfigError:  # pyarrow is missing.
+        return None
+    except damage_errors():
         return None
     if "status" not in present:
         return rows

@@ -1,15 +1,15 @@
 """Settles filters and keep_keys before a run, as one bit for each record.
 
 The columns come from a Parquet shard itself, from the table beside a tar, or else from one pass
-over the records. The bits are kept in the cache, shard by shard.
+over the records. The bits of shards are kept in the cache, so a new shard costs only its own.
 """
 
+import contextlib
 import dataclasses
 import functools
-import hashlib
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,18 +24,18 @@ from inception_input.containers.indexed import read_each
 from inception_input.containers.parquet import ParquetShards
 from inception_input.containers.parquet_table import damage_errors
 from inception_input.containers.shards import Shards
-from inception_input.containers.values import from_features
-from inception_input.discovery.counts import read_side_table, side_tables
+from inception_input.containers.targets import Features
+from inception_input.containers.values import from_features, to_features
+from inception_input.discovery.counts import fingerprint, read_side_table, side_tables
 from inception_input.discovery.keys import Keys
 from inception_input.discovery.site import Site
 from inception_input.discovery.source import Source
 from inception_input.errors import ConfigError, brief, log, some_of, without_secrets
 from inception_input.files.cache import cache_path, keep_arrays, load_arrays
-from inception_input.files.progress import progress_bar
 from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
 
-Columns = dict[str, Sequence[Any]]
+Columns = Mapping[str, Sequence[Any]]
 _COMPARISONS = {"=": "eq", "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 _LONG_PASS_BYTES = 10**8
 
@@ -92,12 +92,15 @@ class _Choice:
         counts = dict(zip(files, self._whole.counts(), strict=True))
         if not (self._columns or self._key_file):
             return [np.packbits(np.ones(count, bool)) for count in counts.values()]
-        common = [_stamp(self._key_file), repr(self._groups), without_secrets(site.tree.root)]
-        if isinstance(self._whole, FolderShards):  # Its columns lie in its side files.
-            sides = site.tree.stored_files(sorted(site.account.side_files)).values()
-            common += [self._whole.summaries[0], *map(_stamp, sides)]
+        if isinstance(self._whole, FolderShards):  # Its columns lie in side files, and cost little.
+            return list(site.watcher.run(functools.partial(self._decide, files, counts)).values())
+        common = [
+            without_secrets(site.tree.root),
+            repr(self._groups),
+            str(fingerprint(self._key_file)),
+        ]
         cache = cache_path(site.config.cache_dir, common, ".filter")
-        keys = {f: _digest(_stamp(f), _stamp(self._tables.get(f)), str(counts[f])) for f in files}
+        keys = {file: fingerprint(file, self._tables.get(file)) ^ counts[file] for file in files}
         kept = {}
         if stored := load_arrays(cache):
             parts = np.split(stored["bits"], stored["stops"][:-1])
@@ -105,46 +108,42 @@ class _Choice:
         if new := [file for file in files if keys[file] not in kept]:
             flags = site.watcher.run(functools.partial(self._decide, new, counts))
             kept |= {keys[file]: bits for file, bits in flags.items()}
-            arrays = {
-                "keys": np.array(list(kept), np.uint64),
-                "stops": np.cumsum(list(map(len, kept.values()))),
-                "bits": np.concatenate(list(kept.values())),
-            }
-            keep_arrays(cache, "what the filters keep", **arrays)
+            bits, stops = np.concatenate([*kept.values()]), np.cumsum([*map(len, kept.values())])
+            numbers = np.array([*kept], np.uint64)
+            keep_arrays(cache, "what the filters keep", keys=numbers, stops=stops, bits=bits)
         return [kept[keys[file]] for file in files]
 
     def _decide(
-        self, files: list[StoredFile], counts: Mapping[StoredFile, int], reads: Reads
+        self, files: Sequence[StoredFile], counts: Mapping[StoredFile, int], reads: Reads
     ) -> dict[StoredFile, Bits]:
-        self._keys = self._key_file and Keys(self._key_file, reads.uncached())
+        self._keys = Keys(self._key_file, reads.uncached()) if self._key_file else None
         wanted = list(dict.fromkeys([*self._columns, *(self._keys.columns if self._keys else ())]))
         numbers = {file: number for number, file in enumerate(self._whole.files)}
         threads = self._site.options.num_readers
 
         def from_table(file: StoredFile) -> Bits | None:
             flags = self._from_table(numbers[file], wanted, counts[file], reads.uncached())
-            bar.update(flags is not None)
             return None if flags is None else np.packbits(flags)
 
         def from_records(file: StoredFile) -> Bits:
-            flags = self._from_records(shards, numbers[file], wanted, counts[file])
-            bar.update()
-            return np.packbits(flags)
+            features = _features(shards, numbers[file], reads)
+            return np.packbits(self._from_records(features, wanted, counts[file]))
 
-        with progress_bar("Filtering", "shards", len(files)) as bar:
-            tabled = zip(files, read_each(files, from_table, threads), strict=True)
-            found = {file: bits for file, bits in tabled if bits is not None}
-            if left := [file for file in files if file not in found]:
-                if (size := sum(f.size for f in left if not f.local)) > _LONG_PASS_BYTES:
-                    log.warning(
-                        "about to fetch %s MB to filter the records, once for this cache_dir. A "
-                        "Parquet file with the columns beside each tar would spare that.",
-                        f"{size // 10**6:,}",
-                    )
-                is_folder = isinstance(self._whole, FolderShards)
-                shards = self._reopen(self._columns if is_folder else wanted)
-                shards.stored_counts()  # The threads must find the side files read.
-                found |= dict(zip(left, read_each(left, from_records, threads), strict=True))
+        tabled = zip(files, read_each(files, from_table, threads, "Filtering"), strict=True)
+        found = {file: bits for file, bits in tabled if bits is not None}
+        if left := [file for file in files if file not in found]:
+            is_folder = isinstance(self._whole, FolderShards)
+            size = sum(file.size for file in left if not file.local and not is_folder)
+            if size > _LONG_PASS_BYTES:
+                log.warning(
+                    "about to fetch %s MB to filter the records, once for this cache_dir. A "
+                    "Parquet file with the columns beside each tar would spare that.",
+                    f"{size // 10**6:,}",
+                )
+            further = [name for name in self._columns if name not in ("filename", "label")]
+            shards = self._reopen(further if is_folder else wanted)
+            shards.stored_counts()  # The threads must find the side files read.
+            found |= zip(left, read_each(left, from_records, threads, "Filtering"), strict=True)
         if missing := [column for column in self._columns if column not in self._seen]:
             raise ConfigError(
                 f"filters: no record in {files[0].path} has {some_of(missing)}. They have "
@@ -156,41 +155,35 @@ class _Choice:
         self, number: int, wanted: list[str], count: int, reads: Reads
     ) -> NDArray[np.bool_] | None:
         """None if no table has all that is needed."""
-        whole, rows = self._whole, None
-        if isinstance(whole, FolderShards) and not self._columns:
-            names = [name.decode(errors="surrogateescape") for name in whole.names()]
-            return self._key_flags({"filename": names}, count)
+        whole, keys = self._whole, {*self._keys.columns} if self._keys else set()
         if isinstance(whole, ParquetShards):
-            table = whole.tables[number].read(reads)
             try:
-                file = table.open(reads)
-                present = [*file.schema_arrow.names, *(c.path for c in file.schema)]
-                self._seen.update(present)
-                path = [f"{whole.columns.image}.path"] if self._keys else []
-                rows = file.read([name for name in (*wanted, *path) if name in present]).flatten()
-                rows = rows.rename_columns(
-                    ["filename" if [n] == path else n for n in rows.column_names]
-                )
+                rows = self._read_columns(whole, number, wanted, reads)
             except damage_errors():
                 return np.ones(count, bool)  # The run will report its records as bad.
             if not {*self._columns} <= {*rows.column_names}:
                 return np.zeros(count, bool)
-        elif side := self._tables.get(whole.files[number]):
-            rows = read_side_table(side, wanted, reads)
-            has_key = rows is not None and (
-                not self._keys or {*self._keys.columns} & {*rows.column_names}
-            )
-            if not has_key or len(rows) != count or not {*self._columns} <= {*rows.column_names}:
+        else:
+            side = self._tables.get(whole.files[number])
+            if (rows := side and read_side_table(side, wanted, reads)) is None:
                 return None
-        if rows is None:
-            return None
+            names = {*rows.column_names}
+            if len(rows) != count or not {*self._columns} <= names or (keys and not keys & names):
+                return None
         self._seen.update(rows.column_names)
-        keys = {
-            n: rows[n].to_pylist()
-            for n in rows.column_names
-            if self._keys and n in self._keys.columns
-        }
-        return self._table_flags(rows, count) & self._key_flags(keys, count)
+        listed = {name: rows[name].to_pylist() for name in keys & {*rows.column_names}}
+        return self._table_flags(rows, count) & self._key_flags(listed, count)
+
+    def _read_columns(
+        self, shards: ParquetShards, number: int, wanted: list[str], reads: Reads
+    ) -> Any:
+        """The path that Hugging Face stores with an image comes as the column filename."""
+        file, path = shards.tables[number].read(reads).open(reads), f"{shards.columns.image}.path"
+        present = {*file.schema_arrow.names, *(column.path for column in file.schema)}
+        self._seen |= present
+        asked = [*wanted, *[path] * ("filename" in wanted and "filename" not in present)]
+        rows = file.read([name for name in asked if name in present]).flatten()
+        return rows.rename_columns(["filename" if n == path else n for n in rows.column_names])
 
     def _table_flags(self, rows: Any, count: int) -> NDArray[np.bool_]:
         import pyarrow.parquet
@@ -211,30 +204,46 @@ class _Choice:
         return self._keys.flags(columns, count) if self._keys else np.ones(count, bool)
 
     def _from_records(
-        self, shards: Shards, number: int, wanted: list[str], count: int
+        self, found: Iterable[Features | None], wanted: list[str], count: int
     ) -> NDArray[np.bool_]:
         """A damaged or missing record is kept, so that the run reports it."""
-        rows: dict[int, dict[str, Any]] = {}
-        for place, record in zip(range(count), shards.records(number), strict=False):
-            try:
-                if record.status is RecordStatus.GOOD:
-                    features = parse_example(payload := record.payload)
-                    self._seen.update(key for key in features if "@" not in key)
-                    row = {
-                        name: from_features(name, features) for name in wanted if name in features
-                    }
-                    rows[place] = row | {"filename": text_feature(payload)}
-            except MalformedExample:
-                continue
-        self._seen.add("filename")
-        columns: Columns = {n: [_plain(row.get(n)) for row in rows.values()] for n in wanted}
-        passed = np.zeros(len(rows), bool)
-        for group in self._groups:
-            tests = ([_passes(value, each) for value in columns[each[0]]] for each in group)
-            passed |= np.all([np.ones(len(rows), bool), *tests], axis=0).astype(bool)
+        places, columns = [], {name: list[Any]() for name in wanted}
+        for place, features in zip(range(count), found, strict=False):
+            if features is not None:
+                places.append(place)
+                self._seen.update(key for key in features if "@" not in key)
+                for name, values in columns.items():
+                    values.append(
+                        _plain(from_features(name, features)) if name in features else None
+                    )
+        passed = [
+            any(
+                all(_passes(columns[each[0]][row], each) for each in group)
+                for group in self._groups
+            )
+            for row in range(len(places))
+        ]
         flags = np.ones(count, bool)
-        flags[list(rows)] = passed & self._key_flags(columns, len(rows))
+        flags[places] = np.array(passed, bool) & self._key_flags(columns, len(places))
         return flags
+
+
+def _features(shards: Shards, number: int, reads: Reads) -> Iterator[Features | None]:
+    """Of each record, with its `filename`. A folder's images are not read for this."""
+    if isinstance(shards, FolderShards):
+        for id in range(shards.counts()[0]):
+            name, label = shards.entry(id)
+            further = shards.further_features(id, reads) if shards.extras(id) else {}
+            yield to_features("filename", name) | to_features("label", label) | further
+        return
+    for record in shards.records(number):
+        try:
+            features = parse_example(payload := record.payload)
+        except MalformedExample:
+            yield None
+        else:
+            is_good = record.status is RecordStatus.GOOD
+            yield features | to_features("filename", text_feature(payload)) if is_good else None
 
 
 def _plain(value: Any) -> Any:
@@ -248,34 +257,24 @@ def _passes(value: Any, condition: Filter) -> bool:
     column, sign, given = condition
     if value is None:
         return sign == "not in"
-    others = list(given) if sign.endswith("in") else [given]
-    try:
-        if isinstance(value, str) and others and not isinstance(others[0], str):
-            value = float(value)  # A tar's .cls file is text.
-        elif isinstance(value, float):
-            with np.errstate(over="ignore"):
-                others = [
-                    other if isinstance(other, str) else float(np.float32(other))
-                    for other in others
-                ]
-        if any(
-            isinstance(other, str) != isinstance(value, str) for other in others[:1]
-        ) or not isinstance(value, str | int | float):
-            raise ValueError(value)
-        if sign.endswith("in"):
-            return (value in others) == (sign == "in")
-        return bool(getattr(operator, _COMPARISONS[sign])(value, others[0]))
-    except ValueError:
+    others = given if sign.endswith("in") else (given,)
+    is_text = isinstance(others[0] if others else value, str)
+    if isinstance(value, float) and not is_text:
+        others = _in_single_precision(others)
+    elif isinstance(value, str) and not is_text:  # A tar's .cls file is text.
+        with contextlib.suppress(ValueError):
+            value = float(value)
+    if not isinstance(value, str if is_text else int | float):
         raise ConfigError(
             f"filters: {column} has the value {brief(value)}, which cannot be compared with "
             f"{brief(given)}. Correct the filter."
-        ) from None
+        )
+    if sign.endswith("in"):
+        return (value in others) == (sign == "in")
+    return bool(getattr(operator, _COMPARISONS[sign])(value, others[0]))
 
 
-def _stamp(file: StoredFile | None) -> str:
-    return f"{without_secrets(file.path)}\0{file.size}\0{file.stamp}" if file else ""
-
-
-def _digest(*texts: str) -> int:
-    data = "\0".join(texts).encode(errors="surrogateescape")
-    return int.from_bytes(hashlib.sha256(data).digest()[:8])
+@functools.cache
+def _in_single_precision(numbers: tuple[float, ...]) -> list[float]:
+    with np.errstate(over="ignore"):
+        return list(np.array(numbers, np.float32).tolist())

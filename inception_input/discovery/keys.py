@@ -59,7 +59,7 @@ def _read_uids(file: StoredFile, is_npy: bool, reads: Reads) -> NDArray[Any]:
         else:
             data = file.read(0, file.size, reads)
             uids = np.load(io.BytesIO(data)) if is_npy else np.frombuffer(data, _UID)
-        if uids.ndim != 1 or [kind for _, kind in uids.dtype.descr] != ["<u8", "<u8"]:
+        if uids.ndim != 1 or [field[1] for field in uids.dtype.descr] != ["<u8", "<u8"]:
             raise ValueError(f"it holds {uids.dtype}")
     except (ValueError, EOFError) as error:
         raise ConfigError(

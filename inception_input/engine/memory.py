@@ -74,6 +74,8 @@ def choose_sizes(plan: Plan, shards: Shards, limit: int, readers: int) -> Sizes:
         own, width = plan.course.num_streams // plan.order.world_size, plan.order.interleave_width
         streams = own * len(plan.order.sources) * -(-width // USUAL_STREAMS)
     window = min(max(_LEAST_WINDOW_BYTES, readers * _WINDOW_BYTES_PER_READER), limit // 8)
+    if plan.course:  # A rank of many has few streams, and should soon have its first batch.
+        window = min(window, max(streams, readers // 3) * _WINDOW_BYTES_PER_READER)
     # A rank that reads less than the window must still have a piece for each request.
     share = min(window, max(1, data_bytes // plan.order.world_size))
     piece_bytes = share // (streams + readers) if remote else limit // (8 * streams)

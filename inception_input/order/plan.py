@@ -18,7 +18,7 @@ from inception_input.order.course import Course
 from inception_input.order.listed import Listed
 from inception_input.order.mixture import Deal
 
-# So many streams share min_after_dequeue and interleave_width. It is part of the order.
+# So many streams are the default, and share interleave_width. It is part of the order.
 USUAL_STREAMS = 16
 
 

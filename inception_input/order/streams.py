@@ -24,6 +24,7 @@ from inception_input.order.schedule import TURN, Picks, Span, group_spans
 from inception_input.queues.producers import epoch_order
 
 _NO_END = 2**62
+_MOST_SHARING = 64  # Up to so many streams share min_after_dequeue. It is part of the order.
 
 
 class Take(NamedTuple):
@@ -135,11 +136,10 @@ class _Source:
             self._deal = _run_deal(plan, course, first.period)
         # As in a Blend, so that two sources each end an epoch in all streams before the next.
         self._is_mirrored = bool(number % 2) and not (is_alone or first.period % self._streams)
-        sharing = min(self._streams, USUAL_STREAMS)
-        window = max(1, order.min_after_dequeue // sharing)
+        window = max(1, order.min_after_dequeue // min(self._streams, _MOST_SHARING))
         share = first.weights[number] / sum(first.weights)
         self._window = max(min(window, TURN), int(window * share))
-        self._width = -(-order.interleave_width // sharing)
+        self._width = -(-order.interleave_width // min(self._streams, USUAL_STREAMS))
         self._seed = (order.seed + 0x9E3779B9 * number) % 2**32
         self._generator = np.random.RandomState()  # Seeding it anew is quicker than making one.
         self._lay_out = functools.lru_cache(2)(self._lay_out_epoch)

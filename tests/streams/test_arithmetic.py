@@ -187,9 +187,9 @@ def test_a_late_start_on_a_trillion_records_reads_one_window():
     order = Order(True, "streams", 4096, 0, 700, 1024, 16384, 16, None, False, num_streams=4096)
     case = Case(dataclasses.replace(order, sources=(source,)), [10**9] * 1000)
     draw = next(schedule_streams(Plan(case.order, 1000, case.counts, 9 * 10**11), case.course))
-    assert sum(read.size for read in draw.reads) <= 4 * 2 * 1024
+    assert sum(read.size for read in draw.reads) <= 4 * 2 * 256
 
 
 def test_the_order_stays_as_stored_states_expect():
     batches = [Case.drawn(seed, sources=1 + seed % 3).batches() for seed in range(6)]
-    assert zlib.crc32(json.dumps(batches).encode()) == 3870662506
+    assert zlib.crc32(json.dumps(batches).encode()) == 2399862525

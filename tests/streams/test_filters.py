@@ -78,6 +78,14 @@ def test_keep_keys_chooses_among_loose_images(tmp_path):
     assert sorted(labels_of(run(tmp_path / "data", keep_keys=tmp_path / "keys"))) == [0, 1, 2]
 
 
+def test_a_filter_takes_the_columns_of_a_label_table(tmp_path):
+    rows = [f"{n}.jpg,{CLASSES[n % 2]},{n / 10}" for n in range(8)]
+    (tmp_path / "labels.csv").write_text("\n".join(["file,label,score", *rows]))
+    for number in range(8):
+        (tmp_path / f"{number}.jpg").write_bytes(small_jpeg())
+    assert sorted(labels_of(run(tmp_path, filters=[("score", ">", 0.4)]))) == [0, 1, 1]
+
+
 def test_tables_spare_the_pass_over_tars(tmp_path):
     data = write("tars with tables", tmp_path)
     assert count_records(remote(data), filters=[("tag", "=", "a")]) == 76
