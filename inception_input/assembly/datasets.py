@@ -45,8 +45,9 @@ def make_parser(config: Config, source: Source) -> Parser:
     """Its `num_classes` is the setting or, failing that, what the data's class names imply."""
     num_classes, targets = config.num_classes, source.parser.targets
     if targets or source.parser.maps:
-        is_multilabel = targets and targets.form != "numbers" and not source.parser.maps
-        known = targets.width if targets and is_multilabel else len(source.classes) or None
+        known = len(source.classes) or None
+        if targets and targets.form != "numbers":  # Its classes say nothing of those in a map.
+            known = None if source.parser.maps else targets.width
         return dataclasses.replace(source.parser, num_classes=num_classes or known)
     if not num_classes and source.classes and source.classes_are_complete:
         num_classes = max(1, max(source.classes) + 1 - config.label_offset)
