@@ -13,7 +13,9 @@ from inception_input.containers.parsing import Parser
 from inception_input.discovery.source import Source
 from inception_input.errors import some_of
 
-_COLORS = 255 * np.array([colorsys.hsv_to_rgb(n * 0.618034 % 1, 0.95, 1) for n in range(256)])
+_COLORS = 255 * np.array(
+    [colorsys.hsv_to_rgb(n * 0.618034 % 1, 0.95, 1 - n % 4 * 0.13) for n in range(256)]
+)
 
 
 @dataclass
