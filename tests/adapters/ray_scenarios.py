@@ -28,6 +28,8 @@ from tests.support import (
     wait_until,
     write_shards,
 )
+from tests.targets.support import KINDS, maps_setting, write_rows
+from tests.targets.test_tools import ROWS
 
 HEAD = "10.77.0.1"
 ADDRESS = f"{HEAD}:6379"
@@ -121,6 +123,24 @@ def local(folder):
         }
         here, there = (run(data, ray_address=a, **settings) for a in (None, "local"))
         assert_same_batches(here, there)
+
+
+def targets(folder):
+    for kind in KINDS:
+        data = write_rows(kind, folder / kind, ROWS)
+        maps, steps = {"label_maps": maps_setting(kind, data)}, [T.RandomRotation(30)]
+        for settings in (
+            maps,
+            {"label_type": "numbers", "label_key": "age"},
+            {"label_type": "multilabel"},
+        ):
+            settings = settings | {"features": "text", "shuffle": "global", "transform": steps}
+            there = run(data, ray_address="local", ray_timeout_s=100, **settings)
+            assert_same_batches(there, run(data, **settings))
+    flags = [f"--train_directory={folder / 'folder'}", f"--label_maps={folder / 'folder_seg'}"]
+    for name, more in (("here", []), ("there", ["--ray_address=local", "--ray_timeout_s=100"])):
+        execute(command("make_shards", *flags, f"--output_directory={folder / name}", *more))
+    assert_same_batches(run(folder / "here"), run(folder / "there"))
 
 
 def private(folder):

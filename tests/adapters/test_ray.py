@@ -14,7 +14,8 @@ from tests.support import assert_same_batches, execute, isolated, run, write_sha
 @pytest.mark.timeout(400)
 @pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="Ray is not installed")
 @pytest.mark.parametrize(
-    "scenario", ["local", "private", "sharding", "cluster", "mismatch", "unreachable", "dead_head"]
+    "scenario",
+    ["local", "targets", "private", "sharding", "cluster", "mismatch", "unreachable", "dead_head"],
 )
 def test_scenario(scenario, tmp_path):
     assert "scenario passed" in execute(

@@ -1,5 +1,7 @@
 """Numbers and several labels as targets, and other columns as features."""
 
+import json
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -94,6 +96,16 @@ def test_validation_numbers_its_labels_as_training_does(tmp_path):
     write_rows("tar", tmp_path, [{"tags": "c"}, {"tags": "d"}], "validation")
     config = config_for(tmp_path, label_type="multilabel", max_bad_records=1)
     assert gathered(list(ii.Pipeline(config, training=False)), "targets").tolist() == [[0, 0, 1]]
+
+
+def test_hugging_faces_names_for_a_list_of_ids_are_the_classes(tmp_path):
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    about = {"tags": {"_type": "List", "feature": {"_type": "ClassLabel", "names": list("zyx")}}}
+    table = pa.table({"image": [small_jpeg()] * 2, "tags": [[0, 1], [1]]})
+    metadata = {"huggingface": json.dumps({"info": {"features": about}})}
+    pq.write_table(table.replace_schema_metadata(metadata), tmp_path / "train.parquet")
+    assert targets_of(tmp_path, "multilabel") == [[1, 1, 0], [0, 1, 0]]
+    assert ii.Pipeline(config_for(tmp_path, label_type="multilabel")).class_names == list("zyx")
 
 
 def test_listed_classes_keep_their_order(tmp_path):

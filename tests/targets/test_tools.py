@@ -93,6 +93,24 @@ def test_make_shards_rejects_an_image_whose_map_is_wrong_and_notices_the_mended_
         shard(data, label_maps=maps)
 
 
+def test_the_stored_form_of_targets_stays_readable(tmp_path):
+    row = {
+        "image/encoded": ROWS[0]["image"],
+        "label_map": ROWS[0]["seg"],
+        "image/targets": [0.0, 1.0],
+    }
+    write_rows("tfrecord", tmp_path, [row])
+    (tmp_path / "manifest.json").write_text(
+        """{"format": "inception-input manifest", "version": 1,
+        "classes": [{"label": 0, "name": "a", "text": "a"}, {"label": 1, "name": "b", "text": "b"}],
+        "subsets": {"train": {"records": 1, "shards": {"train-00000-of-00001": 1}}},
+        "targets": ["label_maps", "multilabel"]}"""
+    )
+    batches = run(tmp_path, transform=[])
+    assert_array_equal(gathered(batches, "label_maps"), [blocks(0)])
+    assert gathered(batches, "targets").tolist() == [[0, 1]]
+
+
 def checked(capsys, data, *flags):
     assert check.main([f"--data_dir={data}", *flags]) == 0
     text = capsys.readouterr().out
