@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
+from inception_input.containers.example import FLOATS
 from inception_input.containers.targets import (
     MAP_KEY,
     SEPARATORS,
@@ -147,7 +148,11 @@ def _find_several_labels(
     """`classes` are those that are listed, if any. `all_cells` reads every training record's."""
     where, num_classes, offset = site.tree.root, site.config.num_classes, site.config.label_offset
     cells = cells_of(keys, first)
-    if _are_flags(keys, cells):
+    lists = [each[keys[0]] for each in first if keys[0] in each]
+    are_shares = any(kind == FLOATS and len(values) > 1 for kind, values in lists) and all(
+        0 <= value <= 1 for kind, values in lists if kind == FLOATS for value in values
+    )
+    if keys == (TARGETS_KEY,) or are_shares or _are_flags(keys, cells):
         width = _find_numbers(where, keys, first).width
         names = keys if width == len(keys) and keys != (TARGETS_KEY,) else tuple(classes)
         if {len(names) or width, num_classes or width} != {width}:

@@ -83,6 +83,11 @@ def test_each_form_of_several_labels_gives_the_same_rows(kind, tmp_path, values,
     assert (pipeline.class_names, pipeline.num_classes) == (names, found.shape[1])
 
 
+def test_lists_of_floats_are_never_ids(kind, tmp_path):
+    write_rows(kind, tmp_path, [{"labels": [0.0, 1.0]}, {"labels": [1.0, 0.0]}])
+    assert targets_of(tmp_path, "multilabel") == [[0, 1], [1, 0]]
+
+
 def test_columns_of_0_and_1_are_the_classes(kind, tmp_path):
     write_rows(kind, tmp_path, [dict(zip("cab", row, strict=True)) for row in HOT])
     settings = {"label_column": "c,a,b"}
