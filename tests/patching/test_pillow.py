@@ -44,6 +44,17 @@ def test_random_programs_observe_no_change(tmp_path, caplog):
         assert Program(seed, tmp_path).run() == expected[seed], f"seed {seed}"
 
 
+def test_blocks_that_overflow_decode_as_in_pillow():
+    data = encode(photo(30, 40).repeat(8, 0).repeat(8, 1), quality=100, subsampling=0)
+    files = []
+    for seed in range(60):
+        steps = np.random.default_rng(seed).choice([0, 200, 255], 60).astype(np.uint8)
+        files.append(data[:25] + steps.tobytes() + data[85:])
+    expected = [Image.open(io.BytesIO(file)).tobytes() for file in files]
+    patch()
+    assert [Image.open(io.BytesIO(file)).tobytes() for file in files] == expected
+
+
 def test_real_odd_files_give_the_same_pixels_or_errors(real_data):
     def outcome(path):
         try:

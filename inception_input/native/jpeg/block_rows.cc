@@ -125,13 +125,28 @@ II_INLINE void transpose(Words (&v)[8]) {
   }
 }
 
+// libjpeg-turbo takes a short cut for a block with nothing `below` its `top` row. In a damaged file
+// that wraps around, where the first pass of the transform saturates.
+II_INLINE void wrap_flat_blocks(Words top, Words below, Words (&v)[8]) {
+  const auto excess = (Vector)((top + 8192) >> 14);
+#if II_LANES == 16
+  if (__builtin_expect(!_mm512_test_epi64_mask(excess, excess), 1)) return;
+#else
+  if (__builtin_expect(_mm256_testz_si256(excess, excess), 1)) return;
+#endif
+  const Vector is_zero = (Vector)below == 0;
+  const auto is_flat = (Words)(is_zero & II_WIDE(alignr_epi8)(is_zero, is_zero, 8));
+  for (int n = 0; n < 8; ++n) v[n] = (top << 2 & is_flat) | (v[n] & ~is_flat);
+}
+
 // Takes kBlocks blocks from number `first` on, and writes eight rows of samples from -128 to 127.
 template <bool kFast>
 inline void invert(Blocks blocks, int first, int16_t* samples, size_t stride) {
   const int within = first % kBlockGroup;
   int16_t* const rows = blocks.coefficients + 64 * (first - within) + 8 * within;
-  Words v[8];
+  Words v[8], below{};
   for (int n = 0; n < 8; ++n) {
+    if (n) below |= load(rows + 8 * kBlockGroup * n);
     const auto steps = _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(blocks.multipliers) + n);
 #if II_LANES == 16
     v[n] = load(rows + 8 * kBlockGroup * n) * (Words)_mm512_broadcast_i32x4(steps);
@@ -140,7 +155,9 @@ inline void invert(Blocks blocks, int first, int16_t* samples, size_t stride) {
 #endif
     store(rows + 8 * kBlockGroup * n, Words{});
   }
+  const Words top = v[0];
   kFast ? transform_fast(v) : transform_accurately<11>(v);
+  if (!kFast) wrap_flat_blocks(top, below, v);
   transpose(v);
   kFast ? transform_fast(v) : transform_accurately<18>(v);
   transpose(v);
