@@ -9,10 +9,17 @@ from typing import Any
 
 from PIL import Image, ImageFile, ImageFilter, JpegImagePlugin
 
-from inception_input._native import PixelSource
+from inception_input._native import LIBJPEG_VERSION, PixelSource
 from inception_input.patching.explaining import explain, is_explaining
 from inception_input.patching.holding import KEY, hold, make_real, make_room, recorded_in
-from inception_input.patching.recorded import Core, Recorded, fits, packed, pillow_core
+from inception_input.patching.recorded import (
+    FEWEST_COPIED_PIXELS,
+    Core,
+    Recorded,
+    fits,
+    packed,
+    pillow_core,
+)
 from inception_input.patching.replacing import Function
 
 _Jpeg = JpegImagePlugin.JpegImageFile
@@ -27,10 +34,12 @@ _RealCore = type(pillow_core.new("L", (0, 0)))
 def load(original: Function, image: Any) -> Any:
     """Reads a JPEG's bytes, and leaves the image and its file as Pillow's decoding would."""
     inherited = ImageFile.ImageFile.load
+    if not image.tile and KEY not in image.__dict__:
+        return inherited(image)
     if image.tile and type(image) is _Jpeg and inherited is original:
         _take_jpeg(image)
     # Most callers only want the file read. One who takes the pixels gets Pillow's own access.
-    if KEY in image.__dict__ and recorded_in(image) and not image.tile:
+    if recorded_in(image) and not image.tile:
         caller = sys._getframe(1).f_back
         if caller and _drops_result(caller):
             return _LateAccess(image)
@@ -63,7 +72,8 @@ class _LateAccess:
 def _take_jpeg(image: Any) -> None:
     file, mode, size, block = image.fp, image.mode, image.size, image.decodermaxblock
     if (
-        type(file) not in _PLAIN_FILES
+        not LIBJPEG_VERSION
+        or type(file) not in _PLAIN_FILES
         or image.tile != [("jpeg", (0, 0, *size), 0, (mode, ""))]
         or image.decoderconfig
         or image.layers != {"RGB": 3, "L": 1}.get(mode)
@@ -175,12 +185,20 @@ def cheap(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 def costly(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     """A method for which it pays to copy real pixels."""
-    if args and _is_usual(image := args[0]):
-        if image._mode == "RGB":
+    state = args[0].__dict__ if args and _is_usual(args[0]) else {}
+    if KEY in state or (state.get("tile") and state["_mode"] in ("RGB", "L")):
+        return _on_stand_in(original, args, kwargs)
+    if state.get("_mode") == "RGB":
+        if _is_large(state["_size"]) or (len(args) > 1 and _is_large(args[1])):
             return _on_stand_in(original, args, kwargs)
-        if is_explaining() and not recorded_in(image) and not getattr(image, "tile", None):
-            explain(f"the image's mode is {image.mode}")
-    return cheap(original, *args, **kwargs)
+    elif state and is_explaining() and not state.get("tile"):
+        explain(f"the image's mode is {state['_mode']}")
+    return original(*args, **kwargs)
+
+
+def _is_large(size: Any) -> bool:
+    is_size = type(size) is tuple and len(size) == 2 and type(size[0]) is type(size[1]) is int
+    return is_size and size[0] * size[1] >= FEWEST_COPIED_PIXELS
 
 
 def _on_stand_in(original: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -297,7 +315,8 @@ def stretch(name: str, original: Function, /, *args: Any, **kwargs: Any) -> Any:
 def expand(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     given = dict(zip(("image", "border", "fill"), args, strict=False)) | kwargs
     image, border, fill = given.get("image"), given.get("border"), given.get("fill", 0)
-    node = recorded_in(image)
+    is_large = _is_large(getattr(image, "size", None)) and not getattr(image, "tile", None)
+    node = core_of(image) if is_large else recorded_in(image)
     sides = border if type(border) is tuple else (border,)
     if not (
         node

@@ -31,8 +31,8 @@ _MOST_PIXELS = 2**27
 _MOST_STEPS = 64
 # Copying Pillow's own pixels for the kernel pays only for costly work. Recording takes longer than
 # the work on a very small image, and the copy of a very large one takes too much memory.
-_COSTLY = ("resize", "affine", "box_blur", "hue", *_ENHANCEMENTS)
-_FEWEST_COPIED_PIXELS, _MOST_COPIED_PIXELS = 2**12, 2**22
+_COSTLY = ("resize", "affine", "pad", "box_blur", "hue", *_ENHANCEMENTS)
+FEWEST_COPIED_PIXELS, _MOST_COPIED_PIXELS = 2**12, 2**22
 _SMOOTH = ((3, 3), 13, 0, (1, 1, 1, 1, 5, 1, 1, 1, 1))
 
 
@@ -156,7 +156,7 @@ class Recorded:
         size = size or self.size
         if parent and self.is_borrowed:
             pixels = max(math.prod(size), math.prod(self.size))
-            pays = operations and operations[0][0] in _COSTLY and pixels >= _FEWEST_COPIED_PIXELS
+            pays = operations and operations[0][0] in _COSTLY and pixels >= FEWEST_COPIED_PIXELS
             parent = self.own_copy() if pays else None
         if parent is None:
             return redo(self.real())

@@ -74,8 +74,12 @@ def _is_plain_torch() -> bool:
     )
 
 
+def _is_colored(value: object) -> bool:
+    return isinstance(value, Image.Image) and value.mode == "RGB"
+
+
 def to_tensor(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-    if len(args) == 1 and not kwargs and isinstance(args[0], Image.Image) and _is_plain_torch():
+    if len(args) == 1 and not kwargs and _is_colored(args[0]) and _is_plain_torch():
         tensor = _TO_TENSOR.make(loaded_core_of(args[0]))
         if tensor is not None:
             return tensor
@@ -112,20 +116,21 @@ def _name_of_class(kind: Any) -> str:
 
 def _fuse(steps: Sequence[Any], start: int, inputs: Sequence[Any]) -> tuple[int, Any]:
     """How many steps from `start` on it has done, and their result."""
-    if _name_of(steps[start]) not in _TO_TENSORS or not _is_plain_torch():
+    if _name_of(steps[start]) not in _TO_TENSORS:
         return 0, None
-    is_alone = len(inputs) == 1 and isinstance(inputs[0], Image.Image)
+    is_alone = len(inputs) == 1 and isinstance(inputs[0], Image.Image | torch.Tensor | np.ndarray)
+    sample = inputs if len(inputs) > 1 else inputs[0]
+    leaves, tree = ([sample], None) if is_alone else trees.tree_flatten(sample)
+    images = [n for n, leaf in enumerate(leaves) if _is_colored(leaf)]
+    if not images or not _is_plain_torch():
+        return 0, None
     fused, ending = _ending_of(steps[start : start + 3])
-    if not ending:
-        return 0, None
-    if is_alone:
-        tensor = ending.make(loaded_core_of(inputs[0]))
+    if ending and is_alone:
+        tensor = ending.make(loaded_core_of(sample))
         return 0 if tensor is None else len(fused), tensor
-    if ending.kind is torch.Tensor:  # Of several plain tensors, only the first would be changed.
+    if not ending or ending.kind is torch.Tensor:  # Of plain tensors, only the first is changed.
         return 0, None
     # The steps still see the masks, boxes and labels, but only one pixel of each image.
-    leaves, tree = trees.tree_flatten(inputs if len(inputs) > 1 else inputs[0])
-    images = [n for n, leaf in enumerate(leaves) if isinstance(leaf, Image.Image)]
     made = {n: ending.make(loaded_core_of(leaves[n])) for n in images}
     made = {n: tensor for n, tensor in made.items() if tensor is not None}
     if not made:

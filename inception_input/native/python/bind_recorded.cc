@@ -13,7 +13,7 @@
 namespace ii {
 namespace {
 
-constexpr int64_t kMostKeptPixels = 3 << 20;
+constexpr int64_t kMostKeptPixels = 3 << 19;
 
 // Adds to the bytes that all sources hold, for as long as it lives.
 class Charge {
