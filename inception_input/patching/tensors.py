@@ -105,7 +105,7 @@ def compose(takes_several: bool, original: Function, /, *args: Any, **kwargs: An
     return outputs
 
 
-def _name_of(step: object) -> str:
+def _name_of(step: Any) -> str:
     return _name_of_class(step.__class__)
 
 

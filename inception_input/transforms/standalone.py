@@ -101,8 +101,8 @@ def _render_at_any_size(recipe: Recipe, key: Key, file: bytes) -> list[NDArray[A
     """No array can be made beforehand, so each view ends with a call that keeps what it gets."""
     images: list[NDArray[Any]] = []
 
-    def keep(make: Function, data: bytearray, size: Size, seed: int) -> NDArray[Any]:
-        images.append(np.ascontiguousarray(make(data, size, seed)))
+    def keep(make: Function, *arguments: Any) -> NDArray[Any]:
+        images.append(np.ascontiguousarray(make(*arguments)))
         return images[-1]
 
     views, functions = [], [*recipe.functions]
@@ -121,7 +121,7 @@ def _render_at_any_size(recipe: Recipe, key: Key, file: bytes) -> list[NDArray[A
 
 
 def _as_array(
-    view: View, channels_first: bool, data: bytearray, size: Size, _: int
+    view: View, channels_first: bool, data: bytearray, size: Size, *_: Any
 ) -> NDArray[Any]:
     values = np.frombuffer(data, view.dtype)
     if channels_first:
