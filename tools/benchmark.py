@@ -34,11 +34,13 @@ from tools.benchmarks import (
     stores,
     streams,
     threads,
+    unchanged,
 )
 from tools.benchmarks.workspace import Workspace
 
 BENCHMARKS = {
     "race": race.run,
+    "patch": unchanged.run,
     "sampler": fronts.run_sampler,
     "keras": fronts.run_keras,
     "kernel": kernel.run,
