@@ -23,20 +23,72 @@ inline void store_values(Floats values, DType dtype, void* out) {
   store(out, __builtin_convertvector(rounded & 255, Octets));
 }
 
-template <DType kType>
-void store_as(Pixels in, const Scaling scaling, Output out, int top, float* line) {
+bool normalises(const Scaling& scaling) {
+  bool does = false;
+  for (int n = 0; n < 3; ++n) does |= scaling.mean[n] != 0 || scaling.deviation[n] != 1;
+  return does;
+}
+
+// Scales levels step by step, as PyTorch does.
+struct LongWay {
+  const Scaling scaling;
   const float reciprocal = 1 / scaling.divisor;
-  const float reciprocals[] = {1 / scaling.deviation[0], 1 / scaling.deviation[1],
-                               1 / scaling.deviation[2]};
-  bool is_normalised = false;
-  for (int n = 0; n < 3; ++n) is_normalised |= scaling.mean[n] != 0 || scaling.deviation[n] != 1;
-  const auto scaled = [&](Words pixels, int n) {
-    const Floats levels = to_floats(channel(pixels, n));
-    if constexpr (kType == DType::kUint8) return levels;
+  const float reciprocals[3] = {1 / scaling.deviation[0], 1 / scaling.deviation[1],
+                                1 / scaling.deviation[2]};
+  const bool is_normalised = normalises(scaling);
+
+  Floats operator()(Floats levels, int n) const {
     Floats unit = levels * scaling.multiplier;
     if (scaling.divisor != 1) unit = divide(unit, scaling.divisor, reciprocal);
     if (!is_normalised) return unit;
     return divide(unit - scaling.mean[n], scaling.deviation[n], reciprocals[n]);
+  }
+};
+
+#if II_LANES > 4
+
+// Multiplies by reciprocals of twice a float's precision, which nearly always rounds alike.
+struct ShortWay {
+  struct Factor {
+    Factor(double exact) : high(static_cast<float>(exact)), low(static_cast<float>(exact - high)) {}
+    Floats times(Floats values) const { return fused(values, all(high), values * low); }
+    float high, low;
+  };
+
+  const Scaling scaling;
+  const Factor unit = 1.0 * scaling.multiplier / scaling.divisor;
+  const Factor spreads[3] = {1.0 / scaling.deviation[0], 1.0 / scaling.deviation[1],
+                             1.0 / scaling.deviation[2]};
+
+  Floats operator()(Floats levels, int n) const {
+    return spreads[n].times(unit.times(levels) - scaling.mean[n]);
+  }
+};
+
+// There are few enough levels to try them all. A thread remembers its last answer.
+bool short_way_is_exact(const Scaling& scaling) {
+  thread_local Scaling tried{0, 0, {}, {}};
+  thread_local bool is_exact = false;
+  if (!std::memcmp(&tried, &scaling, sizeof tried)) return is_exact;
+  tried = scaling;
+  Floats levels;
+  for (int n = 0; n < kLanes; ++n) levels[n] = static_cast<float>(n);
+  for (; levels[0] < 256; levels += kLanes) {
+    for (int n = 0; n < 3; ++n) {
+      const Floats found = ShortWay{scaling}(levels, n), expected = LongWay{scaling}(levels, n);
+      if (std::memcmp(&found, &expected, sizeof found)) return is_exact = false;
+    }
+  }
+  return is_exact = true;
+}
+
+#endif
+
+template <DType kType, typename Way>
+void store_as(Pixels in, const Way scale, Output out, int top, float* line) {
+  const auto scaled = [&](Words pixels, int n) {
+    const Floats levels = to_floats(channel(pixels, n));
+    return kType == DType::kUint8 ? levels : scale(levels, n);
   };
   const size_t size = value_bytes(kType), row_bytes = size * in.width;
   auto* const bytes = reinterpret_cast<uint8_t*>(line);
@@ -76,9 +128,15 @@ void store_as(Pixels in, const Scaling scaling, Output out, int top, float* line
 }  // namespace
 
 void store_rows(Pixels in, const Scaling& scaling, Output out, int top, float* line) {
-  if (out.dtype == DType::kFloat32) return store_as<DType::kFloat32>(in, scaling, out, top, line);
-  if (out.dtype == DType::kFloat16) return store_as<DType::kFloat16>(in, scaling, out, top, line);
-  store_as<DType::kUint8>(in, scaling, out, top, line);
+  if (out.dtype == DType::kUint8) return store_as<DType::kUint8>(in, LongWay{}, out, top, line);
+  const auto store_by = [&](auto way) {
+    out.dtype == DType::kFloat32 ? store_as<DType::kFloat32>(in, way, out, top, line)
+                                 : store_as<DType::kFloat16>(in, way, out, top, line);
+  };
+#if II_LANES > 4
+  if (normalises(scaling) && short_way_is_exact(scaling)) return store_by(ShortWay{scaling});
+#endif
+  store_by(LongWay{scaling});
 }
 
 void store_floats(const float* values, size_t count, DType dtype, void* out) {
