@@ -4,12 +4,15 @@
 //
 // RGB is a 97x131 image. The output is the JPEG's checksum, its seek index, 24 renderings of the
 // image by Inception's recipe as float32, float16 and uint8, and 300 by the other operations.
+// Then come digests of the JPEG's packed and unpacked coefficients, and of RGB taken for a PNG.
 #include <cstdio>
 #include <fstream>
 #include <iterator>
 
 #include "base/crc32c.h"
-#include "jpeg/seek_index.h"
+#include "jpeg/packed.h"
+#include "jpeg/sequential.h"
+#include "png/filters.h"
 #include "recipes.h"
 
 int main(int count, char** arguments) {
@@ -45,4 +48,18 @@ int main(int count, char** arguments) {
     }
     std::fwrite(out.data(), 1, out.size(), stdout);
   }
+
+  SequentialCoefficients source(header, {});
+  const Bytes packed = pack_coefficients(header, source);
+  PackedCoefficients unpacked(header, packed);
+  const CoefficientRow row(header, 9);
+  row.clear();
+  if (!unpacked.open({2, 3, 1, 9}) || !unpacked.read(0, row)) return 1;
+  PngHeader png;
+  png.size = {90, 100}, png.channels = 3;
+  for (int y = 0; y < 90; ++y) rgb[y * png.row_bytes()] = y % 9 < 5 ? y % 9 : kPaeth;
+  const Digest digests[] = {digest_of(packed),
+                            digest_of({reinterpret_cast<uint8_t*>(row.blocks[0]), 2 * row.values}),
+                            digest_of({unfilter(png, rgb, {89, 0, 1, 100}).data, 400})};
+  std::fwrite(digests, 1, sizeof digests, stdout);
 }

@@ -124,7 +124,7 @@ def test_the_portable_path_on_arm_gives_the_same_results(tmp_path):
             np.frombuffer(
                 output[len(start) :],
                 [(kind, kind, 24 * 53 * 53 * 3) for kind in ("f4", "f2", "u1")]
-                + [("mixed", "u1", 300 * 53 * 53 * 3)],
+                + [("mixed", "u1", 300 * 53 * 53 * 3 + 3 * 16)],
             )
         )
     for kind, tolerance in [("f4", 1e-3), ("f2", 2e-3), ("u1", 1)]:
