@@ -180,7 +180,7 @@ void keep_row(const float* row, int size, int padded, int16_t* kept, int64_t* su
     for (int x = 0; x < padded; x += kLanes) {
       // The offset makes truncation round to nearest.
       const Ints fixed = __builtin_convertvector(at(row + x) * kFixedOne + 32768.5f, Ints) - 32768;
-      at(kept + x) = __builtin_convertvector(fixed, Shorts);
+      at(kept + x) = narrow(fixed);
       lanes += fixed;
     }
     int32_t sum = (size - padded) * kept[size - 1];  // The padding repeats the last pixel.

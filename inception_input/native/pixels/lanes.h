@@ -4,6 +4,7 @@
 //   pick        the pixels at `index`, all within kVectors vectors of `pixels`; permuting a loaded
 //               stretch is far cheaper than the gather instruction
 //   interleave  writes r0 g0 b0 r1 and so on
+//   narrow      halves the width of values that fit
 //   stream      stores a vector at an aligned address, past the cache if the processor can
 #pragma once
 
@@ -50,6 +51,7 @@ inline Ints gather(const uint8_t* pixels, Ints index) {
 inline Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
 inline Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
 inline Ints widen(Shorts values) { return (Ints)_mm512_cvtepi16_epi32((__m256i)values); }
+inline Shorts narrow(Ints values) { return __builtin_convertvector(values, Shorts); }
 
 template <int kVectors>
 inline Ints pick(const uint8_t* pixels, Ints index) {
@@ -81,6 +83,10 @@ inline void end_streaming() { _mm_sfence(); }
 inline Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 inline Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 inline Ints widen(Shorts values) { return (Ints)_mm256_cvtepi16_epi32((__m128i)values); }
+inline Shorts narrow(Ints values) {
+  return (Shorts)_mm_packs_epi32(_mm256_castsi256_si128((__m256i)values),
+                                 _mm256_extracti128_si256((__m256i)values, 1));
+}
 
 template <int kVectors>
 inline Ints pick(const uint8_t* pixels, Ints index) {
@@ -112,6 +118,7 @@ inline void end_streaming() { _mm_sfence(); }
 #else
 
 inline Ints widen(Shorts values) { return __builtin_convertvector(values, Ints); }
+inline Shorts narrow(Ints values) { return __builtin_convertvector(values, Shorts); }
 
 #if defined(__aarch64__)
 // These become one instruction each on NEON, where the comparison and choice below are two.
