@@ -255,8 +255,8 @@ class Tree:
     def _resolve(self, folder: str) -> str:
         path = self.path(folder)
         parent, name = posixpath.split(folder)
-        if not backends.is_local(path):
-            return path
+        if not backends.is_local(path):  # A web address escapes some names, which makes no link.
+            return path if folder in ("", path) else f"{self.root.removesuffix('/')}/{folder}"
         if name in ("", "..") or os.path.islink(path):
             return os.path.realpath(path).rstrip("/")
         return f"{self._real_folder(parent)}/{name}"
