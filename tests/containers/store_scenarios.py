@@ -102,7 +102,7 @@ def gcs_emulator(folder):
             assert_same_batches(batches, run(folder / name, shuffle=shuffle))
             resumed = run(f"gs://bucket/{name}", shuffle=shuffle, state=batches[-3].state)
             assert_same_batches(resumed, batches[-2:])
-        with pytest.raises(ii.ConfigError, match="no shards match"):
+        with pytest.raises(ii.ConfigError, match="holds no images or shards"):
             run("gs://bucket/nothing")
     finally:
         server.stop()

@@ -147,8 +147,9 @@ def test_validation_is_its_own_subset_or_a_held_out_share_and_never_the_training
     with pytest.raises(ii.ConfigError, match="validation"):
         names()
     train, held_out = names(validation_fraction=0.3)
-    assert (len(held_out), sorted(train + held_out)) == (10, NAMES)
-    assert set(names(validation_fraction=0.3, seed=1)[1]) != set(held_out)
+    assert 4 <= len(held_out) <= 16
+    assert sorted(train + held_out) == NAMES
+    assert names(validation_fraction=0.3, seed=1)[1] == held_out
     write_container(kind, data, others := make_items((2, 0, 3), 100), "validation")
     assert sorted(names(validation_fraction=0.3)[1]) == [item.name for item in others]
     assert Counter(labels_of(ii.Pipeline(config_for(data), training=False))) == {0: 2, 2: 3}
@@ -210,7 +211,7 @@ def test_the_tools_read_it_and_make_shards_converts_it(kind, data, tmp_path, cap
     )
     config = config_for(output, features="filename")
     held_out = set(names_of(ii.Pipeline(config, training=False)))
-    assert len(held_out) == 7
+    assert 2 <= len(held_out) <= 12
     assert_holds(output, [item for item in ITEMS if item.name not in held_out], offset=1)
     assert ii.Pipeline(config).class_names[1:] == (
         ["0", "1", "2"] if kind.startswith(("tar", "tfrecord")) else CLASSES

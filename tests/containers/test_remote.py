@@ -78,7 +78,7 @@ def test_s3_gives_the_local_batches_in_few_large_reads(s3, tmp_path):
     assert len(s3.gets) <= 2 * 3
     assert_same_batches(run("s3://bucket/set", state=batches[5].state), batches[6:])
     assert_same_batches(run("s3://bucket/set", shuffle="global"), run(tmp_path, shuffle="global"))
-    with pytest.raises(ii.ConfigError, match="no shards match"):
+    with pytest.raises(ii.ConfigError, match="holds no images or shards"):
         run("s3://bucket/nothing")
 
 
