@@ -1,5 +1,6 @@
 """The Pipeline that users hold: a thin front to the engine and its adapters."""
 
+import dataclasses
 import weakref
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from inception_input.adapters import pytorch
 from inception_input.adapters.backends import choose_backend
 from inception_input.adapters.keras_feed import Feed
-from inception_input.assembly import class_names, evaluation_subset, make_job, open_dataset
+from inception_input.assembly import class_names, evaluation_subset, make_job, open_dataset, splits
 from inception_input.config import Config
 from inception_input.config.loading import config_for_state
 from inception_input.engine.batch import Batch
@@ -73,7 +74,8 @@ class Pipeline:
         self._cursor = Cursor(job, Progress() if state is None else job.decode(state))
         self._num_epochs = job.order.num_epochs  # Keras's passes take the cursor further.
         self._feeds: weakref.WeakSet[Feed] = weakref.WeakSet()
-        self._has_checked_rank = False
+        self._has_begun = False
+        self._follow_split()
 
     @property
     def num_classes(self) -> int | None:
@@ -113,7 +115,7 @@ class Pipeline:
             PipelineError: If the pipeline is closed, has stalled for `stall_timeout_s`, or was made
                 before a fork.
         """
-        self._require_rank()
+        self._begin()
         return self._cursor.take(unchanged)
 
     def __iter__(self) -> Iterator[Batch[NDArray[Any]]]:
@@ -122,7 +124,7 @@ class Pipeline:
         Raises:
             PipelineError: If this is a training pipeline, and an earlier loop has reached its end.
         """
-        self._require_rank()
+        self._begin()
         return Loop(self._cursor, unchanged)
 
     def get_state(self) -> dict[str, Any]:
@@ -139,10 +141,8 @@ class Pipeline:
             ConfigError: If the state belongs to other data or another order.
         """
         if (config := config_for_state(self.config, state)) != self.config:
-            dataset = open_dataset(config, self.subset)
-            job = make_job(config, dataset, self.training, self._cursor.job.backend)
-            self._cursor.move(job, job.decode(state))
-            self.config, self._dataset = config, dataset
+            self._reopen(config, state)
+            self._follow_split()
         progress = self._cursor.job.decode(state)
         self._cursor.seek(progress, self._num_epochs)
         self._cursor.has_been_read = False
@@ -226,13 +226,14 @@ class Pipeline:
             ConfigError: If PyTorch is not installed, or the world size would change after the first
                 batch while `shuffle` is not "global".
         """
+        self._follow_split()
         config = pytorch.with_rank(self.config)
         batches = pytorch.TorchBatches(self._cursor, config.rank, config.world_size)
         self.config = config
         return batches
 
     def _feed(self, epochs_in_pass: int | None, masked: bool, features: bool) -> Feed:
-        self._require_rank()
+        self._begin()
         # Whatever has been looked at, an evaluation is whole.
         start = self._cursor.tally.progress if self.training else Progress()
         mixes = bool(self.config.mixup_alpha or self.config.cutmix_alpha)
@@ -242,7 +243,26 @@ class Pipeline:
         self._feeds.add(feed)
         return feed
 
-    def _require_rank(self) -> None:
-        if not self._has_checked_rank and self.training:
-            pytorch.require_rank(self.config)
-        self._has_checked_rank = True
+    def _begin(self) -> None:
+        """What has to wait for the first batch, since the program may still be setting up."""
+        if not self._has_begun:
+            if self.training:
+                pytorch.require_rank(self.config)
+            if self._dataset.is_split and self.subset == "validation":
+                splits.require_unseen(self.config)
+            self._follow_split()
+        self._has_begun = True
+
+    def _follow_split(self) -> None:
+        if self._dataset.is_split and self.subset != "validation" and self.training:
+            splits.note_training(self, self.config)
+        elif self._dataset.is_split and self.subset == "validation":
+            config = dataclasses.replace(self.config, **splits.follow_training(self.config))
+            if config != self.config and not self._cursor.tally.progress.position:
+                self._reopen(config, None)
+
+    def _reopen(self, config: Config, state: Mapping[str, Any] | None) -> None:
+        dataset = open_dataset(config, self.subset)
+        job = make_job(config, dataset, self.training, self._cursor.job.backend)
+        self._cursor.move(job, Progress() if state is None else job.decode(state))
+        self.config, self._dataset = config, dataset

@@ -10,7 +10,7 @@ import torch
 from torch.utils import data
 
 from inception_input.adapters.pytorch import allocate_pinned, process_group
-from inception_input.assembly import class_names, open_dataset
+from inception_input.assembly import class_names, open_dataset, splits
 from inception_input.config import Config
 from inception_input.discovery.source import Dataset
 from inception_input.engine.batch import RecyclingAllocator
@@ -106,6 +106,9 @@ class Setup:
             self._opened = None
         self.share()
         job = self._prepare().job
+        assert self._prepared
+        if job.order.validation_fraction and self._prepared.config.subset == "validation":
+            splits.require_unseen(self._prepared.config)
         if job.order.sources_have_own_epochs:  # A new batch_size must not change num_streams.
             self.keep_course(self._course or job.course())
         return self.share()
@@ -271,6 +274,14 @@ class Setup:
         if "label_offset" not in settings:
             offset = sources.offset_from_zero(opened.records)
             config = dataclasses.replace(config, label_offset=offset)
+        if opened.records.is_split and config.subset != "validation":
+            splits.note_training(self, config)
+        elif opened.records.is_split:
+            older = splits.follow_training(config)
+            if any(getattr(config, name) != value for name, value in older.items()):
+                self._settings, self._opened = self._settings | older, None
+                self.seed, self._seed_is_common = older["seed"], True
+                return self._prepare()
         is_same = prepared and prepared.config == config
         if prepared and is_same and not self.runs_foreign_code:
             self._prepared = prepared._replace(settings=settings)

@@ -349,3 +349,49 @@ class WithPaths(ImageFolder):
 def test_what_cannot_be_honoured_is_refused_with_a_cure(photos, make, cure):
     with pytest.raises(ii.ConfigError, match=cure):
         make(ImageFolder(photos, fixed()))
+
+
+def test_validation_follows_the_split_of_a_run_from_an_earlier_release(photos):
+    def make(**arguments):
+        settings = {"validation_fraction": 0.3, "features": ["filename"], "image_size": 8}
+        return DataLoader(photos, 21, **settings | arguments)
+
+    def names(loader):
+        return {name for *_, features in loader for name in features["filename"]}
+
+    state = make(shuffle=True, defaults_version=1, seed=4).state_dict()
+    training, validation = make(shuffle=True), make(subset="validation")
+    config = ii.load_config(data_dir=photos, validation_fraction=0.3, features=["filename"])
+    evaluation = ii.Pipeline(config, training=False)
+    training.load_state_dict(state)
+    held_out = set(next(evaluation).features["filename"])
+    assert names(validation) == held_out
+    assert len(names(training) | held_out) == len(training.dataset) + len(held_out) == 21
+    with pytest.raises(ii.ConfigError, match="has seen some of these"):
+        names(make(subset="validation", validation_fraction=0.5))
+
+
+def test_a_stored_state_with_a_sampler_still_resumes():
+    stored = json.loads((ROOT / "tests/fixtures/v2/loader_state.json").read_text())
+    sampler = data.WeightedRandomSampler(range(1, 7), 12)
+    loader = numbered(
+        ROOT / "tests/fixtures/v1/shards",
+        None,
+        shuffle=None,
+        sampler=sampler,
+        features=["filename"],
+    )
+    loader.load_state_dict(stored["state"])
+    assert [features["filename"] for *_, features in loader] == stored["next"]
+
+
+def test_a_state_of_version_1_keeps_the_order_that_it_made_of_a_sampler(photos):
+    folder = ImageFolder(photos, RANDOM)
+    old = DataLoader(folder, 4, True, rank=1, world_size=2, seed=3, defaults_version=1)
+    batches = iter(old)
+    next(batches)
+    state = {name: old.state_dict()[name] for name in ("epoch", "step", "order")} | {"version": 1}
+    resumed = DataLoader(folder, 4, sampler=data.DistributedSampler(folder, 2, 1, seed=3))
+    resumed.load_state_dict(state)
+    assert_same([*resumed, *resumed], [*batches, *old])
+    assert resumed.state_dict()["version"] == 1

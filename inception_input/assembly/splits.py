@@ -1,0 +1,40 @@
+"""Keeps a process's validation on the other side of the very split that it trains on."""
+
+import weakref
+from typing import Any
+
+from inception_input.config import Config
+from inception_input.errors import ConfigError
+
+_trained: "weakref.WeakKeyDictionary[object, Config]" = weakref.WeakKeyDictionary()
+
+
+def note_training(front: object, config: Config) -> None:
+    """For as long as `front` lives, it trains on one side of what `config` divides."""
+    _trained[front] = config
+
+
+def follow_training(config: Config) -> dict[str, Any]:
+    """The settings that make `config` hold out what training has left alone.
+
+    A training run that resumes from an earlier release's state has that release's split. Its
+    validation has no state to tell it so.
+    """
+    alike = _trained_on(config)
+    if alike and all(other.defaults_version == 1 for other in alike):
+        return {"defaults_version": 1, "seed": alike[-1].seed}
+    return {}
+
+
+def require_unseen(config: Config) -> None:
+    """Raises ConfigError if `config` holds out more than training does."""
+    most = max((other.validation_fraction for other in _trained_on(config)), default=1)
+    if most < config.validation_fraction:
+        raise ConfigError(
+            f"validation_fraction is {config.validation_fraction}, but training holds out only "
+            f"{most}, and so has seen some of these images. Give both the same."
+        )
+
+
+def _trained_on(config: Config) -> list[Config]:
+    return [other for other in list(_trained.values()) if other.data_dir == config.data_dir]
