@@ -21,6 +21,7 @@ from inception_input.pytorch.state import encode, resume
 
 @dataclasses.dataclass
 class _Pass:
+    epoch: int
     mark: tuple[int, int]  # Of the sampler's epoch, which this pass has used up.
     unfinished: tuple[Share, Place] | None = None
 
@@ -163,7 +164,9 @@ class DataLoader:
     @property
     def epoch(self) -> int:
         """The epoch that the next pass will give or go on with, counted from 0."""
-        return self._set_epoch.epoch + self._is_used_up()
+        return (
+            self._latest.epoch + 1 if self._latest and self._is_used_up() else self._set_epoch.epoch
+        )
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next pass. Without it, each pass takes the following epoch.
@@ -198,8 +201,8 @@ class DataLoader:
         start = self._next_place()
         if self._is_used_up():
             self._set_epoch(start.epoch)
-        this = _Pass(self._set_epoch.mark)
         share, batches = self._begin(start)
+        this = _Pass(start.epoch, self._set_epoch.mark)  # A sampler may have advanced by itself.
         collate, keeps_step = self._setup.collation(), self._setup.is_one_of_several
         # A row that is not good repeats an example, which only a rank that must keep step wants.
         items = ((collate(b, rows or [0]), at) for b, rows, at in batches if rows or keeps_step)
@@ -252,7 +255,8 @@ class DataLoader:
         return f"DataLoader({printable(root)!r}, batch_size={self.batch_size}, {how}{ranks})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_ahead": None, "_latest": self._latest and _Pass(self._latest.mark)}
+        latest = self._latest and dataclasses.replace(self._latest, unfinished=None)
+        return vars(self) | {"_ahead": None, "_latest": latest}
 
     def _is_used_up(self) -> bool:
         return self._latest is not None and self._latest.mark == self._set_epoch.mark

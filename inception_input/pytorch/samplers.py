@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import itertools
+import numbers
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -35,14 +36,14 @@ class SetEpoch:
                 return sampler.set_epoch  # type: ignore[no-any-return]
         return cls(None)
 
-    def __call__(self, epoch: int) -> None:
+    def __call__(self, epoch: int, *more: Any, **named: Any) -> None:
         self._calls, self._epoch = self._calls + 1, epoch
         if self._sampler is not None:
-            type(self._sampler).set_epoch(self._sampler, epoch)
+            type(self._sampler).set_epoch(self._sampler, epoch, *more, **named)
 
     @property
     def epoch(self) -> int:
-        return int(getattr(self._sampler, "epoch", self._epoch))
+        return _whole(getattr(self._sampler, "epoch", None), int(self._epoch))
 
     @property
     def mark(self) -> tuple[int, int]:
@@ -89,12 +90,12 @@ class Sampling:
 
     @property
     def rank(self) -> int:
-        return int(self.attribute("rank") or (process_group() or (0, 1))[0])
+        return _whole(self.attribute("rank"), (process_group() or (0, 1))[0])
 
     @property
     def num_replicas(self) -> int:
         """The ranks among which the sampler says that it shares the data."""
-        return int(self.attribute("num_replicas") or self.attribute("world_size") or 1)
+        return _whole(self.attribute("num_replicas"), _whole(self.attribute("world_size"), 1))
 
     def encode(self, drawn: Mapping[str, Any] | None) -> dict[str, Any]:
         own = generators.get_states(self._own_generators())
@@ -171,6 +172,11 @@ class Sampling:
 
     def _all_generators(self) -> generators.Generators:
         return generators.GLOBAL | self._own_generators()
+
+
+def _whole(value: Any, default: int) -> int:
+    """A sampler may use an attribute's name for something else."""
+    return int(value) if isinstance(value, numbers.Integral) else default
 
 
 def _changed(before: generators.States, after: generators.States) -> set[str]:

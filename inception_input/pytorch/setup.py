@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import operator
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -102,7 +103,8 @@ class Setup:
 
     def refresh(self) -> Share:
         """As `share`, after the longer look for changes that each pass begins with."""
-        if self._opened and self._opened.samples != sources.list_samples(self.dataset):
+        samples = sources.list_samples(self.dataset)  # == would fail on targets that are arrays.
+        if self._opened and not all(map(operator.is_, self._opened.samples, samples)):
             self._opened = None
         self.share()
         job = self._prepare().job

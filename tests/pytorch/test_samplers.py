@@ -38,6 +38,17 @@ class OwnGenerators:
         return iter([*self.python.sample(range(21), 6), *self.numpy.integers(-21, 21, 7)])
 
 
+class Advancing:
+    epoch = 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        self.epoch += 1
+        return iter(range(self.epoch, self.epoch + 9))
+
+
 def seeded(seed=3):
     return torch.Generator().manual_seed(seed)
 
@@ -54,6 +65,7 @@ SAMPLERS = {
     "distributed": lambda f: {"sampler": data.DistributedSampler(f, 2, 1, seed=5)},
     "repeated": lambda f: {"sampler": RepeatAugSampler(f, 2, 0, selected_round=0)},
     "own generators": lambda f: {"sampler": OwnGenerators()},
+    "advancing": lambda f: {"sampler": Advancing()},
     "batches": lambda f: {"batch_sampler": Uneven(), "batch_size": 1},
 }
 
