@@ -27,7 +27,6 @@ LINKED = "it is a link to a folder that is reached by another way"
 _VERSION = 2  # Of the listing in the cache.
 _DEEPEST_FOLDER = 100
 _THREADS = 16  # Listing waits for the storage, and hardly for the processor.
-_FEWEST_KEPT_BYTES = 4096
 # A folder that changed so lately could change again at the same time stamp.
 _SETTLED_NS = 2 * 10**9
 
@@ -279,11 +278,11 @@ class Tree:
         return {parts[n]: Listing(*parts[n + 1 : n + step]) for n in range(0, len(parts), step)}
 
     def _keep(self) -> None:
-        """Only a large tree is worth a file in the cache."""
-        settled = {name: listing for name, listing in self.listed.items() if listing.stamp}
-        is_large = sum(len(listing.files) for listing in settled.values()) >= _FEWEST_KEPT_BYTES
-        if is_large and any(self._kept.get(name) != settled[name] for name in settled):
-            self._kept.update(settled)
+        """Only folders of images are worth a file in the cache."""
+        has_images = (divide_images(listing)[0] for listing in self.listed.values())
+        is_new = any(self._kept.get(name) != listing for name, listing in self.listed.items())
+        if backends.is_local(self.root) and is_new and any(has_images):
+            self._kept.update(self.listed)
             text = "\0".join(part for name, kept in self._kept.items() for part in (name, *kept))
             folders = np.frombuffer(os.fsencode(text), np.uint8)
             keep_arrays(self._cache, "the folder's listing", _VERSION, folders=folders)

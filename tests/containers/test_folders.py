@@ -72,7 +72,6 @@ def test_a_folders_mistakes_are_named(tmp_path):
 
 def test_a_listing_is_kept_and_a_changed_folder_is_noticed(tmp_path, monkeypatch):
     monkeypatch.setattr(tree, "_SETTLED_NS", 0)
-    monkeypatch.setattr(tree, "_FEWEST_KEPT_BYTES", 0)
     write_files(tmp_path, "cat/1.jpg", "cat/2.jpg", "dog/images/1.jpg")
     assert labels_of(read(tmp_path)) == [0, 0, 1]
     listed, scandir = [], os.scandir
