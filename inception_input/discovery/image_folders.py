@@ -148,7 +148,7 @@ def find_class_folders(site: Site, part: Part) -> ClassFolders:
 def _keeps_its_label(site: Site, folder: str, has_other_files: bool) -> bool:
     if site.is_old:
         return not site.sharding
-    is_passed = folder in site.tree.passed_over or folder not in site.tree.listed
+    is_passed = any(f"{name}/".startswith(f"{folder}/") for name in site.tree.passed_over)
     return not (has_other_files or is_passed or site.scan(folder).images)
 
 

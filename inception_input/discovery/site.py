@@ -230,8 +230,18 @@ class Site:
     def _is_own(self, name: str) -> bool:
         return bool(self.sharding and self.tree.path(name) in self.sharding.box_files)
 
+    @functools.cached_property
+    def _outputs(self) -> set[str]:
+        """The folders that we write, which may lie among the data."""
+        config = self.config
+        paths = [config.train_dir, config.cache_dir, config.decoded_cache_dir]
+        paths += [self.sharding.output] if self.sharding else []
+        # A run that went before may have had its own folder beside this one's.
+        paths += ["runs"] * config.train_dir.startswith("runs/") * os.path.isdir(config.train_dir)
+        return {backends.normalise(path) for path in paths if path}
+
     def _passes_over(self, folder: str) -> str:
-        if self.sharding and self.tree.path(folder) == self.sharding.output:
+        if self.tree.path(folder) in self._outputs:
             return OUTPUT
         is_named = not self._given_maps and posixpath.basename(folder) == self.wanted.label_maps
         if is_named or self.tree.path(folder) == self._given_maps:

@@ -348,3 +348,10 @@ def test_a_class_folder_that_may_not_be_listed_is_refused(tmp_path, monkeypatch)
     with pytest.raises(ii.DataError, match="dog may hold images"):
         read(tmp_path)
     assert len(read(tmp_path, file_pattern="cat/*,eel/*")) == 2
+
+
+def test_our_own_folders_among_the_data_are_no_classes(tmp_path, monkeypatch):
+    write_images(tmp_path, ["cat/1.jpg", "dog/1.jpg", "runs/train/eval/confusion.png"])
+    (tmp_path / "a/cache").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    assert ii.Pipeline(config_for(".", cache_dir="a/cache")).class_names == CLASSES
