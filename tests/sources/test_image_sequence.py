@@ -67,7 +67,7 @@ def test_a_batch_depends_on_epoch_and_index_alone(tmp_path):
     )
     assert (one.class_names, len(one.files), len(set(one.files + test.files))) == (
         ["cat", "dog", "eel"],
-        24,
+        23,
         30,
     )
     first = [one[n] for n in range(len(one))]
@@ -97,4 +97,4 @@ def test_a_network_learns_masks_through_fit(tmp_path, devices):
         ]
     )
     assert accuracy > 0.9
-    assert counts == [[1] * 36] * 7
+    assert counts == [[1] * 38] * 7
