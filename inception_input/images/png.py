@@ -14,7 +14,7 @@ def inflate(stream: memoryview, size: int, must_end: bool) -> bytes:
     inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
     try:
         data = inflater.decompress(stream, size + must_end)
-    except (igzip_lib.IsalError, OSError):
+    except (igzip_lib.IsalError, OSError):  # type: ignore[misc]
         return b""
     has_ended = inflater.eof and not inflater.unused_data
     return data if len(data) == size and (has_ended or not must_end) else b""

@@ -60,7 +60,8 @@ def run_cache(workspace: Workspace) -> None:
     photos = [photo + b"%d" % n for n in range(4) for photo in workspace.photos[:_PHOTOS]]
     folder = write_plain_shards(workspace.folder / "distinct", photos, len(photos), SHARDS)
     common: dict[str, Any] = {"data_dir": folder, "min_after_dequeue": 128, **_RESNET}
-    cached, disk = common | {"decoded_cache_bytes": 2**33}, workspace.folder / "decoded"
+    cached: dict[str, Any] = {"decoded_cache_bytes": 2**33, **common}
+    disk = workspace.folder / "decoded"
     print("From the second epoch on")
     rivals: dict[str, Rival] = {
         "in memory": partial(our_batches, **cached),
