@@ -3,7 +3,7 @@
 
 #include "jpeg/header.h"
 #include "pixels/turn.h"
-#include "render/render.h"
+#include "render/recipe.h"
 
 namespace ii {
 

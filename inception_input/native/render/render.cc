@@ -148,12 +148,6 @@ Window draw_views(const Recipe& recipe, const Drawing& blank, std::vector<ViewJo
 
 }  // namespace
 
-void check_pixel_limit(int64_t height, int64_t width, int64_t limit) {
-  if (height * width <= limit) return;
-  throw BadImage("the image has " + std::to_string(width) + "x" + std::to_string(height) +
-                 " pixels, more than max_image_pixels (" + std::to_string(limit) + ")");
-}
-
 std::vector<Rendered> render(const Recipe& recipe, ExampleKey key, const EncodedImage& image,
                              std::span<const Output> outputs, Host& host) {
   Stopwatch stopwatch(recipe.effort->decoding);
