@@ -5,7 +5,7 @@
 #pragma once
 
 #include "pixels/pixel_lanes.h"
-#include "pixels/resize_rows.h"
+#include "pixels/resize_taps.h"
 
 namespace ii::II_ISA {
 namespace {
