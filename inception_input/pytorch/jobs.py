@@ -40,8 +40,9 @@ def make_loader_job(
         used = dataclasses.replace(config, transform=transform)
         job = make_job(used, records, training, choose_backend(config))
         fields = {f.name: getattr(job.processor, f.name) for f in dataclasses.fields(job.processor)}
+        fields["map_dtype"] = "int64"
         processor = LoaderProcessor(
-            **fields | {"map_dtype": "int64"},
+            **fields,
             keeps_results=keeps_results,
             follows_pillow=asked is not None,
         )

@@ -33,7 +33,7 @@ class SetEpoch:
             if hasattr(type(sampler), "set_epoch") and hasattr(sampler, "__dict__"):
                 if not isinstance(sampler.set_epoch, cls):
                     sampler.set_epoch = cls(sampler)
-                return sampler.set_epoch  # type: ignore[no-any-return]
+                return sampler.set_epoch
         return cls(None)
 
     def __call__(self, epoch: int, *more: Any, **named: Any) -> None:
@@ -103,7 +103,8 @@ class Sampling:
 
     def restore(self, saved: Mapping[str, Any]) -> dict[str, Any] | None:
         """Takes what `encode` gave, perhaps on another rank. Returns `drawn` as it applies here."""
-        drawn, is_own = saved["drawn"], saved["rank"] == self.rank
+        drawn: dict[str, Any] | None = saved["drawn"]
+        is_own = saved["rank"] == self.rank
         # Ranks whose samplers know nothing of each other must not draw alike.
         draws_alike = is_own or self.num_replicas > 1
         if drawn is not None:
