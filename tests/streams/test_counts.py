@@ -1,6 +1,7 @@
 import json
 import random
 import shutil
+import sys
 
 import pytest
 import yaml
@@ -18,7 +19,16 @@ from tests.streams.support import (
     write_sizes,
     write_tars,
 )
-from tests.support import ROOT, assert_same_batches, config_for, labels_of, run, write_shards
+from tests.support import (
+    ROOT,
+    assert_same_batches,
+    config_for,
+    execute,
+    isolated,
+    labels_of,
+    run,
+    write_shards,
+)
 
 COUNTS = [40, 75, 36]
 NAMES = [f"{n:05d}.tar" for n in range(len(COUNTS))]
@@ -178,6 +188,13 @@ def test_an_index_spares_the_footers_of_parquet_files(tmp_path):
     assert count_records(remote(tmp_path)) == 72
     assert len(dict(Store.fetched)) == 2
     assert_same_batches(expected, run(remote(tmp_path), shuffle="streams"))
+
+
+@pytest.mark.slow
+def test_an_index_can_be_made_on_ray(tars):
+    pytest.importorskip("ray")
+    arguments = [sys.executable, "-m", "inception_input", "index", tars, "--ray_address=local"]
+    assert "151 records in 3 shards" in execute(isolated(arguments))
 
 
 def test_index_replaces_no_other_file(tars):

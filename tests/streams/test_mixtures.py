@@ -1,4 +1,5 @@
 import json
+import pickle
 from collections import Counter
 
 import pytest
@@ -100,6 +101,18 @@ def test_a_bad_record_is_named_in_its_own_source(numbered, tmp_path):
     flip_byte(path := write_shards(tmp_path, [9])[0], 100)
     with pytest.raises(ii.DataError, match=f"{path}, record 0"):
         batches(numbered | {"d": {"data_dir": tmp_path, "weight": 5}})
+
+
+def test_a_mixture_can_be_sent_to_workers(named, monkeypatch):
+    class Worker:
+        def __init__(self, *_):
+            self.cpus = lambda: 1
+
+        def call(self, function, *arguments, cancelled):
+            return function(*pickle.loads(pickle.dumps(arguments)))
+
+    monkeypatch.setattr("inception_input.engine.ray.workers.Cluster", Worker)
+    assert_same_batches(batches(named), batches(named, ray_address="local"))
 
 
 def test_describe_shows_each_source(numbered):
