@@ -19,6 +19,7 @@ from inception_input.storage.read_ahead import Extent, ReadAhead
 from inception_input.storage.reads import Reads
 
 Task = Callable[[], list[Any]]  # It gives what is to enter the shuffle queue.
+_CACHED_PIECE_BYTES = 512 << 10  # Larger pieces would each need fresh pages of memory.
 _LEAST_RECORD_BYTES = 16 << 10  # Smaller ones count as this, which bounds the look ahead.
 
 
@@ -165,8 +166,11 @@ class Readers:
     def _open_lane(self, span: Span, epoch: int) -> "_Lane":
         rest = None if span.part is None else span.part[span.done :]
         extent = self._guess_extent(span.shard, rest)
+        cache, piece_bytes = self._reads.cache, self._sizes.piece_bytes
+        if extent and cache and cache.holds(extent.file.cache_name, range(extent.wanted.stop)):
+            extent, piece_bytes = None, _CACHED_PIECE_BYTES
         reads = self._reads.served_by(extent) if extent else self._reads
-        stream = self._shards.stream(span.shard, rest, epoch, reads, self._sizes.piece_bytes)
+        stream = self._shards.stream(span.shard, rest, epoch, reads, piece_bytes)
         if stream is not None:
             return _StreamLane(span, stream, self._budget, extent)
         return _SeekingLane(span, partial(self._fetch, epoch=epoch))

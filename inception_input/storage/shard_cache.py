@@ -24,6 +24,10 @@ class ShardCache:
     def __init__(self, cache_dir: str | None, budget: int) -> None:
         self._blobs = BlobCache(cache_folder(cache_dir) / "shards-1", budget)
 
+    def holds(self, name: str, wanted: range) -> bool:
+        firsts = range(wanted.start - wanted.start % BLOCK_BYTES, wanted.stop, BLOCK_BYTES)
+        return all(self._blobs.find(f"{name}\0{first}") for first in firsts)
+
     def read_some(
         self, name: str, file_size: int, offset: int, size: int, fetch: Callable[[int, int], bytes]
     ) -> bytes:

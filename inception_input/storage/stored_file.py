@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import zlib
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from inception_input._native import FileChanged, LocalFile
@@ -31,6 +31,10 @@ class StoredFile:
         self._handles = OpenFiles()
         self._kept_start = b""
 
+    @cached_property
+    def cache_name(self) -> str:
+        return f"{without_secrets(self.path)}\0{self.size}\0{self.stamp}"
+
     def read(self, offset: int, size: int, reads: Reads) -> bytes:
         """Gives fewer bytes only at the file's end. Raises DataError."""
         parts, stop = [], min(offset + size, self.size)
@@ -45,8 +49,7 @@ class StoredFile:
         if size and reads.ahead and (data := reads.ahead.read_some(offset, size)):
             return data
         if size and reads.cache and not self.local:
-            name = f"{without_secrets(self.path)}\0{self.size}\0{self.stamp}"
-            cached = partial(reads.cache.read_some, name, self.size, offset, size)
+            cached = partial(reads.cache.read_some, self.cache_name, self.size, offset, size)
             return reads(self.path, partial(cached, self._read_remote))
         read = self.local.read if self.local else self._read_remote
         return reads(self.path, partial(read, offset, size))

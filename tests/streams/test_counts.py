@@ -194,7 +194,7 @@ def test_an_index_spares_the_footers_of_parquet_files(tmp_path):
 def test_an_index_can_be_made_on_ray(tars):
     pytest.importorskip("ray")
     arguments = [sys.executable, "-m", "inception_input", "index", tars, "--ray_address=local"]
-    assert "151 records in 3 shards" in execute(isolated(arguments))
+    assert "151 records in 3 shards" in execute(isolated([*arguments, "--ray_timeout_s=100"]))
 
 
 def test_index_replaces_no_other_file(tars):
