@@ -165,7 +165,8 @@ class _Choice:
                 return np.zeros(count, bool)
         else:
             side = self._tables.get(whole.files[number])
-            if (rows := side and read_side_table(side, wanted, reads)) is None:
+            rows = read_side_table(side, wanted, reads) if side else None
+            if rows is None:
                 return None
             names = {*rows.column_names}
             if len(rows) != count or not {*self._columns} <= names or (keys and not keys & names):
