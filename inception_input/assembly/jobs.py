@@ -20,7 +20,7 @@ from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.discovery.holding_out import take_fraction
 from inception_input.discovery.label_scan import all_labels
 from inception_input.discovery.site import buffer_bytes, split_names
-from inception_input.discovery.source import Dataset, Member, Source
+from inception_input.discovery.source import Member, Source
 from inception_input.discovery.splits import TRAIN, VALIDATION, split_of
 from inception_input.engine.backend import Backend
 from inception_input.engine.job import Job
@@ -48,7 +48,7 @@ def evaluation_subset(config: Config) -> str:
     return config.subset
 
 
-def make_order(config: Config, dataset: Dataset, training: bool) -> Order:
+def make_order(config: Config, dataset: Source, training: bool) -> Order:
     sampling = {
         name: getattr(config, name)
         for name in ("class_balance", "repeats", "data_fraction")
@@ -93,7 +93,7 @@ def make_order(config: Config, dataset: Dataset, training: bool) -> Order:
     return order
 
 
-def make_job(config: Config, dataset: Dataset, training: bool, backend: Backend) -> Job:
+def make_job(config: Config, dataset: Source, training: bool, backend: Backend) -> Job:
     if training and config.data_fraction < 1:
         take = functools.partial(take_fraction, fraction=config.data_fraction, seed=config.seed)
         members = [member._replace(source=take(member.source)) for member in dataset.members]
@@ -154,7 +154,7 @@ def _with_cache(recipe: Recipe, config: Config) -> Recipe:
     return dataclasses.replace(recipe, decoded_cache_bytes=budget, decoded_cache_dir=folder)
 
 
-def _count_readers(config: Config, dataset: Dataset) -> int:
+def _count_readers(config: Config, dataset: Source) -> int:
     """Remote readers mostly wait, so their default does not follow the cores."""
     is_default = isinstance(config.num_readers, Implied)
     is_remote = not all(is_local(file.path) for file in dataset.shards.files)
@@ -165,7 +165,7 @@ def require_batch_memory(size: int) -> None:
     require_memory(size, "one batch", "Lower batch_size or image_size, or set dtype to uint8.")
 
 
-def recipe_for(config: Config, dataset: Dataset, training: bool) -> Recipe:
+def recipe_for(config: Config, dataset: Source, training: bool) -> Recipe:
     """It has its sizes, for which a few records may have to be read."""
     if dataset.parser.maps and not config.label_maps:  # The shards' manifest has asked for them.
         unset = {
@@ -177,7 +177,7 @@ def recipe_for(config: Config, dataset: Dataset, training: bool) -> Recipe:
     return size_recipe(recipe, examples, config.seed)
 
 
-def _first_examples(dataset: Dataset, parser: Parser) -> Iterator[TrialImage]:
+def _first_examples(dataset: Source, parser: Parser) -> Iterator[TrialImage]:
     shards, problem = dataset.shards, None
     found_any = False
     for record in itertools.chain.from_iterable(map(shards.records, range(len(shards)))):

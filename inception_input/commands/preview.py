@@ -43,8 +43,8 @@ def main(argv: Sequence[str]) -> None:
     if output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise ConfigError(f"--output is {options.output!r}, but must end in .png or .jpg")
     require_ours(output, "output", lambda start: _MARK in start)
-    dataset = open_dataset(config, config.subset)
-    sheet = draw_contact_sheet(config, dataset, config.subset != "validation", options.count)
+    source = open_dataset(config, config.subset)
+    sheet = draw_contact_sheet(config, source, config.subset != "validation", options.count)
     output.parent.mkdir(parents=True, exist_ok=True)
     with atomic_path(output) as partial:
         (text := PngInfo()).add_text("Comment", _MARK.decode())

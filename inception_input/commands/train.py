@@ -50,12 +50,12 @@ def main(argv: Sequence[str]) -> int:
     pretrained = None if resumed else _find_pretrained(config)
     config = config_for_state(config, resumed and resumed.input_state(0))
     setup.check_model(config)
-    dataset = open_dataset(config, config.subset)
-    setup.require_classes(config, dataset)
+    source = open_dataset(config, config.subset)
+    setup.require_classes(config, source)
     if not resumed:  # A stored run goes on as it began.
-        _check_class_count(config, dataset)
+        _check_class_count(config, source)
     demands_evaluation = "eval_every_steps" in given and not resumed
-    config = _plan_evaluation(_fit_to_data(config, dataset), demands_evaluation)
+    config = _plan_evaluation(_fit_to_data(config, source), demands_evaluation)
     with locked(folder) if config.rank == 0 else contextlib.nullcontext():
         if config.rank == 0:
             if newest_checkpoint(folder) != newest:
@@ -66,7 +66,7 @@ def main(argv: Sequence[str]) -> int:
         where = ", ".join(config.mixture or [str(config.data_dir)])
         print(f"{pipeline.num_records:,} training examples in {printable(where)}")
         if config.rank == 0 and not resumed:
-            saved_run.write_run(config, dataset, folder)
+            saved_run.write_run(config, source, folder)
 
         with setup.quiet_start(config):
             from inception_input.training.devices import Devices
@@ -78,15 +78,15 @@ def main(argv: Sequence[str]) -> int:
         with devices.explaining_failures():
             trainer = Trainer(config, devices, pipeline, folder, resumed, pretrained)
             if config.rank == 0 and resumed:  # Only now is it clear that the settings fit.
-                saved_run.write_run(config, dataset, folder)
+                saved_run.write_run(config, source, folder)
             return trainer.train()
 
 
-def _fit_to_data(config: Config, dataset: Source) -> Config:
-    parser = make_parser(config, dataset)
+def _fit_to_data(config: Config, source: Source) -> Config:
+    parser = make_parser(config, source)
     num_classes = parser.num_classes
-    if not num_classes and dataset.kind != "tfrecord" and not config.unlabelled:
-        highest = int(all_labels(dataset.shards, parser, config.cache_dir).max(initial=-1))
+    if not num_classes and source.kind != "tfrecord" and not config.unlabelled:
+        highest = int(all_labels(source.shards, parser, config.cache_dir).max(initial=-1))
         num_classes = max(0, highest + 1 - config.label_offset)
     if not num_classes:
         raise ConfigError(
@@ -115,8 +115,8 @@ def _plan_evaluation(config: Config, is_asked_for: bool) -> Config:
     return config
 
 
-def _check_class_count(config: Config, dataset: Source) -> None:
-    needed = make_parser(dataclasses.replace(config, num_classes=None), dataset).num_classes
+def _check_class_count(config: Config, source: Source) -> None:
+    needed = make_parser(dataclasses.replace(config, num_classes=None), source).num_classes
     if not needed or not config.num_classes or config.num_classes == needed:
         return
     problem = f"num_classes is {config.num_classes}, but the data's classes need {needed} outputs"

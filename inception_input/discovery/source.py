@@ -54,9 +54,6 @@ class Source:
         return known.text if known else None
 
 
-Dataset = Source
-
-
 class Member(NamedTuple):
     """One source of a mixture."""
 

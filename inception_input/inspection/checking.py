@@ -16,7 +16,7 @@ from inception_input.config import Config
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.discovery.site import split_names
-from inception_input.discovery.source import Dataset
+from inception_input.discovery.source import Source
 from inception_input.engine.variety import ShuffleQuality
 from inception_input.errors import printable
 from inception_input.images.decoding import verify_image
@@ -38,11 +38,11 @@ class _Findings:
     targets: TargetTally = field(default_factory=TargetTally)
 
 
-def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
+def check_subset(config: Config, source: Source) -> dict[str, Any]:
     """A JSON-ready report. docs/shards.md describes its keys."""
-    parser = make_parser(config, dataset)
-    check = functools.partial(_check_shard, config, dataset, parser)
-    numbers = range(len(dataset.shards))
+    parser = make_parser(config, source)
+    check = functools.partial(_check_shard, config, source, parser)
+    numbers = range(len(source.shards))
     results = Prefetcher(numbers, check, config.num_preprocess_threads, "checker")
     total, mixing = _Findings(), ShuffleQuality()
     classes: Counter[int] = Counter()
@@ -59,12 +59,12 @@ def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
             mixing.add(found.labels[start : start + _MIXING_WINDOW])
     counts = total.counts
     return {
-        "shards": len(dataset.shards),
+        "shards": len(source.shards),
         "records": counts["records"],
         "good_records": classes.total(),
         "indexed": counts["indexed"],
         "classes": [
-            {"label": label, "name": dataset.class_text(label), "records": count}
+            {"label": label, "name": source.class_text(label), "records": count}
             for label, count in sorted(classes.items())
         ],
         "boxes": {
@@ -75,24 +75,24 @@ def check_subset(config: Config, dataset: Dataset) -> dict[str, Any]:
         "mixing": {
             "observed": mixing.observed,
             "chance": mixing.chance,
-            "poor": mixing.poor and not dataset.shards.needs_global_shuffle,
+            "poor": mixing.poor and not source.shards.needs_global_shuffle,
         },
-        "damage": _lost_shards(dataset) + total.damage,
+        "damage": _lost_shards(source) + total.damage,
         "notes": total.notes,
-    } | total.targets.report(dataset, parser)
+    } | total.targets.report(source, parser)
 
 
-def _check_shard(config: Config, dataset: Dataset, parser: Parser, number: int) -> _Findings:
+def _check_shard(config: Config, source: Source, parser: Parser, number: int) -> _Findings:
     found = _Findings()
     levels = Levels(config.pixel_range, config.background_color)
 
     def describe(record: Record, problem: str) -> dict[str, Any]:
-        error = dataset.shards.error_at(
+        error = source.shards.error_at(
             record.id, record.start, problem, text_feature(record.payload)
         )
         return {**vars(error), "message": str(error)}
 
-    for record in dataset.shards.records(number):
+    for record in source.shards.records(number):
         found.counts["records"] += 1
         try:
             example = parser.parse(record)
@@ -101,7 +101,7 @@ def _check_shard(config: Config, dataset: Dataset, parser: Parser, number: int) 
                 parser.read_features(record, split_names(config.features))
             row = parser.read_targets(record) if parser.targets else None
             if parser.maps:
-                limits = dataset.turns_photos, config.max_image_pixels
+                limits = source.turns_photos, config.max_image_pixels
                 found.targets.add_map(parser.read_map(record, *limits))
             if row is not None:
                 found.targets.add_row(row)
@@ -138,11 +138,11 @@ def _check_shard(config: Config, dataset: Dataset, parser: Parser, number: int) 
     return found
 
 
-def _lost_shards(dataset: Dataset) -> list[dict[str, Any]]:
+def _lost_shards(source: Source) -> list[dict[str, Any]]:
     """Those that are missing, empty, or at odds with their stored count."""
-    problems = {name: f"{name}: this shard is missing" for name in dataset.missing}
+    problems = {name: f"{name}: this shard is missing" for name in source.missing}
     place = {"record": None, "offset": None, "filename": None}
-    problems |= dataset.shards.miscounts
+    problems |= source.shards.miscounts
     return [{"shard": name, **place, "message": message} for name, message in problems.items()]
 
 

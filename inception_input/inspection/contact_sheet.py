@@ -13,7 +13,7 @@ from inception_input.assembly.targets import check_settings
 from inception_input.config import Config
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord
-from inception_input.discovery.source import Dataset
+from inception_input.discovery.source import Source
 from inception_input.engine.batch import allocate_rows
 from inception_input.engine.processor import Processor
 from inception_input.errors import ConfigError, DataError, log
@@ -27,7 +27,7 @@ _SAMPLED_SHARDS, _SAMPLED_PER_TILE = 8, 16
 _NAME_KEYS = ("image/class/text", "image/object/class/text")
 
 
-def draw_contact_sheet(config: Config, dataset: Dataset, training: bool, count: int) -> Image.Image:
+def draw_contact_sheet(config: Config, dataset: Source, training: bool, count: int) -> Image.Image:
     """The crops and colours are those that these records get in the first epoch."""
     sources = [member.source for member in dataset.members] or [dataset]
     each = -(-count // len(sources))
@@ -49,7 +49,7 @@ def draw_contact_sheet(config: Config, dataset: Dataset, training: bool, count: 
     return sheet
 
 
-def _sample(dataset: Dataset, seed: int, count: int) -> list[Record]:
+def _sample(dataset: Source, seed: int, count: int) -> list[Record]:
     """Records from the start of a few shards, so that no more has to be read."""
     generator = random.Random(seed)
     if dataset.shards.needs_global_shuffle:  # Its first records are all of one class.
@@ -71,7 +71,7 @@ def _sample(dataset: Dataset, seed: int, count: int) -> list[Record]:
     return generator.sample(records, len(records))
 
 
-def _tiles(config: Config, dataset: Dataset, training: bool, count: int) -> Iterator[Image.Image]:
+def _tiles(config: Config, dataset: Source, training: bool, count: int) -> Iterator[Image.Image]:
     parser, recipe = make_parser(config, dataset), recipe_for(config, dataset, training)
     check_settings(config, training, parser)
     for record in _sample(dataset, config.seed, count):

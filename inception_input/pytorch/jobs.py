@@ -11,7 +11,7 @@ from torch.utils.data import default_collate
 from inception_input.adapters.backends import choose_backend
 from inception_input.assembly import make_job
 from inception_input.config import Config
-from inception_input.discovery.source import Dataset
+from inception_input.discovery.source import Source
 from inception_input.engine.job import Job
 from inception_input.errors import ConfigError
 from inception_input.pytorch.results import LoaderProcessor, keeping_results, take_result
@@ -22,7 +22,7 @@ _ROW_TYPES = (torch.uint8, torch.float16, torch.float32)
 
 
 def make_loader_job(
-    config: Config, records: Dataset, asked: Collection[str] | None, collates: bool
+    config: Config, records: Source, asked: Collection[str] | None, collates: bool
 ) -> Job:
     """Raises ConfigError where PyTorch could not make a batch of the transform's results.
 

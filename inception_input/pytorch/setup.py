@@ -13,7 +13,7 @@ from torch.utils import data
 from inception_input.adapters.pytorch import allocate_pinned, process_group
 from inception_input.assembly import class_names, open_dataset, splits
 from inception_input.config import Config
-from inception_input.discovery.source import Dataset
+from inception_input.discovery.source import Source
 from inception_input.engine.batch import RecyclingAllocator
 from inception_input.errors import ConfigError, warn_once
 from inception_input.order.course import Course
@@ -36,7 +36,7 @@ class _OpenedData(NamedTuple):
 
     process: int
     samples: sources.Samples
-    records: Dataset
+    records: Source
 
 
 class _Prepared(NamedTuple):

@@ -17,7 +17,7 @@ from inception_input.assembly import open_listed_files
 from inception_input.config import Config
 from inception_input.config.fronts import SOURCE_SETTINGS
 from inception_input.containers.folder import FileGroup, Layout
-from inception_input.discovery.source import Dataset, numbered
+from inception_input.discovery.source import Source, numbered
 from inception_input.errors import ConfigError, brief
 from inception_input.storage.backends import is_local, normalise
 
@@ -99,7 +99,7 @@ def as_listed(dataset: Any, settings: Mapping[str, Any]) -> ListedImages | None:
     return ListedImages(samples, root, settings.get("transform"))
 
 
-def offset_from_zero(dataset: Dataset) -> int:
+def offset_from_zero(dataset: Source) -> int:
     """Our own shards keep the label 0 free, as the original Inception programs do."""
     return int(bool(dataset.manifest and dataset.classes and 0 not in dataset.classes))
 
@@ -139,7 +139,7 @@ def _refuse_selecting(settings: Mapping[str, Any], what: str, cure: str) -> None
         )
 
 
-def open_image_folder(config: Config, samples: Samples, folder: Any) -> Dataset:
+def open_image_folder(config: Config, samples: Samples, folder: Any) -> Source:
     root = normalise(os.fspath(folder.root))
     if not samples:
         raise ConfigError(f"the data set from {folder.root} is empty. Give one that has images.")

@@ -31,10 +31,10 @@ class Description:
     exif: Literal["auto", "apply", "ignore"]  # Whether new photos must be turned upright.
 
 
-def name_outputs(config: Config, dataset: Source | None, num_classes: int) -> Classes:
+def name_outputs(config: Config, source: Source | None, num_classes: int) -> Classes:
     """The class of each output. One whose name the data does not tell is named by its number."""
-    known = dataset.classes if dataset else {}
-    is_complete = bool(known) and dataset is not None and dataset.classes_are_complete
+    known = source.classes if source else {}
+    is_complete = bool(known) and source is not None and source.classes_are_complete
     return [
         known.get(output + config.label_offset)
         or (None if is_complete else ClassName(str(output), str(output)))
@@ -42,14 +42,14 @@ def name_outputs(config: Config, dataset: Source | None, num_classes: int) -> Cl
     ]
 
 
-def describe(config: Config, dataset: Source | None, num_classes: int) -> Description:
+def describe(config: Config, source: Source | None, num_classes: int) -> Description:
     """Describes the model that these settings train on this data."""
-    classes = name_outputs(config, dataset, num_classes)
+    classes = name_outputs(config, source, num_classes)
     # For a run of version 1: make_shards turned photos upright, except for ImageNet's.
     is_upright = config.exif == "auto" or (
         config.defaults_version == 1
-        and dataset is not None
-        and dataset.manifest is not None
+        and source is not None
+        and source.manifest is not None
         and not all(is_synset(known.name) for known in classes if known)
     )
     return Description(classes, "apply" if is_upright else config.exif)

@@ -22,9 +22,9 @@ def test_check_shards_describes_sound_data_and_misses_no_shard(tmp_path):
         "--validation_fraction=0.2",
         "--train_shards=2",
     ]
-    execute(command("make_shards", *flags, f"--output_directory={tmp_path}"))
+    execute(command("make_shards", *flags, f"--output_directory={tmp_path}/out"))
     dogs = held_out([f"dog{n}.jpg" for n in range(5)], 0.2).sum()
-    check = command("check_shards", f"--data_dir={tmp_path}")
+    check = command("check_shards", f"--data_dir={tmp_path}/out")
     report = json.loads(execute([*check, "--json"]))
     assert (report["ok"], report["subsets"]["validation"]["records"]) == (True, 2)
     assert report["subsets"]["train"]["classes"][1] == {
@@ -33,7 +33,7 @@ def test_check_shards_describes_sound_data_and_misses_no_shard(tmp_path):
         "records": 5 - dogs,
     }
     assert report["subsets"]["train"]["width"] == {"min": 48, "median": 48, "max": 48}
-    (tmp_path / "train-00001-of-00002").unlink()
+    (tmp_path / "out/train-00001-of-00002").unlink()
     assert "train-00001-of-00002: this shard is missing" in execute(check, 1)
 
 
