@@ -10,6 +10,8 @@ BUILD := --no-build-isolation-package inception-input --reinstall-package incept
 PYTEST := $(BIN)/python -m pytest -q --numprocesses=auto --dist=worksteal
 NATIVE := CMakeLists.txt $(shell find inception_input/native -type f)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Otherwise each of the tests' many processes would compile TensorFlow's Python anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test lint format test-slow test-oldest fuzz wheel test-wheel
 
