@@ -36,6 +36,15 @@ def upward(graph, layers):
     ]
 
 
+# These lean on private names of Pillow and PyTorch, and tests with those libraries hold them.
+LEANING_ON_LIBRARIES = (
+    "patching/",
+    "images/pillow_calls",
+    "pytorch/ranks",
+    "transforms/from_torch",
+)
+
+
 def is_private(name):
     return name.startswith("_") and not name.endswith("__") and name not in PUBLIC_UNDERSCORES
 
@@ -67,6 +76,7 @@ def test_no_module_touches_anothers_private_names():
     found = {
         path.relative_to(PACKAGE): private_names_used(ast.parse(path.read_text()))
         for path in PACKAGE.rglob("*.py")
+        if not str(path.relative_to(PACKAGE)).startswith(LEANING_ON_LIBRARIES)
     }
     assert {path: names for path, names in found.items() if names} == {}
 
