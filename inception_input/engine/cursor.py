@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVar
@@ -33,6 +34,9 @@ class Cursor:
     read-ahead: whenever there is doubt about one, a new one starts from the tally. `pause` and
     `close` can be called from anywhere, at any moment.
     """
+
+    # At exit no thread runs any more, and the modules' globals may be gone, but the class is not.
+    _is_finalizing = staticmethod(sys.is_finalizing)
 
     def __init__(self, job: Job, progress: Progress) -> None:
         self._run: Run | None = None
@@ -98,7 +102,7 @@ class Cursor:
 
     def pause(self) -> None:
         """Ends the threads. The next `take` starts new ones."""
-        if run := self._run:
+        if (run := self._run) and not self._is_finalizing():
             run.stop()
 
     def leave(self, loop: object) -> None:

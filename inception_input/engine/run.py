@@ -7,7 +7,6 @@ everyone else only sends it a message.
 
 import functools
 import os
-import sys
 import threading
 import time
 from queue import Empty, SimpleQueue
@@ -93,7 +92,7 @@ class Run:
         is_ours = (
             self._coordinator.owns_this_thread() or threading.current_thread() is self._supervisor
         )
-        if self._supervisor.is_alive() and not is_ours and not sys.is_finalizing():
+        if self._supervisor.is_alive() and not is_ours:
             self._supervisor.join(GRACE_ON_CLOSE_S + 1)
         self._handoff.clear()
 
