@@ -26,7 +26,7 @@ def webp_pixels(start: bytes) -> int:
         first, bits, bias = 26, 16, 0
     else:
         first, bits, bias = (21, 14, 1) if start[12:16] == b"VP8L" else (24, 24, 1)
-    height, width = divmod(int.from_bytes(start[first:30], "little") % 4**bits, 2**bits)
+    height, width = divmod(int.from_bytes(start[first:30], "little") % (1 << 2 * bits), 1 << bits)
     return (height + bias) * (width + bias)
 
 
