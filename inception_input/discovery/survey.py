@@ -238,7 +238,8 @@ class Survey:
                 self.site.with_settings(unlabelled=True, features=None), kind, names
             )
             is_bare = kind == kinds.WEBDATASET and not _is_annotated(source)
-            count = estimate_records(source)
+            listed = source.manifest.subsets.values() if source.manifest else ()
+            count = sum(sum(shards.values()) for shards in listed) or estimate_records(source)
         except InputError:
             return len(names)
         folders = posixpath.dirname(min(names, key=len)).split("/")
@@ -284,7 +285,7 @@ class Survey:
             problem = f"{root} does not exist, or holds no images or shards"
             problem += ". A pattern belongs in file_pattern" * bool(re.search(r"[*?\[]", root))
         raise NoShardsError(
-            f"{problem}. Give a folder of shards, or with one folder for each class."
+            f"{problem}. Give a folder with shards, or with one folder for each class."
         )
 
 

@@ -97,7 +97,7 @@ def test_bundled_configs_survive_a_dump(tmp_path, name):
     [
         (["--batch_sise=2"], "did you mean --batch_size"),
         (["--config=imagnet"], "bundled names: deit, demo, dino, imagenet"),
-        (["--data_dir=/no/such/folder"], "no shards match 'train-*'"),
+        (["--data_dir=/no/such/folder"], "/no/such/folder does not exist"),
         (["--data_dir={shards}"], "Set --num_classes"),
     ],
 )

@@ -42,6 +42,7 @@ def most_held(monkeypatch):
     def measure(config, state=None):
         with ii.Pipeline(config, state=state) as pipeline:
             seen.clear()
+            totals.clear()
             for _ in range(8):
                 next(pipeline)
                 time.sleep(0.03)

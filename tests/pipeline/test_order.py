@@ -231,7 +231,7 @@ def test_a_state_is_refused_for_other_shards(tmp_path, shuffle):
         run(tmp_path, shuffle=shuffle, state=state)
     paths[1].unlink()
     with pytest.raises(ii.ConfigError, match="missing: train-00001-of-00002"):
-        run(tmp_path, shuffle=shuffle, state=state)
+        run(tmp_path, shuffle=shuffle, state=state, max_bad_records=99)
 
 
 @each_mode

@@ -14,7 +14,7 @@ def test_version_help_and_a_wrong_command():
     assert execute([COMMAND, "--version"]) == f"inception-input {ii.__version__}\n"
     assert "make-shards" in execute([COMMAND])
     assert "did you mean 'make-shards'" in execute([COMMAND, "make-shard"], 1)
-    assert "--data_dir" in execute([COMMAND, "check_shards", "--help"])
+    assert "--data_dir" in execute([COMMAND, "check_shards", "--helpfull"])
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ options = {
     "color_distortion": "none",
 }
 train = Counting(f"{folder}/images", split="train", workers=devices, **options)
-test = ImageSequence(f"{folder}/images", split="test", **options)
+test = ImageSequence(f"{folder}/images", split="test", **options | {"batch_size": 4})
 keras.utils.set_random_seed(0)
 with strategy.scope():
     layers = [
