@@ -88,7 +88,7 @@ struct FixedHost : Host {
                                                                       : stream.first(size);
   }
   bool has_plain_chunks(Bytes) override { return true; }
-  Output call(const Operation&, Output given) override { return given; }
+  Output call(const Operation&, Output given, Bytes) override { return given; }
 };
 
 }  // namespace ii
