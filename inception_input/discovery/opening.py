@@ -1,10 +1,8 @@
 """Opens shards as their container has it, with what the files beside them say."""
 
-import contextlib
 import dataclasses
 import functools
 import itertools
-import json
 import posixpath
 import re
 
@@ -13,7 +11,6 @@ from inception_input.containers import manifest, parquet, webdataset
 from inception_input.containers.array_record import ArrayRecordShards
 from inception_input.containers.example import FILENAME_KEYS
 from inception_input.containers.framed import record_table
-from inception_input.containers.parquet_table import damage_errors
 from inception_input.containers.parsing import Parser
 from inception_input.containers.shards import two_class_maps
 from inception_input.containers.signatures import SNIFFED_BYTES, why_no_shard
@@ -22,10 +19,8 @@ from inception_input.discovery import kinds
 from inception_input.discovery.counts import SideCounts
 from inception_input.discovery.site import Site
 from inception_input.discovery.source import Source, numbered
-from inception_input.discovery.splits import split_of
-from inception_input.errors import ConfigError, DataError, as_flag, some_of
+from inception_input.errors import ConfigError, DataError
 from inception_input.files.text import MOST_TEXT_BYTES, decode_text
-from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
 
 _POINTER_BYTES = range(1, 200)
@@ -43,32 +38,6 @@ def open_shards(site: Site, kind: str, names: list[str]) -> Source:
     label_keys = () if config.unlabelled else label_keys
     parser = dataclasses.replace(parser, image_keys=image_keys, label_keys=label_keys)
     return dataclasses.replace(source, parser=parser)
-
-
-def require_one_split(site: Site, source: Source, subset: str) -> None:
-    """Refuses Parquet files with rows that are marked for another subset."""
-    config, shards = site.config, source.shards
-    column = config.split_column or "split"
-    is_settled = any(column == each[0] for group in config.filters or () for each in group)
-    if not isinstance(shards, parquet.ParquetShards) or is_settled or site.is_old:
-        return
-
-    def read(reads: Reads) -> list[object]:
-        with contextlib.suppress(*damage_errors()):  # The run reports damage.
-            table = shards.tables[0].read(reads)
-            if column in table.open(reads).schema_arrow.names:
-                return list(table.open(reads).read([column]).column(0).unique().to_pylist())
-        return []
-
-    values = [str(value) for value in site.watcher.run(read)]
-    if len(values) > 1 and any(split_of(value) not in (None, split_of(subset)) for value in values):
-        own = next((value for value in values if split_of(value) == split_of(subset)), values[0])
-        filters = json.dumps([[column, "==", own]])
-        raise ConfigError(
-            f"the column {column!r} of {shards.files[0].path} divides its rows into "
-            f"{some_of(values)}. Choose some with {as_flag('filters', filters)}, or set "
-            "split_column to none to read them all."
-        )
 
 
 def first_records(source: Source, most: int = _FIRST_RECORDS) -> list[Record]:

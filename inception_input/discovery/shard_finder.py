@@ -8,12 +8,13 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from inception_input.discovery import kinds
-from inception_input.discovery.opening import estimate_records, open_shards, require_one_split
+from inception_input.discovery.opening import estimate_records, open_shards
 from inception_input.discovery.patterns import NameFilter, match_files
 from inception_input.discovery.shard_classes import with_classes
 from inception_input.discovery.shard_sets import ShardSet, group_alike
 from inception_input.discovery.site import Site
 from inception_input.discovery.source import Source, Trained
+from inception_input.discovery.split_marks import require_one_split
 from inception_input.discovery.splits import TRAIN, VALIDATION, name_subsets, split_of, subset_key
 from inception_input.errors import ConfigError, NoShardsError, as_flag, some_of
 

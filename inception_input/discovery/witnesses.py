@@ -30,6 +30,7 @@ from inception_input.files.text import decode_text, parse_json
 
 BY_FOLDER = "folder"  # As label_column, it takes the classes from the folders.
 _MEANT_TO_LABEL = re.compile(r"(?i)(^|/)[^/]*(metadata|label)[^/]*$")
+_MEANT_TO_SPLIT = re.compile(r"(?i)(^|[-_/])splits?\.(txt|[ct]sv|json|mat)$")
 _SIDE_KEYS = ("cls", "label", "class")
 _MOST_SIDE_BYTES = 1 << 20
 _PROBED_FILES = 64
@@ -93,7 +94,23 @@ class Witnesses:
             self._hear_found(given, is_settled)
         if not is_settled and not self._has_labels() and not self._rules.columns.unlabelled:
             self._hear_side_files()
-        return self._merge(trusts_tables=is_settled)
+        testimony = self._merge(trusts_tables=is_settled)
+        if not (testimony.subsets or is_settled or len(self._parts) > 1):
+            self._refuse_unread_split()
+        return testimony
+
+    def _refuse_unread_split(self) -> None:
+        """Or else the test images that a file lists by their numbers would be trained on."""
+        site = self._site
+        is_chosen = site.patterns(self._part.subset) or site.config.validation_fraction
+        unread = (name for name in self._part.others if name not in site.account.side_files)
+        name = next(filter(_MEANT_TO_SPLIT.search, unread), None)
+        if name and not (is_chosen or self._rules.columns.split_column):
+            raise ConfigError(
+                f"{site.tree.path(name)} is named as if it divided the images, but we cannot tell "
+                "how. List each subset's file names in train.txt and val.txt, or give "
+                "--split_column=none to read them all."
+            )
 
     def _given(self) -> dict[str, str]:
         """The tables that the settings name for this part, each with the subset that it lists."""

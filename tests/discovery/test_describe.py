@@ -216,12 +216,47 @@ def test_a_table_cannot_put_a_training_folders_image_into_a_subset_with_a_folder
     assert len(read(tmp_path, split_column="none")) == 2
 
 
-def test_the_cure_for_parquet_rows_of_several_splits_works(tmp_path):
-    columns = columns_of([Item(f"{n}.jpg", 0, JPEG) for n in range(3)])
-    write_parquet(tmp_path / "all.parquet", columns | {"split": ["train", "test", "train"]})
-    with pytest.raises(ii.ConfigError, match="divides its rows into train, test") as caught:
+@pytest.mark.parametrize("rows_in_a_file", [3, 1])
+@pytest.mark.parametrize(
+    "marks",
+    [
+        {"split": ["train", "test", "train"]},
+        {"Usage": ["Training", "val", "Training"]},
+        {"is_test": [False, True, False]},
+        {"is_train": [1, 0, 1]},
+    ],
+)
+def test_the_cure_for_parquet_rows_of_several_splits_works(tmp_path, marks, rows_in_a_file):
+    columns = columns_of([Item(f"{n}.jpg", 0, JPEG) for n in range(3)]) | marks
+    for n in range(0, 3, rows_in_a_file):
+        some = {name: values[n : n + rows_in_a_file] for name, values in columns.items()}
+        write_parquet(tmp_path / f"part-{n}.parquet", some)
+    with pytest.raises(ii.ConfigError, match="divides their records") as caught:
         read(tmp_path)
     assert read(tmp_path, **advice(caught.value)[0]) == [("0.jpg", "cat"), ("2.jpg", "cat")]
+    assert len(read(tmp_path, split_column="none")) == 3
+
+
+def test_the_cure_for_a_tars_samples_of_several_splits_works(tmp_path):
+    members = []
+    for number, split in enumerate(["train", "test", "train"]):
+        about = json.dumps({"split": split, "note": ["x"]}).encode()
+        members += [(f"{number}.jpg", JPEG), (f"{number}.cls", b"1"), (f"{number}.json", about)]
+    write_tar(tmp_path / "00000.tar", members)
+    with pytest.raises(ii.ConfigError, match="divides their records into test, train") as caught:
+        read(tmp_path)
+    assert read(tmp_path, **advice(caught.value)[0]) == [("0.jpg", 1), ("2.jpg", 1)]
+
+
+def test_a_split_that_we_cannot_read_is_not_passed_over(tmp_path):
+    write_images(tmp_path, ["images/a/0.jpg", "images/b/1.jpg"])
+    put(tmp_path / "train_test_split.txt", "1001 1\n1002 0\n")
+    with pytest.raises(ii.ConfigError, match="named as if it divided") as caught:
+        read(tmp_path)
+    assert len(read(tmp_path, **advice(caught.value)[0])) == 2
+    put(tmp_path / "train.txt", "a/0.jpg\n")
+    put(tmp_path / "val.txt", "b/1.jpg\n")
+    assert read(tmp_path) == [("images/a/0.jpg", "a")]
 
 
 def test_no_link_puts_an_image_into_both_subsets(tmp_path):
