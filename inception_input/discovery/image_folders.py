@@ -23,6 +23,7 @@ _PART_OF_A_DOWNLOAD = re.compile(
     r"(?i).*\.(tar|tgz|zip|gz|7z|rar)|.*\d-of-\d+"
     r"|(.*[-_ .])?(part|shard|chunk|batch|archive|images|data|dataset|fold|vol)[-_ ]?\d+"
 )
+_BOX_OF_IMAGES = re.compile(r"(?i)(jpe?g|png|rgb|raw)?[-_ ]?(images?|imgs?)")
 
 
 class Part(NamedTuple):
@@ -166,8 +167,9 @@ def _doubt(
     names = sorted(direct.keys() | deeper.keys())
     if 2 * len(parts := list(filter(is_part, names))) > len(names):
         return f"the folders {some_of(parts, 3)} are named as the parts of a download are"
-    if "images" in names:
-        return f"a folder named images lies among {some_of(n for n in names if n != 'images')}"
+    if len(boxes := list(filter(_BOX_OF_IMAGES.fullmatch, names))) == 1 and names[1:]:
+        rest = (name for name in names if name not in boxes)
+        return f"a folder named {boxes[0]} lies among {some_of(rest)}"
     if inner := [
         f"{name}/{each}" for name in deeper for each in deeper[name] if is_plain_split(each)
     ]:

@@ -24,6 +24,7 @@ def warnings(caplog):
         (("images_001", "images_002"), "parts of a download"),
         (("a", "b", "c", "pool/in", "pool/out"), "a level deeper, as pool/in, pool/out"),
         (("a", "nan"), "missing value"),
+        (("JPEGImages", "SegmentationClass"), "JPEGImages lies among SegmentationClass"),
     ],
 )
 def test_doubtful_folders_are_classes_only_if_the_user_says_so(tmp_path, read, names, message):
