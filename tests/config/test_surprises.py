@@ -29,7 +29,8 @@ def test_evaluation_takes_its_size_and_scaling_from_the_transform(tmp_path, endi
         next(ii.Pipeline(config, subset="train", training=training)).images
         for training in (True, False)
     )
-    np.testing.assert_allclose(evaluated, trained, atol=2e-3, strict=True)
+    assert (evaluated.shape, evaluated.dtype) == (trained.shape, trained.dtype)
+    np.testing.assert_allclose(evaluated, trained, atol=2e-3)
 
 
 def test_evaluation_is_refused_if_the_central_crop_cannot_follow_the_transform(tmp_path):
