@@ -51,9 +51,11 @@ inline Step any_operation() {
     steps.push_back(between(1, 40, make_step("resize_shorter", {0, 120, filter})));
     steps.push_back(make_step("resize_keep_ratio", {33, 16, 1, filter}));
     steps.push_back(between(-360, 360, make_step("rotation", {0, filter, 9, 1, 0, 0, 0})));
-    steps.push_back(between(
-        -90, 90,
-        make_step("random_affine", {0, filter, 9, 1, 1, 0.1, 4, -60, 60, -60, 60, 0, 0, 0})));
+    for (const double as_v2 : {0, 1}) {
+      steps.push_back(between(-90, 90,
+                              make_step("random_affine", {0, filter, 9, 1, 1, 0.1, 4, -60, 60, -60,
+                                                          60, 0, 0, 0, as_v2})));
+    }
     for (const double axis : {0, 1}) {
       steps.push_back(between(-1, 1, make_step("shear", {0, filter, 9, axis})));
       steps.push_back(between(-1, 1, make_step("shift", {0, filter, 9, axis, 1, 0})));
