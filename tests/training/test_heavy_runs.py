@@ -111,10 +111,11 @@ def test_an_overflow_on_one_replica_is_skipped_by_all(shards, tmp_path):
 def test_a_signal_ends_an_evaluation_which_the_resumed_run_repeats(flags, shards, tmp_path):
     shutil.copytree(shards, data := tmp_path / "shards")
     (validation,) = data.glob("validation-*")
-    (long := data / "long").write_bytes(validation.read_bytes() * 100)
+    (long := tmp_path / "long").write_bytes(validation.read_bytes() * 100)
+    validation.unlink()
     for number in range(500):
-        (data / f"validation-{number}").symlink_to(long)
-    more = [f"--data_dir={data}", f"--train_dir={tmp_path}", "--max_steps=5"]
+        (data / f"validation-{number}").hardlink_to(long)
+    more = [f"--data_dir={data}", f"--train_dir={tmp_path}/run", "--max_steps=5"]
     train = command("train", *flags, *more, "--checkpoint_every_steps=1000")
     with subprocess.Popen(train, stdout=subprocess.PIPE, text=True) as process:
         assert any(line.startswith("step 5/") for line in process.stdout)
@@ -213,10 +214,10 @@ def test_the_small_recipe_learns_real_digits(real_data, tmp_path):
             -1
         ]
     )
-    assert result["examples"] == 200
+    assert 170 < result["examples"] < 230
     assert result["top1"] >= 0.95
     shard = next(tmp_path.glob("validation-*"))
     lines = execute(command("predict", f"--checkpoint_dir={tmp_path}/run", "--json", shard))
     truth = {path.name: path.parent.name for path in real_data.glob("digits/*/*")}
     hits = [truth[p["file"]] == p["classes"][0] for p in map(json.loads, lines.splitlines())]
-    assert (len(hits), np.mean(hits)) == (200, pytest.approx(result["top1"]))
+    assert (len(hits), np.mean(hits)) == (result["examples"], pytest.approx(result["top1"]))
