@@ -1,8 +1,8 @@
 """Makes programs that use Pillow and torchvision faster, and changes none of their results.
 
 `recorded` is the table from Pillow's calls to the kernel's operations, and `holding` puts its
-results into Pillow's images. `pillow` and `tensors` have the functions that take the place of the
-libraries' own, and `replacing` installs each that passes its trial.
+results into Pillow's images. `pillow`, `tensors` and `batches` have the functions that take the
+place of the libraries' own, and `replacing` installs each that passes its trial.
 """
 
 import functools
@@ -36,6 +36,7 @@ def patch(explain: bool = False) -> None:
             holding.start()
             _undos.append(holding.stop)
             _replace(pillow_replacements())
+            when_imported("torch", _patch_batches, _undos)
             for package in "torchvision.transforms", "torchvision.transforms.v2":
                 when_imported(package, functools.partial(_patch_torchvision, package), _undos)
             when_imported("multiprocessing.process", _patch_spawned_processes, _undos)
@@ -63,6 +64,12 @@ def _replace(replacements: Iterable[Replacement]) -> None:
             "Results are the same, but they come more slowly.",
             ", ".join(left),
         )
+
+
+def _patch_batches() -> None:
+    from inception_input.patching.batches import batch_replacements
+
+    _replace(batch_replacements())
 
 
 def _patch_torchvision(package: str) -> None:

@@ -1,4 +1,4 @@
-"""What takes the place of torchvision's functions. It is imported only after torchvision is."""
+"""What takes the place of torchvision's functions. It is imported only after PyTorch is."""
 
 import functools
 import sys
@@ -63,7 +63,7 @@ _TO_TENSOR = _Ending((1.0, 255.0, *_NO_NORMALIZE))
 _endings: dict[object, _Ending | None] = {}
 
 
-def _is_plain_torch() -> bool:
+def is_plain_torch() -> bool:
     return not (
         torch.get_default_dtype() is not torch.float32
         or torch.overrides.has_torch_function(_ANY_TENSOR)  # A mode, such as a default device.
@@ -79,7 +79,7 @@ def _is_colored(value: object) -> bool:
 
 
 def to_tensor(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-    if len(args) == 1 and not kwargs and _is_colored(args[0]) and _is_plain_torch():
+    if len(args) == 1 and not kwargs and _is_colored(args[0]) and is_plain_torch():
         tensor = _TO_TENSOR.make(loaded_core_of(args[0]))
         if tensor is not None:
             return tensor
@@ -93,7 +93,7 @@ def compose(takes_several: bool, original: Function, /, *args: Any, **kwargs: An
     if (
         torch.compiler.is_compiling()
         or type(steps) not in (list, tuple)
-        or _TO_TENSORS.isdisjoint(map(_name_of, steps))
+        or _TO_TENSORS.isdisjoint(map(name_of, steps))
     ):
         return original(*args, **kwargs)
     inputs, place, are_several = args[1:], 0, len(args) > 2
@@ -105,7 +105,7 @@ def compose(takes_several: bool, original: Function, /, *args: Any, **kwargs: An
     return outputs
 
 
-def _name_of(step: Any) -> str:
+def name_of(step: Any) -> str:
     return _name_of_class(step.__class__)
 
 
@@ -116,13 +116,13 @@ def _name_of_class(kind: Any) -> str:
 
 def _fuse(steps: Sequence[Any], start: int, inputs: Sequence[Any]) -> tuple[int, Any]:
     """How many steps from `start` on it has done, and their result."""
-    if _name_of(steps[start]) not in _TO_TENSORS:
+    if name_of(steps[start]) not in _TO_TENSORS:
         return 0, None
     is_alone = len(inputs) == 1 and isinstance(inputs[0], Image.Image | torch.Tensor | np.ndarray)
     sample = inputs if len(inputs) > 1 else inputs[0]
     leaves, tree = ([sample], None) if is_alone else trees.tree_flatten(sample)
     images = [n for n, leaf in enumerate(leaves) if _is_colored(leaf)]
-    if not images or not _is_plain_torch():
+    if not images or not is_plain_torch():
         return 0, None
     fused, ending = _ending_of(steps[start : start + 3])
     if ending and is_alone:
@@ -143,7 +143,7 @@ def _fuse(steps: Sequence[Any], start: int, inputs: Sequence[Any]) -> tuple[int,
 
 def _ending_of(steps: Sequence[Any]) -> tuple[Sequence[Any], _Ending | None]:
     """The first steps that the kernel can do at once, and how."""
-    names = [*map(_name_of, steps), "", ""]
+    names = [*map(name_of, steps), "", ""]
     count = 1 if names[0] in _TO_FLOATS else 2
     if count == 2 and names[1] not in _SCALERS:
         return (), None
