@@ -26,6 +26,14 @@ std::atomic<size_t> touched_by_all{0};
 
 }  // namespace
 
+void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] size_t size) {
+#ifdef MADV_HUGEPAGE
+  if (size <= kLargestOnHeap) return;
+  const size_t skipped = -reinterpret_cast<uintptr_t>(block) % kStep;
+  madvise(static_cast<uint8_t*>(block) + skipped, (size - skipped) / kStep * kStep, MADV_HUGEPAGE);
+#endif
+}
+
 void* ScratchBytes::reserve(size_t size) {
   // One huge photo must not hold its memory for the rest of the run.
   const bool wasteful = touched_ && size < kLargestOnHeap / 4;
@@ -40,6 +48,7 @@ void* ScratchBytes::reserve(size_t size) {
     void* block =
         mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (block == MAP_FAILED) throw std::bad_alloc();
+    prefer_huge_pages(block, capacity);
     data_ = block;
     capacity_ = capacity;
   } else if (!touched_) {

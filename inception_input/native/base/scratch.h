@@ -5,6 +5,9 @@
 
 namespace ii {
 
+// Makes the first touch of a large block several times cheaper, where the system allows it.
+void prefer_huge_pages(void* block, size_t size);
+
 class ScratchBytes {
  public:
   ScratchBytes() = default;

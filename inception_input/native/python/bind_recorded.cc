@@ -3,6 +3,7 @@
 #include <atomic>
 #include <future>
 
+#include "base/scratch.h"
 #include "jpeg/decode.h"
 #include "jpeg/plain.h"
 #include "pixels/buffer.h"
@@ -161,6 +162,7 @@ bool render_floats(const PixelSource& source, const nb::tuple& recorded, const F
                    bool channels_first, std::array<float, 8> scaling) {
   const auto [multiplier, divisor, m0, m1, m2, d0, d1, d2] = scaling;
   const auto side = [&](int n) { return static_cast<int>(image.shape((n + channels_first) % 3)); };
+  prefer_huge_pages(image.data(), image.nbytes());
   render_output(source, recorded, {multiplier, divisor, {m0, m1, m2}, {d0, d1, d2}},
                 {image.data(), DType::kFloat32, side(0), side(1), side(2), channels_first});
   return true;
