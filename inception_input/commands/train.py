@@ -27,7 +27,7 @@ from inception_input.training.checkpoints import Checkpoint, load_checkpoint, ne
 
 FLAGS = config_flags(
     [*PIPELINE_SECTIONS, "model", "optimization", "training", "num_examples"],
-    without=["features", "data_format"],
+    without=["features"],
 )
 _COMMON = (
     *("config", "train_dir", "validation_fraction", "model", "image_size", "batch_size"),
@@ -39,6 +39,8 @@ _COMMON = (
 def main(argv: Sequence[str]) -> int:
     """Runs the command, and returns its exit status. Raises InputError and OSError."""
     given = parse_flags(argv, FLAGS, __doc__, _COMMON)
+    if given.get("data_format") == "channels_first":
+        raise ConfigError("the models that train builds have channels last. Leave data_format out.")
     require_tensorflow("train")
     config = inputs.for_keras(load_config(given.pop("config", None), **given))
     setup.require_classes(config)

@@ -35,6 +35,14 @@ def test_other_targets_than_a_class_are_refused(name, flag, tmp_path):
     assert not list(tmp_path.glob("run"))
 
 
+def test_train_takes_only_the_data_format_of_its_models():
+    main = importlib.import_module("inception_input.train").main
+    with pytest.raises(ii.ConfigError, match="have channels last"):
+        main(["--data_format=channels_first"])
+    with pytest.raises(ii.ConfigError, match="only with one class"):
+        main(["--data_format=channels_last", "--label_type=numbers"])
+
+
 def test_an_unused_gpu_is_named_with_its_cure(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(gpus, "_DEVICE_PATTERNS", [f"{tmp_path}/nvidia[0-9]*"])
     monkeypatch.setenv("PATH", str(tmp_path))
