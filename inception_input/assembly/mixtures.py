@@ -13,16 +13,19 @@ from inception_input.errors import ConfigError, InputError, NoShardsError, some_
 
 
 def open_mixture(config: Config, subset: str, open: Callable[[Config, str], Source]) -> Source:
-    """Every source must have the training subset. Another subset has those that have it too."""
+    """Every source must have its training subset. Another has those that have it to spare."""
     configs, is_training = config.sources(), subset == config.subset != VALIDATION
-    trained = {name: TRAIN if c.subset == VALIDATION else c.subset for name, c in configs.items()}
+    trained = {
+        name: TRAIN if own.subset == config.subset == VALIDATION else own.subset
+        for name, own in configs.items()
+    }
     opened = {name: _open(name, own, trained[name], open) for name, own in configs.items()}
     follow = _merge_classes(config, configs, opened)
     if not is_training:
-        opened, missing = {}, NoShardsError("")
-        for name, own in configs.items():
+        opened, missing = {}, NoShardsError(f"every source trains on its subset {subset}.")
+        for name in [name for name in configs if not trained[name] == subset == VALIDATION]:
             try:
-                opened[name] = _open(name, own, subset, open)
+                opened[name] = _open(name, configs[name], subset, open)
             except NoShardsError as error:
                 missing = error
         if not opened:

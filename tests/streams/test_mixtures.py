@@ -92,6 +92,13 @@ def test_evaluation_reads_the_sources_that_have_the_subset(named):
     ] * 2
 
 
+def test_a_source_that_trains_on_its_validation_subset_is_not_evaluated(named):
+    mixture = {"more": named["photos"] | {"subset": "validation"}}
+    assert len(pairs(batches(mixture))) == 4
+    with pytest.raises(ii.ConfigError, match="every source trains on its subset validation"):
+        ii.Pipeline(config_of(mixture), training=False)
+
+
 def test_a_state_refuses_sources_whose_labels_have_moved(named):
     with pytest.raises(ii.ConfigError, match="class map"):
         batches(dict(reversed(named.items())), batches(named)[0].state)
