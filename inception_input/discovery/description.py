@@ -180,7 +180,7 @@ def _details(config: Config, source: Source) -> Iterator[str]:
             return
         text = targets or ("unlabelled" if label < 0 else source.class_text(label) or str(label))
         examples.setdefault(text, f"{name} is {text}")
-    yield f"  for example, {', '.join(list(examples.values())[:_EXAMPLES])}."
+    yield f"  for example, {'; '.join(list(examples.values())[:_EXAMPLES])}."
 
 
 def _some_records(source: Source) -> list[Record]:

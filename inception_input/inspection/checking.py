@@ -168,8 +168,8 @@ def format_report(subset: str, report: dict[str, Any]) -> str:
     """What `check_subset` has found, as lines for people."""
     good, boxes, mixing = report["good_records"], report["boxes"], report["mixing"]
     lines = [
-        f"{subset}: {report['records']:,} records in {report['shards']:,} shards, {good:,} "
-        "of them good"
+        f"{subset}: {report['records']:,} records in {report['shards']:,} "
+        f"shard{'s' * (report['shards'] != 1)}, {good:,} of them good"
     ]
     if good:
         sides = [
