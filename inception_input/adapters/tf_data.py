@@ -1,6 +1,10 @@
 """A pipeline's batches as a tf.data.Dataset."""
 
+import atexit
 import itertools
+import threading
+import time
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +14,21 @@ from numpy.typing import NDArray
 
 from inception_input.adapters.keras_feed import Feed
 from inception_input.engine.batch import Batch, allocate_rows, make_batch
+from inception_input.errors import InputError
+
+_LEAVING_SECONDS = 0.2
+_is_exiting = threading.Event()
+_open_passes: "weakref.WeakKeyDictionary[object, Feed]" = weakref.WeakKeyDictionary()
+
+
+@atexit.register
+def _end_passes() -> None:
+    """TensorFlow would wait for ever for a prefetching thread that is in Python when that ends."""
+    _is_exiting.set()
+    if feeds := list(_open_passes.values()):
+        for feed in feeds:
+            feed.cursor.close()
+        time.sleep(_LEAVING_SECONDS)  # Nothing tells when TensorFlow's own Python is done.
 
 
 def as_tf_dataset(feed: Feed) -> tf.data.Dataset:
@@ -25,12 +44,15 @@ def as_tf_dataset(feed: Feed) -> tf.data.Dataset:
     keeps_empty = feed.masked or order.world_size > 1
 
     def iterate() -> Iterator[tuple[Any, ...]]:
-        this_pass = feed.begin_pass(steps)
+        _open_passes[this_pass := feed.begin_pass(steps)] = feed
         try:
             for step in itertools.count() if steps is None else range(steps):
                 batch = this_pass.take(step)
                 if keeps_empty or batch.mask.any():
                     yield feed.arrays(batch)
+        except InputError:
+            if not _is_exiting.is_set():
+                raise
         finally:
             feed.cursor.leave(this_pass)
 
@@ -41,11 +63,12 @@ def as_tf_dataset(feed: Feed) -> tf.data.Dataset:
     if not epochs or keeps_empty or job.max_bad_records * epochs < fewest_rows:
         cardinality = tf.data.INFINITE_CARDINALITY if steps is None else steps
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(cardinality))
+    options = tf.data.Options()
+    # We read ahead ourselves. A second buffer would grow, and each batch in it needs new memory.
+    options.experimental_optimization.inject_prefetch = False
     if order.world_size > 1:
-        options = tf.data.Options()
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
-        dataset = dataset.with_options(options)
-    return dataset
+    return dataset.with_options(options)
 
 
 def _signature(feed: Feed, rows: int | None) -> Any:

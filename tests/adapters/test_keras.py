@@ -6,7 +6,16 @@ import pytest
 
 import inception_input as ii
 from inception_input.engine.batch import RecyclingAllocator
-from tests.support import config_for, example, execute, labels_of, run, write_shard, write_shards
+from tests.support import (
+    config_for,
+    example,
+    execute,
+    labels_of,
+    python,
+    run,
+    write_shard,
+    write_shards,
+)
 
 both_fronts = pytest.mark.parametrize("front", ["as_tf_dataset", "as_keras"])
 
@@ -130,3 +139,17 @@ def test_ordinary_programs_give_their_ordinary_numbers(tmp_path, backend, fronts
     hide = "" if "as_tf_dataset" in fronts else "import sys; sys.modules['tensorflow'] = None\n"
     code = f"{hide}import tests.adapters.keras_scenarios"
     execute([sys.executable, "-c", code, tmp_path, *fronts], env={"KERAS_BACKEND": backend})
+
+
+@pytest.mark.slow
+def test_a_program_ends_while_tensorflow_prefetches(tmp_path):
+    write_shards(tmp_path, [8])
+    code = f"""
+import time, inception_input as ii
+from inception_input import transforms
+steps = [transforms.Resize((4, 4)), lambda image: time.sleep(0.02) or image]
+config = ii.load_config(data_dir={str(tmp_path)!r}, batch_size=2, transform=steps)
+kept = {{"batches": iter(ii.Pipeline(config).as_tf_dataset().prefetch(1000))}}
+print(len(next(kept["batches"])[1]))
+"""
+    assert "2" in python(code, timeout=90).splitlines()
