@@ -34,8 +34,10 @@ def run_sampler(workspace: Workspace) -> None:
 def run_keras(workspace: Workspace) -> None:
     folder = str(workspace.class_folders)
     print("Inception's recipe")
-    fronts = ("as_tf_dataset", "as_keras", "Pipeline")
-    compare({front: partial(_front, front, folder) for front in fronts}, workspace.rounds)
+    rivals = {"as_tf_dataset, endless": partial(_front, "as_tf_dataset", folder, num_epochs=None)}
+    rivals |= {front: partial(_front, front, folder) for front in ("as_tf_dataset", "as_keras")}
+    rivals["Pipeline"] = partial(_front, "Pipeline", folder, num_epochs=None)
+    compare(dict(rivals), workspace.rounds)
     print("Resizing only")
     ours = partial(_front, "as_tf_dataset", folder, **_AS_KERAS_DOES)
     theirs = partial(_keras_reader, folder)
@@ -56,10 +58,8 @@ def _resnet_loader(folder: str, has_sampler: bool) -> Iterator[int]:
 
 def _front(front: str, folder: str, **settings: Any) -> Iterator[int]:
     """Each pass over a front is one epoch, as it is in `fit`."""
-    epochs = None if front == "Pipeline" else 1
-    config = ii.load_config(
-        data_dir=folder, image_size=_SIZE, batch_size=BATCH, num_epochs=epochs, **settings
-    )
+    settings = {"num_epochs": 1} | settings
+    config = ii.load_config(data_dir=folder, image_size=_SIZE, batch_size=BATCH, **settings)
     pipeline = ii.Pipeline(config)
     if front == "Pipeline":
         return (len(batch.labels) for batch in pipeline)
