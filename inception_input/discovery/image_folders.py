@@ -167,9 +167,9 @@ def _doubt(
     names = sorted(direct.keys() | deeper.keys())
     if 2 * len(parts := list(filter(is_part, names))) > len(names):
         return f"the folders {some_of(parts, 3)} are named as the parts of a download are"
-    if len(boxes := list(filter(_BOX_OF_IMAGES.fullmatch, names))) == 1 and names[1:]:
-        rest = (name for name in names if name not in boxes)
-        return f"a folder named {boxes[0]} lies among {some_of(rest)}, which may be for label_maps"
+    if (box := next(filter(_BOX_OF_IMAGES.fullmatch, names), None)) and names[1:]:
+        rest = (name for name in names if name != box)
+        return f"a folder named {box} lies among {some_of(rest)}, which may be for label_maps"
     if inner := [
         f"{name}/{each}" for name in deeper for each in deeper[name] if is_plain_split(each)
     ]:

@@ -24,6 +24,7 @@ def warnings(caplog):
         (("images_001", "images_002"), "parts of a download"),
         (("a", "b", "c", "pool/in", "pool/out"), "a level deeper, as pool/in, pool/out"),
         (("a", "nan"), "missing value"),
+        (("images", "masks", "raw_images"), "images lies among masks, raw_images"),
         (("JPEGImages", "SegmentationClass"), "JPEGImages lies among SegmentationClass"),
     ],
 )
