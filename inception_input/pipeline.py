@@ -147,7 +147,7 @@ class Pipeline:
         self._cursor.seek(progress, self._num_epochs)
         self._cursor.has_been_read = False
         for feed in self._feeds if self.training else ():
-            feed.start, feed.batches_taken = progress, 0
+            feed.restart(progress)
 
     def close(self) -> None:
         """Stops the threads for good. It can be called again, at any moment and from any thread."""

@@ -5,6 +5,8 @@ trains. An iterator that it has dropped may still be prefetching. So each pass k
 position, and has the cursor seek it.
 """
 
+import sys
+import traceback
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,8 @@ from inception_input.order.state import Progress
 
 # A look at one batch takes up to so many, through the prefetching of tf.data and tf.distribute.
 _BATCHES_IN_A_LOOK = 8
+# Where Keras looks at a batch to learn its shapes.
+_LOOKING_FUNCTIONS = ("_symbolic_build", "_maybe_symbolic_build", "get_tf_dataset")
 
 
 class Feed:
@@ -50,7 +54,12 @@ class Feed:
                 "list the classes. Set num_classes."
             )
         self.start = start
-        self.batches_taken = 0  # Since `start`.
+        self._batches_taken = 0  # Since `start`, by the pass that counts.
+        self._counting: object = None
+
+    def restart(self, start: Progress) -> None:
+        """Has the next pass start there, whatever has been taken."""
+        self.start, self._batches_taken = start, 0
 
     def begin_pass(self, steps: int | None) -> "Pass":
         """It starts after what the latest pass took, though a mere look uses nothing up.
@@ -58,15 +67,19 @@ class Feed:
         Args:
             steps: The batches in a pass, if it has an end.
         """
-        if self.cursor.job.order.training and self.batches_taken:
-            self.start = self.advance(self.start, self._batches_used(steps))
-            self.batches_taken = 0
-        return Pass(self, self.start)
+        if self.cursor.job.order.training and self._batches_taken:
+            self.restart(self.advance(self.start, self._batches_used(steps)))
+        this_pass = Pass(self, self.start)
+        self._counting = None if _keras_is_looking() else this_pass.token
+        return this_pass
+
+    def note_batch(self, token: object) -> None:
+        """Only the latest pass counts."""
+        self._batches_taken += token is self._counting
 
     def look(self) -> Batch[NDArray[Any]]:
         """The first batch, which stays to be taken."""
         batch = Pass(self, self.start).take(0)
-        self.batches_taken = 0
         self.cursor.move(self.cursor.job, self.start)
         return batch
 
@@ -77,8 +90,7 @@ class Feed:
         steps = self.count_batches(0) if self.epochs_in_pass else None
         steps = min(filter(None, (steps, steps_per_epoch)), default=0)
         start = self.advance(Progress(course=self.start.course), epoch * steps)
-        if start.position != self.start.position or self.batches_taken >= steps:
-            self.start, self.batches_taken = start, 0
+        self.restart(self.start if start.position == self.start.position else start)
 
     def count_batches(self, position: int) -> int:
         """From this position to the end of the pass in which it lies. Passes must have an end."""
@@ -120,7 +132,7 @@ class Feed:
         return (inputs, labels, batch.mask.astype(np.float32)) if self.masked else (inputs, labels)
 
     def _batches_used(self, steps: int | None) -> int:
-        job, taken = self.cursor.job, self.batches_taken
+        job, taken = self.cursor.job, self._batches_taken
         if steps is None and job.shards.stored_counts() is not None:  # It is not worth a scan.
             steps = job.order.count_batches(job.count_records())
         steps = steps or taken + 1
@@ -135,6 +147,7 @@ class Pass:
 
     def __init__(self, feed: Feed, start: Progress) -> None:
         self._feed, self._start = feed, start
+        self.token = object()  # Others hold this, since holding the pass would make a cycle.
         self._next_step, self._next = 0, feed.advance(start, 0)
 
     def take(self, step: int) -> Batch[NDArray[Any]]:
@@ -149,8 +162,20 @@ class Pass:
         feed = self._feed
         batch, after = feed.cursor.take_at(self._next, feed.last_epoch(self._next.position), self)
         self._next = feed.advance(after, 0)
-        feed.batches_taken += 1
+        feed.note_batch(self.token)
         return batch
+
+
+def _keras_is_looking() -> bool:
+    """Tells a look by who waits for the first batch, which a prefetching thread may be fetching.
+
+    The number of batches cannot tell it. Prefetching may take a whole pass, or not, by chance.
+    """
+    return any(
+        frame.f_code.co_name in _LOOKING_FUNCTIONS and "keras" in frame.f_code.co_filename
+        for top in sys._current_frames().values()
+        for frame, _ in traceback.walk_stack(top)
+    )
 
 
 def _as_array(name: str, values: Any) -> NDArray[Any]:

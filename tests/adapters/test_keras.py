@@ -1,5 +1,6 @@
 import random
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -50,6 +51,51 @@ def test_an_endless_dataset_goes_on_after_more_than_a_look(tf, tmp_path):
     assert dataset.cardinality() == tf.data.INFINITE_CARDINALITY
     first, second = (labels_in(dataset.take(12)) for _ in range(2))
     assert len({*first, *second}) == 96
+
+
+@pytest.mark.parametrize(
+    ("front", "num_epochs", "records"),
+    [("as_keras", 1, 8), ("as_tf_dataset", 1, 16), ("as_tf_dataset", None, 200)],
+)
+def test_kerass_own_look_costs_no_batch(tf, tmp_path, front, num_epochs, records):
+    import keras
+
+    def shape_after_prefetching(shape):
+        time.sleep(0.3)
+        return shape
+
+    def loss(labels, scores):
+        tf.numpy_function(lambda labels: seen.extend(labels), [labels], [], stateful=True)
+        return scores
+
+    write_shards(tmp_path, [records])
+    seen, data = [], getattr(ii.Pipeline(config_for(tmp_path, num_epochs=num_epochs)), front)()
+    with tf.distribute.OneDeviceStrategy("CPU:0").scope():  # Under a strategy, Keras looks first.
+        slow = keras.layers.Lambda(lambda images: images, output_shape=shape_after_prefetching)
+        model = keras.Sequential([slow, keras.layers.Flatten(), keras.layers.Dense(1)])
+        model.compile("sgd", loss, jit_compile=False)
+    data = data.prefetch(20) if front == "as_tf_dataset" else data
+    model.fit(data, steps_per_epoch=2, shuffle=False, verbose=0)
+    assert seen == labels_of(run(tmp_path))[:8]
+
+
+def test_an_older_iterators_batches_do_not_end_the_newest_pass(tf, tmp_path):
+    write_shards(tmp_path, [16])
+    data = ii.Pipeline(config_for(tmp_path)).as_tf_dataset()
+    older, newer = iter(data), iter(data)
+    for iterator in (older, newer, older, older, older):
+        next(iterator)
+    assert labels_in(data) == labels_of(run(tmp_path))
+
+
+def test_the_callback_undoes_whatever_was_taken_before(tf, tmp_path):
+    write_shards(tmp_path, [80])
+    pipeline = ii.Pipeline(config_for(tmp_path))
+    data, callback = pipeline.as_tf_dataset(), pipeline.keras_callback()
+    labels_in(data.take(12))
+    callback.set_params({})
+    callback.on_epoch_begin(0)
+    assert labels_in(data) == labels_of(run(tmp_path))
 
 
 @both_fronts
