@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from inception_input._native import MalformedExample, Record, RecordStatus
 from inception_input.containers.chosen import ChosenShards
-from inception_input.containers.example import BYTES, parse_example
+from inception_input.containers.example import BYTES, parse_example, text_feature
 from inception_input.containers.folder import FolderShards
 from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.containers.shards import Shards
@@ -94,20 +94,46 @@ def all_cells(shards: Shards, keys: Sequence[str], cache_dir: str | None) -> lis
     return list(map(tuple, json.loads(found.tobytes())))
 
 
+def split_folders(
+    shards: Shards, numbers: Sequence[int], folder_of: Callable[[str], str], cache_dir: str | None
+) -> list[str]:
+    """The different folders that `folder_of` finds in the file names of these shards' records."""
+
+    def look(record: Any) -> str | None:
+        is_good = record.status is RecordStatus.GOOD
+        return folder_of(text_feature(record.payload) or "") if is_good else None
+
+    def gather(found: list[str | None]) -> NDArray[np.str_]:
+        return np.array(sorted({folder for folder in found if folder is not None}), str)
+
+    return list(_scan(shards, "split folders", cache_dir, look, gather, numbers).tolist())
+
+
 def _scan(
-    shards: Shards, purpose: str, cache_dir: str | None, look: Any, gather: Any
+    shards: Shards,
+    purpose: str,
+    cache_dir: str | None,
+    look: Any,
+    gather: Any,
+    numbers: Sequence[int] = (),
 ) -> NDArray[Any]:
-    key = [purpose, *(f"{file.path} {file.size} {file.stamp}" for file in shards.files)]
+    """Of the shards with these numbers, or else of all."""
+    files = [shards.files[number] for number in numbers] or shards.files
+    key = [purpose, *(f"{file.path} {file.size} {file.stamp}" for file in files)]
     cache = cache_path(cache_dir, key, ".labels")
     if "found" in (kept := load_arrays(cache)):
         return kept["found"]
     found = []
-    shards.counts()
-    bar = progress_bar("Reading labels", "shards", len(shards))
+    # The threads must find the counts or the side files read.
+    shards.stored_counts() if numbers else shards.counts()
+    bar = progress_bar("Reading labels", "shards", len(files))
     with (
         bar,
         Prefetcher(
-            range(len(shards)), lambda n: list(map(look, shards.records(n))), _THREADS, "scanner"
+            numbers or range(len(shards)),
+            lambda n: list(map(look, shards.records(n))),
+            _THREADS,
+            "scanner",
         ) as results,
     ):
         for values in results:

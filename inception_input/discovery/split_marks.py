@@ -7,11 +7,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from inception_input._native import Record
+from inception_input.containers.example import text_feature
 from inception_input.containers.parquet import ParquetShards
 from inception_input.containers.parquet_table import Table, damage_errors
 from inception_input.containers.webdataset import MOST_JSON_BYTES
 from inception_input.discovery import kinds
-from inception_input.discovery.label_scan import sound_features
+from inception_input.discovery.label_scan import sound_features, split_folders
 from inception_input.discovery.opening import first_records
 from inception_input.discovery.site import Site
 from inception_input.discovery.source import Source
@@ -32,10 +34,12 @@ def require_one_split(site: Site, source: Source, subset: str) -> None:
     if isinstance(shards, ParquetShards):
         marks = site.watcher.run(functools.partial(_in_columns, shards, config.split_column))
     elif source.kind == kinds.WEBDATASET and not split_of(shards.files[0].name):
-        marks = _in_json(source)
+        first = first_records(source)
+        _require_one_folder(site, source, subset, first)
+        marks = _in_json(first)
     else:
         return
-    settled = {*source.parser.label_keys, *(f[0] for group in config.filters or () for f in group)}
+    settled = {*source.parser.label_keys, *_filtered(site)}
     for column, values in marks.items():
         splits = {value: _split_in(column, value) for value in sorted(values, key=str)}
         is_divided = len(values) > 1 and {*splits.values()} - {None, split_of(subset)}
@@ -48,6 +52,39 @@ def require_one_split(site: Site, source: Source, subset: str) -> None:
                 f"into {some_of(map(str, splits))}. Choose some with {flag}, or set split_column "
                 "to none to read them all."
             )
+
+
+def _filtered(site: Site) -> set[str]:
+    return {column for group in site.config.filters or () for column, *_ in group}
+
+
+def _require_one_folder(site: Site, source: Source, subset: str, first: list[Record]) -> None:
+    """A tar of a whole data set has the folders train and test, one after the other.
+
+    If the first samples lie in such a folder, the first and the last tar are read. Of a remote set
+    that would cost too much.
+    """
+    files, names = source.shards.files, (text_feature(record.payload) for record in first)
+    tops = {_split_folder(name) for name in names if name}
+    if not tops or "" in tops or "filename" in _filtered(site):
+        return
+    if files[0].local or len(files) == 1:
+        ends = sorted({0, len(files) - 1})
+        tops |= {*split_folders(source.shards, ends, _split_folder, site.config.cache_dir)}
+    if "" not in tops and len(set(map(split_of, tops))) > 1:
+        own = max(sorted(tops), key=lambda top: split_of(top) == split_of(subset))
+        between = [["filename", ">", f"{own}/"], ["filename", "<", f"{own}0"]]  # 0 follows /.
+        raise ConfigError(
+            f"the tars in {site.tree.root} hold the folders {some_of(sorted(tops))}, which divide "
+            f"their records. Choose one with {as_flag('filters', json.dumps(between))}, or set "
+            "split_column to none to read them all."
+        )
+
+
+def _split_folder(filename: str) -> str:
+    """The path up to the first folder that is named for a split, if one is."""
+    parts = filename.split("/")[:-1]
+    return next(("/".join(parts[: n + 1]) for n, p in enumerate(parts) if is_plain_split(p)), "")
 
 
 def _may_divide(column: str, values: Collection[Any]) -> bool:
@@ -89,9 +126,9 @@ def _extremes(table: Table) -> Iterator[tuple[str, list[Any]]]:
             yield column.path_in_schema, [known.min, known.max] if is_known else []
 
 
-def _in_json(source: Source) -> Marks:
+def _in_json(first: list[Record]) -> Marks:
     marks: Marks = defaultdict(set)
-    for features in sound_features(first_records(source)):
+    for features in sound_features(first):
         with contextlib.suppress(KeyError, IndexError, ValueError, AttributeError):
             for name, value in parse_json(features["json"].values[0][:MOST_JSON_BYTES]).items():
                 marks[name] |= {value} if isinstance(value, str | int) else set()

@@ -248,6 +248,27 @@ def test_the_cure_for_a_tars_samples_of_several_splits_works(tmp_path):
     assert read(tmp_path, **advice(caught.value)[0]) == [("0.jpg", 1), ("2.jpg", 1)]
 
 
+@pytest.mark.parametrize("top", ["", "./", "pets/"])
+@pytest.mark.parametrize("tars", [1, 2])
+def test_the_cure_for_tars_with_a_folder_for_each_split_works(tmp_path, top, tars):
+    keys = [f"{top}test/{n}" for n in range(40)] + [f"{top}train/a/{n}" for n in range(40)]
+    for number in range(tars):
+        some = keys[number * 80 // tars :][: 80 // tars]
+        items = [Item(f"{key}.jpg", int("train" in key), JPEG) for key in some]
+        write_tar(tmp_path / f"part-{number}.tar", members_of(items))
+    with pytest.raises(ii.ConfigError, match="divide their records") as caught:
+        read(tmp_path)
+    assert [label for _, label in read(tmp_path, **advice(caught.value)[0])] == [1] * 40
+    assert len(read(tmp_path, split_column="none")) == 80
+
+
+@pytest.mark.parametrize("folders", [["train"], ["train", "truck"], ["train/a", "train/test"]])
+def test_a_tars_folders_need_not_be_splits(tmp_path, folders):
+    items = [Item(f"{folder}/{n}.jpg", 0, JPEG) for folder in folders for n in range(40)]
+    write_tar(tmp_path / "00000.tar", members_of(items))
+    assert len(read(tmp_path)) == len(items)
+
+
 def test_a_split_that_we_cannot_read_is_not_passed_over(tmp_path):
     write_images(tmp_path, ["images/a/0.jpg", "images/b/1.jpg"])
     put(tmp_path / "train_test_split.txt", "1001 1\n1002 0\n")
