@@ -1,12 +1,17 @@
 """Types a source's features, and finds the form and the classes of other targets than a class."""
 
+import contextlib
 import dataclasses
 import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
+import numpy as np
+
+from inception_input._native import Record
 from inception_input.containers.example import FLOATS
+from inception_input.containers.parsing import BadRecord, Parser
 from inception_input.containers.targets import (
     MAP_KEY,
     SEPARATORS,
@@ -25,7 +30,7 @@ from inception_input.discovery.labels.classes import order_classes
 from inception_input.discovery.opening import first_records, stored_classes
 from inception_input.discovery.site import Site, split_names
 from inception_input.discovery.source import FOLDER, Source, numbered
-from inception_input.errors import ConfigError, DataError, some_of
+from inception_input.errors import ConfigError, DataError, as_flag, some_of
 
 _USUAL_KEYS = ("targets", "target", "labels", "label", "image/class/label", "cls", "class", "tags")
 _MOST_CLASSES = 2**24
@@ -42,7 +47,7 @@ def with_targets(site: Site, source: Source, training: Callable[[], Source | Non
     names = split_names(config.features)
     if not config.other_targets and set(names) <= {"filename", "boxes"}:
         return source
-    where, first = site.tree.root, sound_features(first_records(source))
+    where, first = site.tree.root, sound_features(records := first_records(source))
     types = tuple((name, column_type(name, first)) for name in names)
     parser = dataclasses.replace(parser, column_types=types)
     if not config.other_targets:
@@ -62,6 +67,8 @@ def with_targets(site: Site, source: Source, training: Callable[[], Source | Non
             image_keys=tuple(name for name in parser.image_keys if name != key),
             maps=LabelMaps(key, config.ignore_label, config.label_maps_upright),
         )
+        if (config.num_classes or len(classes)) in (1, 2) and config.ignore_label == 255:
+            _refuse_white_objects(site, parser, records)
         report.append(f"label maps from {config.label_maps}.")
     if config.label_type != "class":
         model = training() or source
@@ -87,6 +94,22 @@ def with_targets(site: Site, source: Source, training: Callable[[], Source | Non
         classes_are_complete=True,
         report="\n".join(report),
     )
+
+
+def _refuse_white_objects(site: Site, parser: Parser, records: Sequence[Record]) -> None:
+    """Masks are often saved as black and white, and 255 would then hide all that is to be found."""
+    values = set[int]()
+    for record in records:
+        with contextlib.suppress(BadRecord):
+            values.update(np.unique(parser.read_map(record, True, site.config.max_image_pixels)))
+        if values - {0, 255}:
+            return
+    if len(values) == 2:
+        raise ConfigError(
+            f"the first label maps of {site.tree.root} hold only 0 and 255, and 255 is "
+            "ignore_label, so one class would be left. Save the objects as 1. Or take the values "
+            f"as they are: give {as_flag('ignore_label', -1)} and {as_flag('num_classes', 256)}."
+        )
 
 
 def _present(first: Sequence[Features]) -> list[str]:

@@ -91,6 +91,25 @@ def test_maps_that_do_not_pair_are_refused(tmp_path, image, label_map, message):
         count_true_maps(tmp_path / "images", tmp_path / "maps")
 
 
+@pytest.mark.parametrize("num_classes", [1, 2])
+def test_black_and_white_masks_are_not_taken_for_ignored_pixels(tmp_path, num_classes):
+    masks = [np.where(blocks(seed) > 1, 255, 0).astype(np.uint8) for seed in range(3)]
+    for number, mask in enumerate(masks):
+        save(tmp_path / f"images/{number}.png", encode(COLORS[blocks(number)], "PNG"))
+        save(tmp_path / f"maps/{number}.png", encode(mask, "PNG"))
+
+    def read(**settings):
+        settings |= {"label_maps": tmp_path / "maps", "transform": [], "shuffle": "none"}
+        return gathered(run(tmp_path / "images", **settings), "label_maps")
+
+    with pytest.raises(ii.ConfigError, match=r"only 0 and 255.*label=-1 and --num_classes=256"):
+        read(num_classes=num_classes)
+    assert_array_equal(read(ignore_label=-1, num_classes=256), masks)
+    masks[2][0, 0] = 1
+    save(tmp_path / "maps/2.png", encode(masks[2], "PNG"))
+    assert_array_equal(read(num_classes=2), masks)
+
+
 def test_a_tables_column_may_name_the_maps(tmp_path, caplog):
     save_scenes(tmp_path, "a/{}.jpg", "b/truth{}.png")
     rows = [("mask", "image"), *((f"b/truth{n}.png", f"a/{n}.jpg") for n in (1, 2, 10))]
