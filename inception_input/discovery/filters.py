@@ -30,7 +30,7 @@ from inception_input.discovery.counts import fingerprint, read_side_table, side_
 from inception_input.discovery.keys import Keys
 from inception_input.discovery.site import Site
 from inception_input.discovery.source import Source
-from inception_input.errors import ConfigError, brief, log, some_of, without_secrets
+from inception_input.errors import ConfigError, DataError, brief, log, some_of, without_secrets
 from inception_input.files.cache import cache_path, keep_arrays, load_arrays
 from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
@@ -143,6 +143,10 @@ class _Choice:
             further = [name for name in self._columns if name not in ("filename", "label")]
             shards = self._reopen(further if is_folder else wanted)
             shards.stored_counts()  # The threads must find the side files read.
+            if is_folder and shards.summaries != self._whole.summaries:
+                raise DataError(
+                    f"{self._site.tree.root} changed while it was being filtered. Try again."
+                )
             found |= zip(left, read_each(left, from_records, threads, "Filtering"), strict=True)
         if missing := [column for column in self._columns if column not in self._seen]:
             raise ConfigError(

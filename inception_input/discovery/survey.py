@@ -78,7 +78,7 @@ class Survey:
             source = holding_out.divide(source, self.site.config, subset != divided)
 
         def reopen(features: list[str]) -> Shards:
-            config = dataclasses.replace(self.site.config, features=tuple(features) or None)
+            config = dataclasses.replace(self.site.wanted, features=tuple(features) or None)
             return Survey(config)._whole(divided or subset).shards
 
         return with_filters(self.site, source, subset, reopen)

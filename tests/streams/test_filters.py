@@ -86,6 +86,18 @@ def test_a_filter_takes_the_columns_of_a_label_table(tmp_path):
     assert sorted(labels_of(run(tmp_path, filters=[("score", ">", 0.4)]))) == [0, 1, 1]
 
 
+@pytest.mark.parametrize("data_dir", ["", "labels.csv"])
+@pytest.mark.parametrize("label_type", ["class", "numbers"])
+def test_a_filter_chooses_among_the_images_that_the_run_reads(tmp_path, data_dir, label_type):
+    rows = [f"{n}.jpg,{n % 2},{n}" for n in range(2, 8)]
+    (tmp_path / "labels.csv").write_text("\n".join(["file,label,score", *rows]))
+    for number in range(8):
+        (tmp_path / f"{number}.jpg").write_bytes(small_jpeg())
+    settings = {"label_type": label_type, "features": "filename", "shuffle": "none"}
+    (batch,) = run(tmp_path / data_dir, filters=[("score", "<", 6)], **settings)
+    assert batch.features["filename"] == ["2.jpg", "3.jpg", "4.jpg", "5.jpg"]
+
+
 def test_tables_spare_the_pass_over_tars(tmp_path):
     data = write("tars with tables", tmp_path)
     assert count_records(remote(data), filters=[("tag", "=", "a")]) == 76
