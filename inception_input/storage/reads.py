@@ -45,7 +45,7 @@ class Reads:
         self._retries, self.cache = retries, cache
         self._cancelled = threading.Event()
         self._under_way: dict[object, str] = {}
-        self.finished = 0
+        self.progress = threading.Event()  # Each read's end sets it, in any copy of these reads.
         self.ahead: Fetched | None = None
 
     def __call__(self, path: str, read: Callable[[], T]) -> T:
@@ -57,7 +57,8 @@ class Reads:
             return self._retry(path, read)
         finally:
             del self._under_way[token]
-            self.finished += 1
+            if not self.progress.is_set():  # It spares the hot path a lock.
+                self.progress.set()
 
     def served_by(self, ahead: Fetched | None) -> "Reads":
         """The same reads, for the reader of the one file that `ahead` fetches."""
@@ -154,13 +155,13 @@ class Watcher:
         return results.pop()
 
     def _wait(self, outcome: "SimpleQueue[T]", reads: Reads) -> T:
-        clock, finished, interruptions = StallClock(self.policy), 0, self._interruptions
+        clock, interruptions = StallClock(self.policy), self._interruptions
         while interruptions == self._interruptions:
             try:
                 return outcome.get(timeout=POLL_S)
             except Empty:
-                if reads.finished > finished or not reads.under_way():
-                    finished = reads.finished
+                if reads.progress.is_set() or not reads.under_way():
+                    reads.progress.clear()
                     clock.restart()
             clock.check("data", lambda: name_stalled_reads(reads.under_way()))
         raise PipelineError("the pipeline was closed while its shards were being read")
