@@ -169,7 +169,7 @@ class FolderFinder:
             if trained:
                 return list(trained.classes.values())
             found = {g.class_name or "" for each in division.groups.values() for g in each}
-            return follow_list(read_class_list(path, found), found)
+            return follow_list(read_class_list(path, site.watcher, found), found)
         if not trained:
             found = division.testimony.training.classes | own
             in_table = bool(division.testimony.labels) and not site.is_old

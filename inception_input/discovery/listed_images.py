@@ -28,7 +28,7 @@ def list_images(tree: Tree, path: str, columns: tuple[str | None, str | None]) -
 
     `columns` are the settings `file_column` and `label_maps`, of which the second is no image.
     """
-    rows = [row.cells for row in read_table(path, NameIndex([])).rows]
+    rows = [row.cells for row in read_table(path, NameIndex([]), tree.watcher).rows]
     filled = Counter(n for row in rows for n, cell in enumerate(row) if has_image_suffix(cell))
     own, other = (rows[0].index(c) if rows and c and c in rows[0] else None for c in columns)
     ranked = sorted(filled.keys() - {other}, key=lambda n: (n != own, -filled[n], n))

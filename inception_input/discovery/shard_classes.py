@@ -99,7 +99,7 @@ def match_classes(
 
 def _follow_list(site: Site, source: Source, path: str, has_words: bool) -> Source:
     own, config = source.classes, site.config
-    listed = read_class_list(path, {known.name for known in own.values()})
+    listed = read_class_list(path, site.watcher, {known.name for known in own.values()})
     # Matched by name, the first class of the list is delivered as the label 0.
     by_place = dict(enumerate(listed.classes.values(), config.label_offset))
     if has_words:

@@ -56,7 +56,7 @@ def with_targets(site: Site, source: Source, training: Callable[[], Source | Non
     classes = [known.name for known in source.manifest.classes.values()] if stored else []  # type: ignore[union-attr]
     if path := site.locate(config.labels_file):
         site.account.use([path])
-        classes = list(read_class_list(path).names)
+        classes = list(read_class_list(path, site.watcher).names)
     parser, report = dataclasses.replace(parser, label_keys=()), []
     if config.label_maps:
         is_ours = source.kind == FOLDER or "label_maps" in stored

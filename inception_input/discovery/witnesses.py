@@ -78,7 +78,7 @@ class Witnesses:
         )
         own = part.subset if part.is_named else ""
         mapping = site.locate(config.label_mapping_file)
-        self._rules = TableRules(columns, mapping, None, training, own, site.is_old)
+        self._rules = TableRules(columns, site.watcher, mapping, None, training, own, site.is_old)
         self._has_classes = len(folders.names) > 1 and not folders.doubt
         self._index = functools.cache(self._make_index)
         self._heard: list[tuple[Labelling, str]] = []  # Each with the subset that it lists.
@@ -87,7 +87,7 @@ class Witnesses:
         """Raises ConfigError if they contradict each other, or one that matters is ambiguous."""
         given = self._given()
         for path, subset in given.items():
-            table = read_table(path, self._index(""))
+            table = read_table(path, self._index(""), self._site.watcher)
             self._add(read_labelling(table, self._index(""), self._table_rules()), subset)
         is_settled = self._part.subset in given.values() or "" in given.values()
         if not (self._site.table or (self._site.is_old and (is_settled or self._has_classes))):
@@ -128,7 +128,8 @@ class Witnesses:
         if listed and not any(given) and not self._has_classes and not config.unlabelled:
             index = self._index("")
             with contextlib.suppress(ConfigError):  # Then it is read as a list of classes.
-                given = {listed: ""} if names_images(read_table(listed, index), index) else {}
+                table = read_table(listed, index, site.watcher)
+                given = {listed: ""} if names_images(table, index) else {}
                 site.tables_as_lists.update(filter(None, given))
         return {path: subset for path, subset in given.items() if path}
 
@@ -181,7 +182,8 @@ class Witnesses:
                 inner if inner in part.images and name.startswith(part.folder) else ""
             )
             try:
-                if not names_images(table := read_table(site.tree.path(name), index), index):
+                table = read_table(site.tree.path(name), index, site.watcher)
+                if not names_images(table, index):
                     is_stray = not (part.is_named or subset or name.endswith(".txt"))
                     site.account.leave_out(
                         [name] * is_stray, "it names none of the images", matters
@@ -285,7 +287,8 @@ class Witnesses:
 
     def _table_rules(self) -> TableRules:
         path = self._site.locate(self._site.config.labels_file)
-        listed = read_class_list(path) if path and path not in self._site.tables_as_lists else None
+        is_table = path in self._site.tables_as_lists
+        listed = read_class_list(path, self._site.watcher) if path and not is_table else None
         first = next((labelling for labelling, _ in self._heard), None)
         return self._rules._replace(listed=listed, training=self._rules.training or first)
 

@@ -172,7 +172,7 @@ def _classes(options: ShardOptions, sources: dict[str, Source]) -> dict[int, Cla
             )
         classes = numbered(list(map(str, range(count))))
     if path := options.imagenet_metadata_file:
-        texts = read_descriptions(path)
+        texts = read_descriptions(path, first.shards.watcher)
         if texts.keys().isdisjoint(names := [known.name for known in classes.values()]):
             raise ConfigError(
                 f"{path} describes none of the classes, such as {some_of(names, 3)}. Write a "

@@ -22,6 +22,7 @@ from inception_input.discovery.labels.matching import NameIndex
 from inception_input.discovery.labels.tables import read_table
 from inception_input.discovery.map_pairing import may_be_map, pair_maps, without_maps
 from inception_input.discovery.names import FoundFile, has_image_suffix
+from inception_input.discovery.site import make_watcher
 from inception_input.discovery.source import FOLDER, Source
 from inception_input.discovery.survey import open_source
 from inception_input.errors import ConfigError, DataError, some_of
@@ -76,10 +77,11 @@ def label_by_table(paths: list[Path], table: str, config: Config) -> list[str]:
     files = [
         FoundFile(str(path.parent.parent), f"{path.parent.name}/{path.name}") for path in paths
     ]
-    listed = read_class_list(config.labels_file) if config.labels_file else None
+    watcher = make_watcher(config)
+    listed = read_class_list(config.labels_file, watcher) if config.labels_file else None
     columns = ColumnRules(config.file_column, config.label_column, "none")
-    rules, index = TableRules(columns, config.label_mapping_file, listed), NameIndex(files)
-    labels = read_labelling(read_table(table, index), index, rules).labels
+    rules, index = TableRules(columns, watcher, config.label_mapping_file, listed), NameIndex(files)
+    labels = read_labelling(read_table(table, index, watcher), index, rules).labels
     if lacking := [file.filename for file in files if not labels.get(file)]:
         raise ConfigError(
             f"{table} has no label for {some_of(lacking)}. Add it, or leave those out."
@@ -108,7 +110,8 @@ def number_classes(
     names, numbers = np.unique(labels, return_inverse=True)
     if not is_text:
         return names.tolist(), numbers
-    listed = read_class_list(config.labels_file, set(names)) if config.labels_file else None
+    path = config.labels_file
+    listed = read_class_list(path, make_watcher(config), set(names)) if path else None
     cleaned = clean_labels(where, names.tolist(), listed.names if listed else ())
     classes = order_classes({*cleaned.values()}, config.class_order, in_table)
     classes = [known.name for known in follow_list(listed, classes)] if listed else classes

@@ -7,11 +7,11 @@ import stat
 from inception_input.errors import ConfigError
 from inception_input.files.text import decode_text, read_bytes, require_small
 from inception_input.storage import backends
-from inception_input.storage.reads import Reads
+from inception_input.storage.reads import Watcher
 from inception_input.storage.store import Damaged
 
 
-def read_small_bytes(path: str, reads: Reads | None = None) -> bytes:
+def read_small_bytes(path: str, watcher: Watcher) -> bytes:
     """A whole file. Raises ConfigError, or DataError if a store fails."""
 
     def read_remote() -> bytes:
@@ -20,13 +20,13 @@ def read_small_bytes(path: str, reads: Reads | None = None) -> bytes:
         require_small(entry.size, path)
         return backends.read_remote(path, 0, entry.size)
 
-    is_local = backends.is_local(path)
-    return (reads or Reads())(path, (lambda: read_bytes(path)) if is_local else read_remote)
+    read = (lambda: read_bytes(path)) if backends.is_local(path) else read_remote
+    return watcher.run(lambda reads: reads(path, read))
 
 
-def read_small_text(path: str, reads: Reads | None = None) -> str:
+def read_small_text(path: str, watcher: Watcher) -> str:
     """As `read_text`, for a path that may be a URL."""
-    return decode_text(read_small_bytes(path, reads), path)
+    return decode_text(read_small_bytes(path, watcher), path)
 
 
 def read_loose_file(path: str, max_bytes: int) -> bytes | str:

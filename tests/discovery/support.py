@@ -7,7 +7,11 @@ from inception_input.assembly import open_dataset
 from inception_input.containers.example import parse_example
 from inception_input.sharding.job import make_shards
 from inception_input.sharding.options import ShardOptions
+from inception_input.storage.reads import Watcher
+from inception_input.storage.stalls import RetryPolicy
 from tests.support import small_jpeg
+
+WATCHER = Watcher(RetryPolicy())
 
 
 def write_images(root, names):

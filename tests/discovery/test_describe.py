@@ -14,7 +14,7 @@ import inception_input as ii
 from inception_input.commands import describe as command
 from inception_input.containers.example import BYTES, INTS, Feature, encode_example
 from tests.containers.writers import Item, columns_of, members_of, write_parquet, write_tar
-from tests.discovery.support import write_images
+from tests.discovery.support import WATCHER, write_images
 from tests.support import config_for, small_jpeg, write_shard
 
 JPEG = small_jpeg()
@@ -349,7 +349,9 @@ def test_no_mutation_of_a_class_list_raises_anything_but_a_config_error(tmp_path
             text = text[:at] + rng.choice(pieces) + text[at + rng.randrange(3) :]
         put(path := tmp_path / "classes", text)
         try:
-            read_lists += bool(read_class_list(str(path), rng.choice([(), {"a"}, {"0"}])).names)
+            read_lists += bool(
+                read_class_list(str(path), WATCHER, rng.choice([(), {"a"}, {"0"}])).names
+            )
         except ii.ConfigError as error:
             assert "classes" in str(error)
     assert read_lists > 500

@@ -14,7 +14,7 @@ from inception_input.discovery.labels.image_labels import TableRules, read_label
 from inception_input.discovery.labels.matching import NameIndex
 from inception_input.discovery.labels.tables import read_table
 from inception_input.discovery.names import FoundFile
-from tests.discovery.support import READERS, in_place, sharded, stored, write_images
+from tests.discovery.support import READERS, WATCHER, in_place, sharded, stored, write_images
 
 NAMES = [f"shot_{n}" for n in range(6)]
 BIRDS, IDS, SYNSETS = ("finch", "wren"), ("1", "2"), ("n01000001", "n01000002")
@@ -279,16 +279,18 @@ def test_a_name_that_every_class_has_is_found_without_visiting_them_all(monkeypa
 def test_no_mutation_of_a_table_raises_anything_but_a_config_error(table):
     rng, index = random.Random(0), NameIndex(FoundFile("/", f"{n}.jpg") for n in NAMES)
     pieces = [*' \t\n,;"{}[]#/\\.:01²', "", "", "label", "shot_1", ".jpg", "null", "9" * 5000]
-    classes, read = read_class_list(table("a\nb\n", "classes")), 0
+    classes, read = read_class_list(table("a\nb\n", "classes"), WATCHER), 0
     for _ in range(1500):
         text = text_of(rng.choice(list(FORMS)))[: rng.choice([12, 30, 999, 999])]
         for _ in range(rng.randrange(4)):
             at = rng.randrange(len(text) + 1)
             text = text[:at] + rng.choice(pieces) + text[at + rng.randrange(3) :]
         columns = (rng.choice([None, None, None, "1", "2", "label", "2,3", ","]) for _ in "abc")
-        rules = TableRules(ColumnRules(*columns), None, rng.choice([None, classes]))
+        rules = TableRules(ColumnRules(*columns), WATCHER, None, rng.choice([None, classes]))
         try:
-            read += bool(read_labelling(read_table(table(text), index), index, rules).labels)
+            read += bool(
+                read_labelling(read_table(table(text), index, WATCHER), index, rules).labels
+            )
         except ii.ConfigError as error:
             assert "list.txt" in str(error) or "classes" in str(error)
     assert read > 200

@@ -7,6 +7,7 @@ from inception_input.discovery.labels import devkit
 from inception_input.discovery.labels.tables import Table
 from inception_input.discovery.names import is_synset
 from inception_input.errors import ConfigError, some_of
+from inception_input.storage.reads import Watcher
 
 _IMAGENET_CLASSES = 1000
 
@@ -18,13 +19,13 @@ class ClassIds(NamedTuple):
     description: str
 
 
-def by_mapping(table: Table, ids: Collection[int], mapping_file: str) -> ClassIds:
+def by_mapping(table: Table, ids: Collection[int], mapping_file: str, watcher: Watcher) -> ClassIds:
     """Looks the ids up in `mapping_file`, which may be ImageNet's devkit.
 
     Raises:
         ConfigError: if the table is, or may be, Caffe's, whose numbers are not the devkit's.
     """
-    mapping = devkit.read_mapping(mapping_file)
+    mapping = devkit.read_mapping(mapping_file, watcher)
     if 0 not in mapping and all(map(is_synset, mapping.values())):
         caffe = (
             "Caffe's lists give places in the sorted synsets, from 0, and the devkit's mapping "

@@ -11,6 +11,7 @@ from inception_input.discovery.names import LABEL_TITLES, canonical, is_id, is_s
 from inception_input.errors import ConfigError, some_of
 from inception_input.files.delimited import column_key, read_rows
 from inception_input.files.text import parse_json
+from inception_input.storage.reads import Watcher
 from inception_input.storage.small_files import read_small_text
 
 _TITLES = {*LABEL_TITLES, "name", "names", "sep"}
@@ -31,9 +32,9 @@ class ClassList(NamedTuple):
         return [known.name for known in self.classes.values()]
 
 
-def read_class_list(path: str, found: Collection[str] = ()) -> ClassList:
+def read_class_list(path: str, watcher: Watcher, found: Collection[str] = ()) -> ClassList:
     """`found` are the classes of the data, if it names any. Raises ConfigError."""
-    text = _NO_CONTENT.sub("", canonical(read_small_text(path)))
+    text = _NO_CONTENT.sub("", canonical(read_small_text(path, watcher)))
     lines = _lines(text)
     rows: list[tuple[Any, ClassName]] | None = None
     if not any(line in found for line in lines):
@@ -55,9 +56,9 @@ def read_class_list(path: str, found: Collection[str] = ()) -> ClassList:
     return ClassList(path, dict(sorted(classes.items())), has_ids)
 
 
-def read_descriptions(path: str) -> dict[str, str]:
+def read_descriptions(path: str, watcher: Watcher) -> dict[str, str]:
     """The readable name of each class, from lines of class, tab and name."""
-    return dict(map(_split_description, _lines(canonical(read_small_text(path)))))
+    return dict(map(_split_description, _lines(canonical(read_small_text(path, watcher)))))
 
 
 def _lines(text: str) -> list[str]:

@@ -7,6 +7,7 @@ import tarfile
 from inception_input.discovery.names import canonical, is_clutter, is_synset
 from inception_input.errors import ConfigError
 from inception_input.files.text import decode_text
+from inception_input.storage.reads import Watcher
 from inception_input.storage.small_files import read_small_bytes, read_small_text
 
 
@@ -20,7 +21,7 @@ def read_ground_truth(devkit: str) -> str:
     return decode_text(_read_member(devkit, ("validation_ground_truth.txt",))[1], devkit)
 
 
-def read_mapping(path: str) -> dict[int, str]:
+def read_mapping(path: str, watcher: Watcher) -> dict[int, str]:
     """The class of each id, from a text file, meta.mat, or a devkit archive that holds either."""
     if is_devkit(path):
         name, data = _read_member(path, ("map_clsloc.txt", "meta.mat"))
@@ -30,8 +31,8 @@ def read_mapping(path: str) -> dict[int, str]:
             else _parse_text(decode_text(data, path), path)
         )
     if path.endswith(".mat"):
-        return _parse_matlab(read_small_bytes(path), path)
-    return _parse_text(read_small_text(path), path)
+        return _parse_matlab(read_small_bytes(path, watcher), path)
+    return _parse_text(read_small_text(path, watcher), path)
 
 
 def _read_member(devkit: str, endings: tuple[str, ...]) -> tuple[str, bytes]:

@@ -20,12 +20,14 @@ from inception_input.discovery.labels.matching import NameIndex, path_parts
 from inception_input.discovery.labels.tables import Table
 from inception_input.discovery.names import FoundFile, has_image_suffix, is_id, is_number, is_synset
 from inception_input.errors import ConfigError, some_of
+from inception_input.storage.reads import Watcher
 
 
 class TableRules(NamedTuple):
     """What is known before a table is read."""
 
     columns: ColumnRules
+    watcher: Watcher  # It reads the mapping.
     mapping_file: str | None = None
     listed: ClassList | None = None  # The setting labels_file.
     training: "Labelling | None" = None  # Numbers in another subset's table follow it.
@@ -210,7 +212,7 @@ def _explain_numbers(
 ) -> class_ids.ClassIds | None:
     """None if the numbers are themselves the classes' names."""
     if rules.mapping_file or devkit.is_devkit(table.path):
-        return class_ids.by_mapping(table, numbers, rules.mapping_file or table.path)
+        return class_ids.by_mapping(table, numbers, rules.mapping_file or table.path, rules.watcher)
     is_imagenet = any(map(is_imagenet_validation, index.files))
     listed, training = rules.listed, rules.training
     if training and training.ids and (not is_imagenet or 0 in numbers):

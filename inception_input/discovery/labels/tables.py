@@ -14,6 +14,7 @@ from inception_input.discovery.names import canonical, has_image_suffix, is_numb
 from inception_input.errors import ConfigError, how_to_install
 from inception_input.files.delimited import Row, read_rows
 from inception_input.files.text import decode_text, parse_json
+from inception_input.storage.reads import Watcher
 from inception_input.storage.small_files import read_small_bytes
 
 _FIRST_EXTENSION = re.compile(r"\.\w+(?=\s)")
@@ -34,7 +35,7 @@ class Table(NamedTuple):
     objects: Mapping[int, Mapping[str, Any]] | None = None
 
 
-def read_table(path: str, index: NameIndex) -> Table:
+def read_table(path: str, index: NameIndex, watcher: Watcher) -> Table:
     """`index` has the images, whose names tell where a line without delimiters is to be split.
 
     Raises:
@@ -42,7 +43,7 @@ def read_table(path: str, index: NameIndex) -> Table:
     """
     if devkit.is_devkit(path):
         text = devkit.read_ground_truth(path)
-    elif kind_by_start((data := read_small_bytes(path))[:SNIFFED_BYTES]) == "parquet":
+    elif kind_by_start((data := read_small_bytes(path, watcher))[:SNIFFED_BYTES]) == "parquet":
         return _of_objects(path, _read_parquet(data, path))
     else:
         text = decode_text(data, path)
