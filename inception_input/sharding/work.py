@@ -15,7 +15,8 @@ from inception_input.images.formats import NEEDS_HEIC_EXTRA
 # A piece of work ends at either limit, so that memory depends on neither count nor size of images.
 PIECE_ITEMS, PIECE_BYTES = 32, 4 << 20
 
-
+# As read_loose_file says it, and as the journals of earlier releases do.
+_UNREADABLE = re.compile("the file cannot be read|^it cannot be read")
 _SETTINGS_THAT_CURE = re.compile(
     "max_record_bytes|max_image_pixels|max_side|pixel_range|background_color"
 )
@@ -30,7 +31,7 @@ class Rejection(NamedTuple):
     @property
     def is_retryable(self) -> bool:
         """Whether the cause lies outside the file, so that another try could succeed."""
-        return "cannot be read" in self.reason or self.reason.startswith(NEEDS_HEIC_EXTRA)
+        return bool(_UNREADABLE.search(self.reason)) or self.reason.startswith(NEEDS_HEIC_EXTRA)
 
     @property
     def is_sound(self) -> bool:

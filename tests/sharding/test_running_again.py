@@ -7,6 +7,7 @@ import shutil
 import stat
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import inception_input as ii
@@ -14,8 +15,10 @@ from inception_input.files.atomic import write_atomically
 from inception_input.sharding import journal
 from inception_input.sharding.output import OutputFolder
 from inception_input.storage import small_files
+from tests.containers.writers import write_tar
 from tests.sharding.test_output import contents, make
-from tests.support import ROOT, class_folders, example, flip_byte, write_shard
+from tests.support import ROOT, class_folders, example, flip_byte, small_jpeg, write_shard
+from tests.targets.support import npy
 
 FIRST = "train-00000-of-00004"
 
@@ -79,6 +82,16 @@ def test_only_whole_shards_are_reused(photos, tmp_path, damage):
     os.truncate(tmp_path / "out" / "manifest.json", 60)
     assert make(photos, tmp_path / "out").reused_shards == 3
     assert contents(tmp_path / "out") == before
+
+
+def test_a_damaged_target_is_no_passing_fault(tmp_path):
+    values = npy(np.ones(3, "f4"))
+    members = [("0.jpg", small_jpeg()), ("0.npy", values)]
+    write_tar(tmp_path / "in/0.tar", [*members, ("1.jpg", small_jpeg()), ("1.npy", values[:-2])])
+    options = {"label_type": "numbers", "label_key": "npy", "train_shards": None}
+    runs = [make(tmp_path / "in", tmp_path / "out", **options) for _ in range(2)]
+    assert [rejection.is_sound for rejection in runs[0].total.rejections] == [False]
+    assert runs[1].reused_shards == 1
 
 
 def test_another_tools_shard_under_our_name_is_not_replaced(photos, tmp_path):
