@@ -248,16 +248,15 @@ class Pipeline:
         if not self._has_begun:
             if self.training:
                 pytorch.require_rank(self.config)
-            if self._dataset.is_split and self.subset == "validation":
-                splits.require_unseen(self.config)
+            if self._dataset.is_split:
+                splits.require_unseen(self.config, self.subset)
             self._follow_split()
         self._has_begun = True
 
     def _follow_split(self) -> None:
-        if self._dataset.is_split and self.subset != "validation" and self.training:
-            splits.note_training(self, self.config)
-        elif self._dataset.is_split and self.subset == "validation":
-            config = dataclasses.replace(self.config, **splits.follow_training(self.config))
+        if self._dataset.is_split:
+            older = splits.take_side(self, self.config, self.subset, self.training)
+            config = dataclasses.replace(self.config, **older)
             if config != self.config and not self._cursor.tally.progress.position:
                 self._reopen(config, None)
 

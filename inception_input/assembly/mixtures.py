@@ -8,22 +8,24 @@ from inception_input.config import Config
 from inception_input.containers.mixed import MixedShards
 from inception_input.discovery.shard_classes import follow_classes
 from inception_input.discovery.source import MIXTURE, Member, Source
-from inception_input.discovery.splits import TRAIN, VALIDATION
+from inception_input.discovery.splits import TRAIN, is_validation
 from inception_input.errors import ConfigError, InputError, NoShardsError, some_of
 
 
 def open_mixture(config: Config, subset: str, open: Callable[[Config, str], Source]) -> Source:
     """Every source must have its training subset. Another has those that have it to spare."""
-    configs, is_training = config.sources(), subset == config.subset != VALIDATION
+    configs, is_training = config.sources(), subset == config.subset and not is_validation(subset)
     trained = {
-        name: TRAIN if own.subset == config.subset == VALIDATION else own.subset
+        name: TRAIN if own.subset == config.subset and is_validation(own.subset) else own.subset
         for name, own in configs.items()
     }
     opened = {name: _open(name, own, trained[name], open) for name, own in configs.items()}
     follow = _merge_classes(config, configs, opened)
     if not is_training:
         opened, missing = {}, NoShardsError(f"every source trains on its subset {subset}.")
-        for name in [name for name in configs if not trained[name] == subset == VALIDATION]:
+        for name in [
+            name for name in configs if not (is_validation(subset) and is_validation(trained[name]))
+        ]:
             try:
                 opened[name] = _open(name, configs[name], subset, open)
             except NoShardsError as error:

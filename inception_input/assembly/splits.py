@@ -4,32 +4,31 @@ import weakref
 from typing import Any
 
 from inception_input.config import Config
+from inception_input.discovery.splits import is_validation
 from inception_input.errors import ConfigError
 
 _trained: "weakref.WeakKeyDictionary[object, Config]" = weakref.WeakKeyDictionary()
 
 
-def note_training(front: object, config: Config) -> None:
-    """For as long as `front` lives, it trains on one side of what `config` divides."""
-    _trained[front] = config
+def take_side(front: object, config: Config, subset: str, training: bool) -> dict[str, Any]:
+    """Notes a front that reads one side of what `config` divides, for as long as it lives.
 
-
-def follow_training(config: Config) -> dict[str, Any]:
-    """The settings that make `config` hold out what training has left alone.
-
-    A training run that resumes from an earlier release's state has that release's split. Its
-    validation has no state to tell it so.
+    Returns:
+        The settings that make validation hold out what training has left alone. A training run that
+        resumes from an earlier release's state has that release's split, and its validation has no
+        state to tell it so.
     """
-    alike = _trained_on(config)
-    if alike and all(other.defaults_version == 1 for other in alike):
+    if not is_validation(subset):
+        _trained.update({front: config} if training else {})
+    elif (alike := _trained_on(config)) and all(other.defaults_version == 1 for other in alike):
         return {"defaults_version": 1, "seed": alike[-1].seed}
     return {}
 
 
-def require_unseen(config: Config) -> None:
-    """Raises ConfigError if `config` holds out more than training does."""
+def require_unseen(config: Config, subset: str) -> None:
+    """Raises ConfigError if this is validation, and `config` holds out more than training does."""
     most = max((other.validation_fraction for other in _trained_on(config)), default=1)
-    if most < config.validation_fraction:
+    if is_validation(subset) and most < config.validation_fraction:
         raise ConfigError(
             f"validation_fraction is {config.validation_fraction}, but training holds out only "
             f"{most}, and so has seen some of these images. Give both the same."

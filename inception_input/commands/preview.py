@@ -14,6 +14,7 @@ from PIL.PngImagePlugin import PngInfo
 from inception_input.assembly import open_dataset
 from inception_input.commands.flags import config_flags, parse_flags
 from inception_input.config import load_config
+from inception_input.discovery.splits import is_validation
 from inception_input.errors import ConfigError
 from inception_input.files.atomic import atomic_path, require_ours
 from inception_input.inspection.contact_sheet import draw_contact_sheet
@@ -44,7 +45,7 @@ def main(argv: Sequence[str]) -> None:
         raise ConfigError(f"--output is {options.output!r}, but must end in .png or .jpg")
     require_ours(output, "output", lambda start: _MARK in start)
     source = open_dataset(config, config.subset)
-    sheet = draw_contact_sheet(config, source, config.subset != "validation", options.count)
+    sheet = draw_contact_sheet(config, source, not is_validation(config.subset), options.count)
     output.parent.mkdir(parents=True, exist_ok=True)
     with atomic_path(output) as partial:
         (text := PngInfo()).add_text("Comment", _MARK.decode())

@@ -17,6 +17,7 @@ from inception_input.config import Config, load_config
 from inception_input.config.loading import config_for_state
 from inception_input.discovery.label_scan import all_labels
 from inception_input.discovery.source import Source
+from inception_input.discovery.splits import is_validation
 from inception_input.errors import ConfigError, NoShardsError, log, printable, require_tensorflow
 from inception_input.files.atomic import remove_partial_files
 from inception_input.files.locking import locked
@@ -106,7 +107,7 @@ def _plan_evaluation(config: Config, is_asked_for: bool) -> Config:
     if not config.eval_every_steps:
         return config
     try:
-        if config.subset == "validation":
+        if is_validation(config.subset):
             raise NoShardsError("the subset validation is the one to train on.")
         open_dataset(config, "validation")
     except NoShardsError as error:

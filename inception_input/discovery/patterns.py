@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from braceexpand import UnbalancedBracesError, braceexpand
 
 from inception_input.config import Config
-from inception_input.discovery.splits import VALIDATION
+from inception_input.discovery.splits import VALIDATION, is_validation
 from inception_input.discovery.tree import Tree, divide_images, split
 from inception_input.errors import ConfigError
 from inception_input.storage import backends
@@ -24,7 +24,8 @@ _MOST_NAMES = 2_000_000
 def given_patterns(config: Config, subset: str) -> list[str]:
     """Those that the user has set, with the subset filled in and WebDataset's braces expanded."""
     given = config.file_pattern
-    if subset == VALIDATION and config.validation_file_pattern:
+    is_held_out = subset == VALIDATION or (is_validation(subset) and config.defaults_version > 1)
+    if is_held_out and config.validation_file_pattern:
         given = config.validation_file_pattern
     elif given == Config.file_pattern:
         return []

@@ -15,7 +15,15 @@ from inception_input.discovery.shard_sets import ShardSet, group_alike
 from inception_input.discovery.site import Site
 from inception_input.discovery.source import Source, Trained
 from inception_input.discovery.split_marks import require_one_split
-from inception_input.discovery.splits import TRAIN, VALIDATION, name_subsets, split_of, subset_key
+from inception_input.discovery.splits import (
+    TEST,
+    TRAIN,
+    VALIDATION,
+    is_validation,
+    name_subsets,
+    split_of,
+    subset_key,
+)
 from inception_input.errors import ConfigError, NoShardsError, as_flag, some_of
 
 _OLD_SPLIT = re.compile(r"(?<![a-z])(train|validation|valid|val|test)(?![a-z])")
@@ -137,7 +145,7 @@ class ShardFinder:
     def _named(self, subset: str) -> ShardSet:
         root, key = self._site.tree.root, subset_key(subset)
         sets = self._sets.get(subset) or self._sets.get(key, [])
-        setting = "validation_file_pattern" if subset == VALIDATION else "file_pattern"
+        setting = "validation_file_pattern" if is_validation(subset) else "file_pattern"
         if not sets and len(self._sets) == 1 and subset == self._site.unnamed == VALIDATION:
             sets = next(iter(self._sets.values()))
         if self.kind == kinds.TFRECORD:  # All these match the default of file_pattern.
@@ -145,7 +153,7 @@ class ShardFinder:
             sets = sets + [each for each in every if re.match(_default(subset), each.names[0])]
         rivals = sets or [s for n, some in self._sets.items() if split_of(n) == key for s in some]
         if not rivals:
-            cure = "set validation_fraction to hold out some" if subset == VALIDATION else ""
+            cure = "set validation_fraction to hold out some" if is_validation(subset) else ""
             raise NoShardsError(
                 f"no shard in {root} is named for the subset {subset!r}; there are the subsets "
                 f"{some_of(self._sets)}. Set {setting}, or {cure or 'check subset'}."
@@ -166,27 +174,32 @@ class ShardFinder:
 
     def _require_apart(self, subset: str, names: list[str]) -> None:
         site = self._site
-        if site.training == VALIDATION or subset not in (site.training, VALIDATION):
+        is_training = subset == site.training
+        if site.training == VALIDATION or not (
+            is_training or split_of(subset) in (VALIDATION, TEST)
+        ):
             return
-        if site.patterns(VALIDATION) == site.patterns(site.training) != []:
-            if subset == VALIDATION:
+        other = VALIDATION if is_training else site.training
+        if site.patterns(other) == site.patterns(subset) != []:
+            # Otherwise the one pattern may have been given for this very subset.
+            is_trainings = site.config.validation_file_pattern or split_of(names[0]) == TRAIN
+            if subset == VALIDATION or (is_trainings and not is_training and not site.is_old):
                 raise NoShardsError(
-                    "the subset validation would read the training files. Set "
+                    f"the subset {subset} would read the training files. Set "
                     "validation_file_pattern to other files, put {subset} in file_pattern, or set "
                     "validation_fraction. To evaluate on these very files, ask for the subset "
                     f"{site.training!r}."
                 )
             return
-        subset = site.training if subset == VALIDATION else VALIDATION
         try:
-            others = set(map(site.tree.real_path, self._chosen(subset)[0]))
+            others = set(map(site.tree.real_path, self._chosen(other)[0]))
         except ConfigError:
             return  # It is refused when it is asked for.
         shared = [name for name in names if site.tree.real_path(name) in others]
         if shared and not site.is_old:
             raise ConfigError(
-                f"{some_of(shared, 3)} in {site.tree.root} would be in both training and "
-                "validation. Set file_pattern and validation_file_pattern to different files."
+                f"{some_of(shared, 3)} in {site.tree.root} would be in both {subset} and "
+                f"{other}. Set file_pattern and validation_file_pattern to different files."
             )
 
     def _with_missing(self, subset: str, source: Source) -> Source:

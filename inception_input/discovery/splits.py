@@ -32,6 +32,11 @@ def subset_key(name: str) -> str:
     return "_".join(word for word in _words(name) if word != "/") or name
 
 
+def is_validation(subset: str) -> bool:
+    """Whether it is one of the spellings of that subset, such as val."""
+    return subset_key(subset) == VALIDATION
+
+
 def name_subsets(names: Iterable[str]) -> dict[str, str]:
     """The subset that each name with a word for a split stands for.
 

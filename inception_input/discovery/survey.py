@@ -25,7 +25,7 @@ from inception_input.discovery.shard_finder import ShardFinder, note_strays
 from inception_input.discovery.shard_sets import NUMBERED, group_alike
 from inception_input.discovery.site import Sharding, Site
 from inception_input.discovery.source import FOLDER, Source, Trained
-from inception_input.discovery.splits import VALIDATION, split_of, subset_key
+from inception_input.discovery.splits import VALIDATION, is_validation, split_of, subset_key
 from inception_input.discovery.targets import with_targets
 from inception_input.discovery.tree import split
 from inception_input.errors import ConfigError, InputError, NoShardsError, some_of
@@ -102,7 +102,7 @@ class Survey:
     def _divided(self, subset: str) -> str | None:
         """The subset of which validation_fraction makes this one a part."""
         site, config = self.site, self.site.config
-        whole = site.training if subset_key(config.subset) == VALIDATION else config.subset
+        whole = site.training if is_validation(config.subset) else config.subset
         if not config.validation_fraction or subset_key(subset) not in (
             subset_key(whole),
             VALIDATION,
@@ -113,7 +113,7 @@ class Survey:
                 f"validation_fraction is not needed: {site.tree.root} has that subset"
             )
             return None
-        return whole if subset_key(subset) == VALIDATION else subset
+        return whole if is_validation(subset) else subset
 
     def _open_whole(self, subset: str) -> Source:
         source, exif = (

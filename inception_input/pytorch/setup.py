@@ -109,8 +109,8 @@ class Setup:
         self.share()
         job = self._prepare().job
         assert self._prepared
-        if job.order.validation_fraction and self._prepared.config.subset == "validation":
-            splits.require_unseen(self._prepared.config)
+        if job.order.validation_fraction:
+            splits.require_unseen(self._prepared.config, self._prepared.config.subset)
         if job.order.sources_have_own_epochs:  # A new batch_size must not change num_streams.
             self.keep_course(self._course or job.course())
         return self.share()
@@ -276,10 +276,8 @@ class Setup:
         if "label_offset" not in settings:
             offset = sources.offset_from_zero(opened.records)
             config = dataclasses.replace(config, label_offset=offset)
-        if opened.records.is_split and config.subset != "validation":
-            splits.note_training(self, config)
-        elif opened.records.is_split:
-            older = splits.follow_training(config)
+        if opened.records.is_split:
+            older = splits.take_side(self, config, config.subset, training=True)
             if any(getattr(config, name) != value for name, value in older.items()):
                 self._settings, self._opened = self._settings | older, None
                 self.seed, self._seed_is_common = older["seed"], True

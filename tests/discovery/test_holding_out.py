@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+import inception_input as ii
 from inception_input.discovery.holding_out import held_out
 from tests.discovery.support import in_sequence, sharded, stored, write_images
 from tests.discovery.test_describe import read, shard
+from tests.support import config_for
 
 NAMES = [f"{'ab'[n % 2]}/{n}.jpg" for n in range(60)]
 
@@ -19,6 +21,19 @@ def test_no_seed_and_no_new_file_moves_an_image(tmp_path):
     before = validated(write_images(tmp_path, NAMES))
     write_images(tmp_path, ["a/00.jpg", "0/new.jpg"])
     assert validated(tmp_path, seed=7) - {"00.jpg", "new.jpg"} == before
+
+
+@pytest.mark.parametrize("subset", ["validation", "val", "dev"])
+def test_no_spelling_of_validation_gets_training_images(tmp_path, subset):
+    shard(tmp_path / "a-0.tar", [0] * 30)
+    held = shard(tmp_path / "b-0.tar")
+    patterns = {"file_pattern": "a-*", "validation_file_pattern": "b-*"}
+    assert [name for name, _ in read(tmp_path, subset, **patterns)] == held
+    with pytest.raises(ii.ConfigError, match="test would read the training files"):
+        read(tmp_path, "test", **patterns)
+    training = ii.Pipeline(config_for(tmp_path, file_pattern="a-*", validation_fraction=0.1))
+    with training, pytest.raises(ii.ConfigError, match="has seen some"):
+        read(tmp_path, subset, file_pattern="a-*", validation_fraction=0.4)
 
 
 def test_no_new_shard_moves_a_record(tmp_path):
