@@ -19,7 +19,7 @@ MAP_KEY = "label_map"  # In a folder's records, and in the shards of make_shards
 TARGETS_KEY = "image/targets"  # In those shards, for the row that was read.
 NAME = "/filename"  # After a map's key, for the name of its file.
 SEPARATORS = re.compile(r"[,;|]")
-_TRUTH = {"true": "1", "false": "0"}
+_TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 Features = Mapping[str, Feature]
 Cell = tuple[str, ...]  # A value's items as text.

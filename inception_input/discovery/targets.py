@@ -33,6 +33,7 @@ from inception_input.discovery.source import FOLDER, Source, numbered
 from inception_input.errors import ConfigError, DataError, as_flag, some_of
 
 _USUAL_KEYS = ("targets", "target", "labels", "label", "image/class/label", "cls", "class", "tags")
+_FLAG = re.compile(r"-?[01](\.\d*)?|true|false|yes|no|nan")
 _MOST_CLASSES = 2**24
 
 
@@ -201,14 +202,17 @@ def _find_several_labels(
 
 
 def _are_flags(keys: Sequence[str], cells: Sequence[Cell]) -> bool:
-    """Columns of 0 and 1, or lists of them that cannot be ids, since one repeats a value."""
+    """Columns of 0 and 1, or lists of them that cannot be ids, since one repeats a value.
+
+    Some sets also have -1 there, for no or for unsure. That is a bad record, and never a class.
+    """
     lists = [names for cell in cells if (names := split_cell(cell, at_spaces=True))]
     words = {word.lower() for names in lists for word in names}
-    if not words or not all(re.fullmatch(r"[01](\.\d*)?|true|false", word) for word in words):
+    if not words or not all(map(_FLAG.fullmatch, words)):
         return False
     repeats = any(len(set(names)) < len(names) for names in lists)
     is_even = len(set(map(len, lists))) == 1
-    return len(keys) > 1 or repeats or (is_even and not words <= {"0", "1"})
+    return len(keys) > 1 or repeats or (is_even and not words <= {"0", "1", "-1", "yes", "no"})
 
 
 def _names(cells: Collection[Cell]) -> set[str]:

@@ -157,6 +157,16 @@ def test_a_table_gives_several_labels_without_further_settings(tmp_path, rows):
     assert targets_of(tmp_path, "multilabel") == [[1, 1], [0, 0], [0, 1]]
 
 
+def test_the_values_in_columns_of_flags_never_become_classes(tmp_path):
+    header = ("file", "A", "B")
+    with_images(tmp_path / "a.csv", [header, ("0.jpg", "yes", "no"), ("1.jpg", "Yes", "yes")])
+    assert targets_of(tmp_path, "multilabel", label_column="A,B") == [[1, 0], [1, 1]]
+    for first, second in [((1, -1), (1, 1)), ((1.0, -1.0), ("", 0.0))]:
+        with_images(tmp_path / "a.csv", [header, ("0.jpg", *first), ("1.jpg", *second)])
+        with pytest.raises(ii.DataError, match=r"must be 0 or 1.*label_type to numbers"):
+            targets_of(tmp_path, "multilabel", label_column="A,B")
+
+
 def test_two_rows_with_different_numbers_are_refused(tmp_path):
     with_images(tmp_path / "t.csv", [("file", "age"), ("a.jpg", 1), ("a.jpg", 2)])
     for settings in ({"label_column": "age"}, {}):
