@@ -12,14 +12,21 @@ _SPLITS = {
     **dict.fromkeys(("validation", "val", "valid", "dev"), VALIDATION),
     **dict.fromkeys(("test", "testing", "eval", "evaluation", "holdout", "heldout"), TEST),
 }
-_FILLERS = ("set", "data", "images", "default")  # These words tell no subset from another.
+# These words tell no subset from another.
+_FILLERS = ("set", "data", "images", "default", "list")
 _FILLER_AT_END = re.compile(rf"({'|'.join(_FILLERS)})$")
+_BOTH = re.compile(r"(?i)(?<![a-z])train[-_+ ]val(id)?(?![a-z])")  # As trainval is.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+|/")
 
 
 def split_of(name: str) -> str | None:
     """The split that a name has a word for: train, validation or test. The last word counts."""
     return next((word for word in reversed(_words(name)) if word in _SPLITS), None)
+
+
+def has_one_split(name: str) -> bool:
+    """Whether it has a word for a split, and none for another as train_test_split has."""
+    return len({*_words(name)} & _SPLITS.keys()) == 1
 
 
 def is_plain_split(name: str) -> bool:
@@ -58,5 +65,6 @@ def name_subsets(names: Iterable[str]) -> dict[str, str]:
 
 
 def _words(name: str) -> list[str]:
-    words = (word.lower() for word in _WORD.findall(unicodedata.normalize("NFKC", name)))
+    name = _BOTH.sub(TRAIN, unicodedata.normalize("NFKC", name))
+    words = (word.lower() for word in _WORD.findall(name))
     return [_SPLITS.get(_FILLER_AT_END.sub("", w), w) for w in words if w not in _FILLERS]

@@ -1,11 +1,10 @@
 """Two witnesses must agree: the tables, side files and folders that label or divide images."""
 
-import contextlib
 import functools
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from inception_input.discovery.image_folders import ClassFolders, Part
@@ -22,7 +21,13 @@ from inception_input.discovery.labels.matching import NameIndex
 from inception_input.discovery.labels.tables import Table, read_table
 from inception_input.discovery.names import FoundFile, canonical, is_id, may_be_table, stem
 from inception_input.discovery.site import KAGGLE, Site, split_names
-from inception_input.discovery.splits import TRAIN, VALIDATION, name_subsets, split_of
+from inception_input.discovery.splits import (
+    TRAIN,
+    VALIDATION,
+    has_one_split,
+    name_subsets,
+    split_of,
+)
 from inception_input.discovery.tree import split
 from inception_input.errors import ConfigError, as_flag, some_of
 from inception_input.files.delimited import column_key
@@ -125,13 +130,18 @@ class Witnesses:
         else:
             given = {training: ""}
         listed = site.locate(config.labels_file)
-        if listed and not any(given) and not self._has_classes and not config.unlabelled:
-            index = self._index("")
-            with contextlib.suppress(ConfigError):  # Then it is read as a list of classes.
-                table = read_table(listed, index, site.watcher)
-                given = {listed: ""} if names_images(table, index) else {}
-                site.tables_as_lists.update(filter(None, given))
+        may_label = not (any(given) or self._has_classes or config.unlabelled)
+        if listed and may_label and self._names_images(listed):  # Or else it lists classes.
+            given = {listed: ""}
+            site.tables_as_lists.add(listed)
         return {path: subset for path, subset in given.items() if path}
+
+    def _names_images(self, path: str) -> bool:
+        try:
+            index = self._index("")
+            return names_images(read_table(path, index, self._site.watcher), index)
+        except ConfigError:
+            return False
 
     def _kaggles_table(self) -> str | None:
         root = posixpath.dirname(self._site.tree.path(self._part.folder))
@@ -151,6 +161,9 @@ class Witnesses:
         # So many belong to single images. Beside a subset's class folders, a list adds nothing.
         if len(lists) > _MOST_LISTS or (self._has_classes and part.is_named):
             names = [name for name in names if not name.endswith(".txt")]
+        elif not (part.is_named or site.is_old):
+            further = _further_lists(nearby, names)
+            names += [name for name in further if self._names_images(site.tree.path(name))]
         titles = {
             name: name.removeprefix(f"{part.folder}/").rpartition(".")[0]
             for name in names
@@ -366,6 +379,16 @@ class Witnesses:
                     f"in the split {subset}. Move it, or set split_column to none to follow the "
                     "folders."
                 )
+
+
+def _further_lists(files: Iterable[str], tables: Collection[str]) -> list[str]:
+    """Those such as train_ids.txt, which count unless a table is named for the same split."""
+    taken = {split_of(posixpath.basename(name)) for name in tables}
+    titles = {name: posixpath.basename(name)[:-4] for name in files if name.endswith(".txt")}
+    lists = [
+        n for n, title in titles.items() if has_one_split(title) and split_of(title) not in taken
+    ]
+    return lists if len(lists) <= _MOST_LISTS else []
 
 
 def _are_alike(folder: str, label: str) -> bool:

@@ -208,6 +208,26 @@ def test_tables_divide_one_folder_into_subsets(tmp_path, tables):
     assert ii.describe(tmp_path).side_files == sorted(tables)
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        "train_list val_list",
+        "train_val_list test_list",
+        "trainlist01 testlist01",
+        "train_ids val_ids",
+    ],
+)
+def test_a_list_with_a_word_for_a_split_divides_the_images(tmp_path, caplog, names):
+    images = [f"{'ab'[n % 2]}/{n}.jpg" for n in range(6)]
+    write_images(tmp_path / "images", images)
+    for name, some in zip(names.split(), (images[:4], images[4:]), strict=True):
+        put(tmp_path / f"{name}.txt", "\n".join(some))
+    put(tmp_path / "dev_notes.txt", "Ask for more photos.\n")
+    assert sorted(name[-7:] for name, _ in read(tmp_path)) == sorted(images[:4])
+    assert len(read(tmp_path, "test" if "test" in names else "validation")) == 2
+    assert not caplog.messages
+
+
 def test_a_table_cannot_put_a_training_folders_image_into_a_subset_with_a_folder(tmp_path):
     write_images(tmp_path, ["train/0.jpg", "train/1.jpg", "test/2.jpg"])
     put(tmp_path / "all.csv", "file,label,split\n0.jpg,a,train\n1.jpg,b,test\n2.jpg,b,test\n")
