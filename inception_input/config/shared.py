@@ -57,7 +57,7 @@ class DataSettings(Settings):
         unset="the tables beside them",
     )
     validation_labels_file: str | None = setting(
-        None, "The same for every other subset; also ImageNet's devkit."
+        None, "The same for the held-out images; also ImageNet's devkit."
     )
     label_mapping_file: str | None = setting(
         None, "The class of each id in a label table, such as the devkit's ids."

@@ -22,6 +22,7 @@ from inception_input.discovery.labels.tables import Table, read_table
 from inception_input.discovery.names import FoundFile, canonical, is_id, may_be_table, stem
 from inception_input.discovery.site import KAGGLE, Site, split_names
 from inception_input.discovery.splits import (
+    TEST,
     TRAIN,
     VALIDATION,
     has_one_split,
@@ -124,6 +125,9 @@ class Witnesses:
             site.locate, (config.train_labels_file, config.validation_labels_file)
         )
         if not site.is_training(part.subset):
+            # A table called val.csv may fit the test images too, if both are numbered from 0.
+            splits = split_of(posixpath.basename(other or "")), split_of(part.subset)
+            other = None if splits == (VALIDATION, TEST) and not site.is_old else other
             given = {other or self._kaggles_table(): ""}
         elif other not in (None, training) and VALIDATION not in self._parts:
             given = {training: part.subset, other: VALIDATION}

@@ -228,6 +228,14 @@ def test_a_list_with_a_word_for_a_split_divides_the_images(tmp_path, caplog, nam
     assert not caplog.messages
 
 
+def test_validations_table_does_not_label_the_test_images(tmp_path):
+    for subset, labels in {"train": "ab", "val": "ab", "test": "ba"}.items():
+        write_images(tmp_path / subset, ["0.jpg", "1.jpg"])
+        put(tmp_path / f"{subset}.csv", "id,label\n0.jpg,{}\n1.jpg,{}\n".format(*labels))
+    tables = {"train_labels_file": "train.csv", "validation_labels_file": "val.csv"}
+    assert read(tmp_path, "test", **tables) == [("0.jpg", "b"), ("1.jpg", "a")]
+
+
 def test_a_table_cannot_put_a_training_folders_image_into_a_subset_with_a_folder(tmp_path):
     write_images(tmp_path, ["train/0.jpg", "train/1.jpg", "test/2.jpg"])
     put(tmp_path / "all.csv", "file,label,split\n0.jpg,a,train\n1.jpg,b,test\n2.jpg,b,test\n")
