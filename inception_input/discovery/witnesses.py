@@ -10,7 +10,7 @@ from typing import NamedTuple
 from inception_input.discovery.image_folders import ClassFolders, Part
 from inception_input.discovery.labels.class_lists import read_class_list
 from inception_input.discovery.labels.classes import clean_labels, plain_form
-from inception_input.discovery.labels.columns import ColumnRules, NoLabels
+from inception_input.discovery.labels.columns import ColumnRules, NoLabels, UnclearSplit, has_column
 from inception_input.discovery.labels.image_labels import (
     Labelling,
     TableRules,
@@ -102,8 +102,16 @@ class Witnesses:
             self._hear_side_files()
         testimony = self._merge(trusts_tables=is_settled)
         if not (testimony.subsets or is_settled or len(self._parts) > 1):
+            self._require_split_column()
             self._refuse_unread_split()
         return testimony
+
+    def _require_split_column(self) -> None:
+        if (column := self._rules.columns.split_column) not in (None, "none"):
+            raise ConfigError(
+                f"no table of the images in {self._site.tree.root} has the column {column!r}. "
+                "Correct split_column."
+            )
 
     def _refuse_unread_split(self) -> None:
         """Or else the test images that a file lists by their numbers would be trained on."""
@@ -208,8 +216,10 @@ class Witnesses:
                     continue
                 labelling = self._read(table, index)
             except ConfigError as error:
+                if isinstance(error, UnclearSplit) and not is_settled:
+                    raise
                 is_meant = _MEANT_TO_LABEL.search(name) and not isinstance(error, NoLabels)
-                failure = failure or (error if is_meant or not self._folders.names else None)
+                failure = failure or (error if is_meant or len(self._folders.names) < 2 else None)
                 why = str(error).removeprefix(site.tree.path(name)).strip(",:. ")
                 site.account.leave_out([name], f"it gives no classes: {why}", matters)
                 continue
@@ -222,15 +232,27 @@ class Witnesses:
             raise failure
 
     def _read(self, table: Table, index: NameIndex) -> Labelling:
-        """Beside class folders, a table may be there only for the features in it."""
+        """A table may lack labels if it divides the images, or has features for class folders.
+
+        It may lack `split_column` too, which `hear` requires of some table.
+        """
         rules = self._table_rules()
+        columns = rules.columns
+        if not has_column(table, columns.split_column):
+            columns = columns._replace(split_column="none")
         try:
-            return read_labelling(table, index, rules)
-        except ConfigError:
-            if not (self._has_classes and rules.columns.features and rules.columns.keeps_rows):
-                raise
-            columns = rules.columns._replace(unlabelled=True)
             return read_labelling(table, index, rules._replace(columns=columns))
+        except ConfigError as error:
+            columns = columns._replace(unlabelled=True, label_column=None)
+            try:
+                bare = read_labelling(table, index, rules._replace(columns=columns))
+            except ConfigError as other:
+                raise other if isinstance(other, UnclearSplit) else error from None
+            has_features = self._has_classes and columns.features and columns.keeps_rows
+            is_for_split = bare.subsets and bare.sheet and not bare.sheet.spare
+            if not (has_features or is_for_split):
+                raise
+            return bare
 
     def _is_about_namesakes(self, name: str, labelling: Labelling) -> bool:
         """Whether a table that is named for no subset could as well be training's alone."""

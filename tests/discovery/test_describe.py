@@ -236,6 +236,25 @@ def test_validations_table_does_not_label_the_test_images(tmp_path):
     assert read(tmp_path, "test", **tables) == [("0.jpg", "b"), ("1.jpg", "a")]
 
 
+def test_one_table_may_label_the_images_and_another_divide_them(tmp_path):
+    write_images(tmp_path / "faces", [f"{n}.jpg" for n in range(4)])
+    rows = (f"{n}.jpg,1,{'ab'[n % 2]}" for n in range(4))
+    put(tmp_path / "attributes.csv", "\n".join(["image_id,Hat,Mood", *rows]))
+    put(tmp_path / "eval.csv", "image_id,partition\n0.jpg,0\n1.jpg,0\n2.jpg,1\n3.jpg,2\n")
+    with pytest.raises(ii.ConfigError, match="Set split_column to partition and subset to"):
+        read(tmp_path, label_column="Mood")
+    chosen = {"label_column": "Mood", "split_column": "partition"}
+    assert list(ii.describe(tmp_path, subset="0", **chosen).subsets["0"]) == [
+        "faces/0.jpg",
+        "faces/1.jpg",
+    ]
+    with pytest.raises(ii.ConfigError, match="has the column 'partiton'"):
+        read(tmp_path, label_column="Mood", split_column="partiton")
+    with pytest.raises(ii.ConfigError, match="cannot tell which column is the label"):
+        read(tmp_path, split_column="none")
+    assert len(read(tmp_path, label_column="Mood", split_column="none")) == 4
+
+
 def test_a_table_cannot_put_a_training_folders_image_into_a_subset_with_a_folder(tmp_path):
     write_images(tmp_path, ["train/0.jpg", "train/1.jpg", "test/2.jpg"])
     put(tmp_path / "all.csv", "file,label,split\n0.jpg,a,train\n1.jpg,b,test\n2.jpg,b,test\n")

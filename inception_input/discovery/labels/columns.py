@@ -35,6 +35,10 @@ class NoLabels(ConfigError):
     """A table holds nothing that looks like the classes of the images."""
 
 
+class UnclearSplit(ConfigError):
+    """A table divides the images, but does not say which of them are for training."""
+
+
 class ColumnRules(NamedTuple):
     """The settings of the same names. Each is a title, or a number from 1."""
 
@@ -117,6 +121,16 @@ def read_columns(table: Table, index: NameIndex, rules: ColumnRules) -> Columns 
     )
 
 
+def has_column(table: Table, split_column: str | None) -> bool:
+    """Whether it has what that setting names, if it names anything."""
+    try:
+        return not split_column or bool(
+            locate_columns(table, table.rows, split_column, "split_column")
+        )
+    except ConfigError:
+        return False
+
+
 class _Grid:
     """The rows below the header, once the column of names is known."""
 
@@ -146,9 +160,9 @@ class _Grid:
             if self._split_in_title(column) or is_worded or (is_titled and words):
                 return self.take_subsets(column)
             if is_titled and len(values) > 1:
-                raise ConfigError(
+                raise UnclearSplit(
                     f"{self._table.path}: {self.title(column)} divides the images into "
-                    f"{some_of(sorted(values))}. Set split_column to {column + 1} and subset to "
+                    f"{some_of(sorted(values))}. Set split_column to {key} and subset to "
                     f"one of these, or split_column to {_NO_COLUMN} to read them all."
                 )
         return None
@@ -177,7 +191,7 @@ class _Grid:
                 return titled
             if titled:
                 break
-        others = [c for c in others if keys.get(c) not in features]
+        others = [c for c in others if keys.get(c) not in (*features, *_SPLIT_TITLES)]
         if len(others) == 1 or (not others and (self._split_source or features)):
             return others
         is_binary = all(_truth(value) is not None for c in others for value in self._values(c))
