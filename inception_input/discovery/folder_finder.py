@@ -22,6 +22,7 @@ from inception_input.discovery.labels.class_lists import read_class_list
 from inception_input.discovery.labels.classes import follow_list, order_classes
 from inception_input.discovery.labels.image_labels import Labelling
 from inception_input.discovery.labels.line_order import is_imagenet_validation
+from inception_input.discovery.map_pairing import evident_maps
 from inception_input.discovery.names import FoundFile, has_foreign_image_suffix, is_synset, stem
 from inception_input.discovery.patterns import NameFilter
 from inception_input.discovery.site import Site
@@ -39,6 +40,7 @@ from inception_input.errors import (
 )
 
 _IN_NO_LIST = "no list of a subset has it"
+_SEEMS_A_MAP = "it seems to be a label map; label_maps reads it as one, and file_pattern as a photo"
 
 
 class _Division(NamedTuple):
@@ -295,11 +297,16 @@ class FolderFinder:
         return _Division(part, dict(groups), testimony, lost + self._strays(key))
 
     def _select(self, part: Part) -> Part:
-        """The images that the user's patterns match, and each real file once."""
+        """The images that the user's patterns match, or else all but maps. Each file comes once."""
         site, images = self._site, part.images
         if patterns := site.patterns(part.subset):
             matches, start = NameFilter(patterns), len(site.base) + bool(site.base)
             images = _filter(part, images, lambda name: matches(name[start:]))
+        elif not (site.is_old or site.table) and (
+            maps := dict.fromkeys(posixpath.join(part.folder, n) for n in evident_maps(images))
+        ):
+            site.account.leave_out(maps, _SEEMS_A_MAP, not site.wanted.label_maps)
+            images = _filter(part, images, lambda name: name not in maps)
         if site.tree.has_links() and not site.is_old:
             names = list(_names(part.folder, [FileGroup(*each, None) for each in images.items()]))
             real = {name: site.tree.real_path(name) for name in names}

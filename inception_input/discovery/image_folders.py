@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from inception_input.discovery.labels.classes import is_missing
+from inception_input.discovery.map_pairing import PHOTO_FOLDER
 from inception_input.discovery.names import (
     FoundFile,
     canonical,
@@ -23,7 +24,6 @@ _PART_OF_A_DOWNLOAD = re.compile(
     r"(?i).*\.(tar|tgz|zip|gz|7z|rar)|.*\d-of-\d+"
     r"|(.*[-_ .])?(part|shard|chunk|batch|archive|images|data|dataset|fold|vol)[-_ ]?\d+"
 )
-_BOX_OF_IMAGES = re.compile(r"(?i)(jpe?g|png|rgb|raw)?[-_ ]?(images?|imgs?)")
 
 
 class Part(NamedTuple):
@@ -167,7 +167,7 @@ def _doubt(
     names = sorted(direct.keys() | deeper.keys())
     if 2 * len(parts := list(filter(is_part, names))) > len(names):
         return f"the folders {some_of(parts, 3)} are named as the parts of a download are"
-    if (box := next(filter(_BOX_OF_IMAGES.fullmatch, names), None)) and names[1:]:
+    if (box := next(filter(PHOTO_FOLDER.fullmatch, names), None)) and names[1:]:
         rest = (name for name in names if name != box)
         return f"a folder named {box} lies among {some_of(rest)}, which may be for label_maps"
     if inner := [

@@ -4,7 +4,7 @@ import functools
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from inception_input.discovery.names import canonical, has_image_suffix
 from inception_input.discovery.splits import split_of, subset_key
@@ -15,6 +15,11 @@ _IMAGE_WORDS = r"images?|img|rgb|sat|photo|leftimg8bit|training|test"
 _MAP_MARK = re.compile(rf"^({_MAP_WORDS})[-_]|([-_. ]({_MAP_WORDS}))+$", re.IGNORECASE)
 _IMAGE_MARK = re.compile(rf"^({_IMAGE_WORDS})[-_]|[-_. ]({_IMAGE_WORDS})$", re.IGNORECASE)
 _PLAIN_FOLDER = re.compile(r"(?i)(image|img|photo|mask|label|map|annotation)s?|gt|seg|")
+PHOTO_FOLDER = re.compile(r"(?i)(jpe?g|png|rgb|raw)?[-_ ]?(images?|imgs?)|leftimg8bit")
+_MAP_FOLDER = re.compile(
+    r"(?i)(.*[-_ ])?masks?|labels?|annotations?|segmentation.*|gt(fine|coarse)?"
+)
+_EVIDENT_MARK = re.compile(r"[-_. ](?i:mask|seg|segmentation|gt)([-_ ]?\d+)?\.\w+(?![^/])")
 _LOSSY = (".jpg", ".jpeg")
 _ARRAYS = (".npy", ".arr", ".txt", ".dat")
 _DEEPEST = 4  # So many of a file's folders tell it from its namesakes.
@@ -34,6 +39,29 @@ def without_maps(names: Sequence[str]) -> list[str]:
         return is_twin or not keys.isdisjoint(_unmarked(name))
 
     return [name for name in names if not is_map(name)]
+
+
+def evident_maps(images: Mapping[str, str]) -> Iterator[str]:
+    """Those that nobody takes for photos: masks/1.png beside images/, or 1_mask.png beside 1.jpg.
+
+    `images` has each folder's sorted names, joined by slashes. So that a million photos cost
+    nothing, the first few of a folder tell whether to look at the rest.
+    """
+    paths = [folder.split("/") for folder in images]
+    boxes = {(*p[:n],) for p in paths for n, name in enumerate(p) if PHOTO_FOLDER.fullmatch(name)}
+    for path, (folder, files) in zip(paths, images.items(), strict=True):
+        names = []
+        if any(
+            _MAP_FOLDER.fullmatch(name) and (*path[:n],) in boxes for n, name in enumerate(path)
+        ):
+            names = files.split("/")
+        elif _EVIDENT_MARK.search(files, 0, 1000):
+            stems = set(map(_stem, files.split("/")))
+            marks = filter(None, map(_EVIDENT_MARK.search, files.split("/")))
+            names = [
+                mark.string for mark in marks if canonical(mark.string[: mark.start()]) in stems
+            ]
+        yield from (posixpath.join(folder, n) for n in names if not n.lower().endswith(_LOSSY))
 
 
 def pair_maps(images: Sequence[str], maps: Iterable[str], top: str) -> list[list[str]]:

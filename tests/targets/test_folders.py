@@ -110,6 +110,46 @@ def test_black_and_white_masks_are_not_taken_for_ignored_pixels(tmp_path, num_cl
     assert_array_equal(read(num_classes=2), masks)
 
 
+@pytest.mark.parametrize(
+    ("image", "label_map", "settings"),
+    [
+        ("{1}/images/{0}.png", "{1}/masks/{0}.png", {}),
+        ("{1}/{1} ({0}).png", "{1}/{1} ({0})_mask.png", {}),
+        ("images/{1}/{0}.jpg", "annotations/{1}/{0}.png", {"unlabelled": True}),
+    ],
+)
+def test_maps_are_not_taken_for_photos(tmp_path, caplog, image, label_map, settings):
+    for names in [(number, "ab"[number % 2]) for number in range(4)]:
+        save(tmp_path / image.format(*names))
+        save(tmp_path / label_map.format(*names), palette_png(blocks(0)))
+    assert len(labels_of(run(tmp_path, **settings))) == 4
+    assert "left out 4 files" in caplog.text
+    assert len(labels_of(run(tmp_path, file_pattern="**/*", **settings))) == 8
+
+
+def test_photos_of_masks_are_photos(tmp_path, caplog):
+    for name in ("mask/1.png", "mask/2_mask.png", "no_mask/1.png", "no_mask/2.png"):
+        save(tmp_path / name)
+    assert len(labels_of(run(tmp_path))) == 4
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize("data_dir", ["", "JPEGImages"])
+def test_vocs_folders_and_lists(tmp_path, data_dir):
+    names = [f"2007_{number:06}" for number in range(6)]
+    save_scenes(tmp_path, "JPEGImages/{}.jpg", "SegmentationClass/{}.png", names)
+    save_scenes(tmp_path, "JPEGImages/{}.jpg", "SegmentationObject/{}.png", names)
+    lists = {
+        f"{subset}_labels_file": save(
+            tmp_path / f"ImageSets/{subset}.txt", "\n".join(some).encode()
+        )
+        for subset, some in {"train": names[:4], "validation": names[4:]}.items()
+    }
+    maps = tmp_path / "SegmentationClass"
+    assert count_true_maps(tmp_path / data_dir, maps, **lists) == 4
+    assert count_true_maps(tmp_path / data_dir, maps) == (6 if data_dir else 4)
+
+
 def test_a_tables_column_may_name_the_maps(tmp_path, caplog):
     save_scenes(tmp_path, "a/{}.jpg", "b/truth{}.png")
     rows = [("mask", "image"), *((f"b/truth{n}.png", f"a/{n}.jpg") for n in (1, 2, 10))]

@@ -116,7 +116,9 @@ def read_labelling(table: Table, index: NameIndex, rules: TableRules) -> Labelli
 def _read_entries(table: Table, index: NameIndex, rules: ColumnRules) -> Columns | None:
     """None if the table has one label a line."""
     if table.form == "lines":
-        if _lists_paths(table, index) or has_image_suffix(table.rows[-1].cells[0]):
+        last = table.rows[-1].cells[0]
+        is_list = has_image_suffix(last) or (rules.unlabelled and index.find(last))
+        if is_list or _lists_paths(table, index):
             return _read_paths(table, index)
         return None
     if columns := read_columns(table, index, rules):
