@@ -130,7 +130,8 @@ def find_class_folders(site: Site, part: Part) -> ClassFolders:
             deeper[name][inner] += count_images([files])
     loose = direct.pop("", 0)
     filled = direct.keys() | deeper.keys()
-    is_only_a_box = all(name == "images" or is_plain_split(name) for name in filled)
+    is_box = "images".__eq__ if site.is_old else PHOTO_FOLDER.fullmatch
+    is_only_a_box = all(is_box(name) or is_plain_split(name) for name in filled)
     if len(filled) < 2 and (is_only_a_box or loose > direct.total()):
         return ClassFolders(wrapper, [])
     others = {name[len(top) :].lstrip("/") for name in part.others if name.startswith(top)}

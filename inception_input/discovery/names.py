@@ -24,7 +24,7 @@ _CLUTTER = {
     *("@recycle", "@recently-snapshot", "@__thumb", "@transcode", "~snapshot"),  # QNAP and NetApp
 }
 _TABLE_NAME = re.compile(
-    r"\.([ct]sv|jsonl|parquet)$|(label|annotation).*\.txt$|^(labels?|metadata)\.json$",
+    r"\.([ct]sv|jsonl|parquet)$|(label|annotation).*\.txt$|^(labels?|metadata)\.json$|^captions\.txt$",
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"[-+]?(\d{1,99}([.,]\d{0,99})?|\.\d{1,99})([eE][-+]?\d{1,9})?")

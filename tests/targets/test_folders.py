@@ -261,6 +261,14 @@ def test_class_folders_take_captions_from_a_table_and_the_files_beside_them(tmp_
         features_of(tmp_path, names)
 
 
+def test_a_lone_folder_of_images_is_no_class_and_its_captions_are_found(tmp_path):
+    save(tmp_path / "Images/a.jpg")
+    with pytest.raises(ii.ConfigError, match="in no class folders"):
+        run(tmp_path)
+    (tmp_path / "captions.txt").write_text("image,caption\na.jpg,A dog runs .\n")
+    assert features_of(tmp_path, "caption", unlabelled=True)[0]["caption"][0] == "A dog runs ."
+
+
 def test_an_unknown_feature_is_refused_with_those_that_there_are(tmp_path):
     with_images(tmp_path / "t.csv", [("file", "label", "caption"), ("a.jpg", "x", "y")])
     with pytest.raises(ii.ConfigError, match=r"no column or feature 'captoin'\. There are caption"):
