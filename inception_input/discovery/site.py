@@ -212,11 +212,15 @@ class Site:
     def _given_maps(self) -> str:
         if not (given := self.wanted.label_maps):
             return ""
-        if not backends.is_local(given) or os.path.isdir(os.path.expanduser(given)):
+        if not backends.is_local(given):
             return backends.normalise(given)
         listing = self.tree.listing(posixpath.normpath(given))
-        is_there = self.tree.root and (listing.files or listing.folders)
-        return backends.normalise(self.tree.path(given)) if is_there else ""
+        is_in_data = self.tree.root and (listing.files or listing.folders)
+        paths = [given] * os.path.isdir(os.path.expanduser(given))
+        paths = list(map(backends.normalise, paths + [self.tree.path(given)] * bool(is_in_data)))
+        if len(set(map(os.path.realpath, paths))) > 1:
+            raise ConfigError(f"label_maps could be {' or '.join(paths)}. Give the whole path.")
+        return paths[0] if paths else ""
 
     def _holds_maps_too(self) -> bool:
         return bool(self._given_maps) and f"{self.tree.root}/".startswith(f"{self._given_maps}/")

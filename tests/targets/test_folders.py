@@ -127,6 +127,15 @@ def test_maps_are_not_taken_for_photos(tmp_path, caplog, image, label_map, setti
     assert len(labels_of(run(tmp_path, file_pattern="**/*", **settings))) == 8
 
 
+def test_maps_both_here_and_in_the_data_are_ambiguous(tmp_path, monkeypatch):
+    for name in ("old", "new"):
+        save_scenes(tmp_path / name, "images/{}.jpg", "masks/{}.png")
+    monkeypatch.chdir(tmp_path / "old")
+    assert count_true_maps(tmp_path / "old", "masks") == 3
+    with pytest.raises(ii.ConfigError, match=r"could be .*old/masks or .*new/masks"):
+        count_true_maps(tmp_path / "new", "masks")
+
+
 def test_photos_of_masks_are_photos(tmp_path, caplog):
     for name in ("mask/1.png", "mask/2_mask.png", "no_mask/1.png", "no_mask/2.png"):
         save(tmp_path / name)
