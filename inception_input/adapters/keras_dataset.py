@@ -68,14 +68,18 @@ class FollowEpochs(keras.callbacks.Callback):
 
     def __init__(self, feeds: Iterable[Feed]) -> None:
         super().__init__()
-        self._feeds = feeds
+        self._feeds, self._is_first = feeds, True
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self._is_first = True
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         steps = self.params.get("steps")
         if steps:  # Keras rounds an epoch up to whole executions.
             steps += -steps % self.model.steps_per_execution
         for feed in self._feeds:
-            feed.follow(epoch, steps)
+            feed.follow(epoch, steps, self._is_first)
+        self._is_first = False
 
 
 def _refuse_second_sharding() -> None:

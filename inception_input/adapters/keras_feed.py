@@ -5,9 +5,12 @@ trains. An iterator that it has dropped may still be prefetching. So each pass k
 position, and has the cursor seek it.
 """
 
+import itertools
 import sys
+import threading
 import traceback
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +24,12 @@ from inception_input.order.state import Progress
 _BATCHES_IN_A_LOOK = 8
 # Where Keras looks at a batch to learn its shapes.
 _LOOKING_FUNCTIONS = ("_symbolic_build", "_maybe_symbolic_build", "get_tf_dataset")
+
+
+@dataclass
+class _Use:
+    batches: int = 0  # Since the feed's `start`.
+    is_open: bool = False  # Whether a tf.data iterator is known to be in this pass.
 
 
 class Feed:
@@ -54,12 +63,11 @@ class Feed:
                 "list the classes. Set num_classes."
             )
         self.start = start
-        self._batches_taken = 0  # Since `start`, by the pass that counts.
-        self._counting: object = None
+        self._use = _Use()  # Of the latest pass. What older ones take does not count.
 
     def restart(self, start: Progress) -> None:
         """Has the next pass start there, whatever has been taken."""
-        self.start, self._batches_taken = start, 0
+        self.start, self._use.batches = start, 0
 
     def begin_pass(self, steps: int | None) -> "Pass":
         """It starts after what the latest pass took, though a mere look uses nothing up.
@@ -67,30 +75,31 @@ class Feed:
         Args:
             steps: The batches in a pass, if it has an end.
         """
-        if self.cursor.job.order.training and self._batches_taken:
+        if self.cursor.job.order.training and self._use.batches:
             self.restart(self.advance(self.start, self._batches_used(steps)))
-        this_pass = Pass(self, self.start)
-        self._counting = None if _keras_is_looking() else this_pass.token
-        return this_pass
-
-    def note_batch(self, token: object) -> None:
-        """Only the latest pass counts."""
-        self._batches_taken += token is self._counting
+        self._use = _Use()
+        return Pass(self, self.start, _Use() if _keras_is_looking() else self._use)
 
     def look(self) -> Batch[NDArray[Any]]:
         """The first batch, which stays to be taken."""
-        batch = Pass(self, self.start).take(0)
+        batch = Pass(self, self.start, _Use()).take(0)
         self.cursor.move(self.cursor.job, self.start)
         return batch
 
-    def follow(self, epoch: int, steps_per_epoch: int | None) -> None:
-        """Has the next pass start where this epoch of Keras's starts in a whole `fit`."""
+    def follow(self, epoch: int, steps_per_epoch: int | None, is_first: bool) -> None:
+        """Has the next pass start where this epoch of Keras's starts in a whole `fit`.
+
+        Within a `fit`, a tf.data iterator may go on, and be ahead of Keras. That is left as it is.
+        """
         if not self.cursor.job.order.training:
             return
         steps = self.count_batches(0) if self.epochs_in_pass else None
         steps = min(filter(None, (steps, steps_per_epoch)), default=0)
         start = self.advance(Progress(course=self.start.course), epoch * steps)
-        self.restart(self.start if start.position == self.start.position else start)
+        reached = self.advance(self.start, self._use.batches).position
+        is_near = start.position <= reached < self.advance(start, steps).position
+        if is_first or not (self._use.is_open or is_near):
+            self.restart(self.start if start.position == self.start.position else start)
 
     def count_batches(self, position: int) -> int:
         """From this position to the end of the pass in which it lies. Passes must have an end."""
@@ -132,7 +141,7 @@ class Feed:
         return (inputs, labels, batch.mask.astype(np.float32)) if self.masked else (inputs, labels)
 
     def _batches_used(self, steps: int | None) -> int:
-        job, taken = self.cursor.job, self._batches_taken
+        job, taken = self.cursor.job, self._use.batches
         if steps is None and job.shards.stored_counts() is not None:  # It is not worth a scan.
             steps = job.order.count_batches(job.count_records())
         steps = steps or taken + 1
@@ -145,10 +154,17 @@ class Feed:
 class Pass:
     """The batches of one of Keras's iterators, by their number."""
 
-    def __init__(self, feed: Feed, start: Progress) -> None:
-        self._feed, self._start = feed, start
-        self.token = object()  # Others hold this, since holding the pass would make a cycle.
+    def __init__(self, feed: Feed, start: Progress, use: _Use) -> None:
+        self._feed, self._start, self._use = feed, start, use
         self._next_step, self._next = 0, feed.advance(start, 0)
+
+    def __enter__(self) -> Self:
+        self._use.is_open = True
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._use.is_open = False
+        self._feed.cursor.leave(self)
 
     def take(self, step: int) -> Batch[NDArray[Any]]:
         """Any step can be taken, but only the one after the latest has been read ahead."""
@@ -162,20 +178,23 @@ class Pass:
         feed = self._feed
         batch, after = feed.cursor.take_at(self._next, feed.last_epoch(self._next.position), self)
         self._next = feed.advance(after, 0)
-        feed.note_batch(self.token)
+        self._use.batches += 1
         return batch
 
 
 def _keras_is_looking() -> bool:
     """Tells a look by who waits for the first batch, which a prefetching thread may be fetching.
 
-    The number of batches cannot tell it. Prefetching may take a whole pass, or not, by chance.
+    The number of batches cannot tell it. Prefetching may take a whole pass, or not, by chance. On
+    another thread only `fit`'s own look counts, since training prefetches during validation's.
     """
-    return any(
-        frame.f_code.co_name in _LOOKING_FUNCTIONS and "keras" in frame.f_code.co_filename
-        for top in sys._current_frames().values()
-        for frame, _ in traceback.walk_stack(top)
-    )
+    for thread, top in sys._current_frames().items():
+        codes = [frame.f_code for frame, _ in traceback.walk_stack(top)]
+        names = [code.co_name for code in codes if "keras" in code.co_filename]
+        for name, caller in itertools.pairwise(names):
+            if name in _LOOKING_FUNCTIONS and (caller == "fit" or thread == threading.get_ident()):
+                return True
+    return False
 
 
 def _as_array(name: str, values: Any) -> NDArray[Any]:

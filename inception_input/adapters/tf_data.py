@@ -44,17 +44,16 @@ def as_tf_dataset(feed: Feed) -> tf.data.Dataset:
     keeps_empty = feed.masked or order.world_size > 1
 
     def iterate() -> Iterator[tuple[Any, ...]]:
-        _open_passes[this_pass := feed.begin_pass(steps)] = feed
         try:
-            for step in itertools.count() if steps is None else range(steps):
-                batch = this_pass.take(step)
-                if keeps_empty or batch.mask.any():
-                    yield feed.arrays(batch)
+            with feed.begin_pass(steps) as this_pass:
+                _open_passes[this_pass] = feed
+                for step in itertools.count() if steps is None else range(steps):
+                    batch = this_pass.take(step)
+                    if keeps_empty or batch.mask.any():
+                        yield feed.arrays(batch)
         except InputError:
             if not _is_exiting.is_set():
                 raise
-        finally:
-            feed.cursor.leave(this_pass)
 
     is_static = feed.masked or (fewest_rows == order.batch_size and not job.max_bad_records)
     signature = _signature(feed, order.rows if is_static else None)

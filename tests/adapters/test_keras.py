@@ -25,6 +25,21 @@ def labels_in(data):
     return [int(label) for batch in data for label in batch[1]]
 
 
+def noting_model(tf, seen):
+    """It notes the labels. Under its strategy Keras looks at a batch first, and is slow at it."""
+    import keras
+
+    def loss(labels, scores):
+        tf.numpy_function(lambda labels: seen.extend(labels), [labels], [], stateful=True)
+        return scores
+
+    with tf.distribute.OneDeviceStrategy("CPU:0").scope():
+        slow = keras.layers.Lambda(lambda x: x, output_shape=lambda shape: time.sleep(0.3) or shape)
+        model = keras.Sequential([slow, keras.layers.Flatten(), keras.layers.Dense(1)])
+        model.compile("sgd", loss, jit_compile=False)
+    return model
+
+
 @both_fronts
 def test_each_pass_is_the_next_epoch_without_padding(tf, tmp_path, front):
     write_shards(tmp_path, [7, 6])
@@ -58,25 +73,36 @@ def test_an_endless_dataset_goes_on_after_more_than_a_look(tf, tmp_path):
     [("as_keras", 1, 8), ("as_tf_dataset", 1, 16), ("as_tf_dataset", None, 200)],
 )
 def test_kerass_own_look_costs_no_batch(tf, tmp_path, front, num_epochs, records):
-    import keras
-
-    def shape_after_prefetching(shape):
-        time.sleep(0.3)
-        return shape
-
-    def loss(labels, scores):
-        tf.numpy_function(lambda labels: seen.extend(labels), [labels], [], stateful=True)
-        return scores
-
     write_shards(tmp_path, [records])
     seen, data = [], getattr(ii.Pipeline(config_for(tmp_path, num_epochs=num_epochs)), front)()
-    with tf.distribute.OneDeviceStrategy("CPU:0").scope():  # Under a strategy, Keras looks first.
-        slow = keras.layers.Lambda(lambda images: images, output_shape=shape_after_prefetching)
-        model = keras.Sequential([slow, keras.layers.Flatten(), keras.layers.Dense(1)])
-        model.compile("sgd", loss, jit_compile=False)
     data = data.prefetch(20) if front == "as_tf_dataset" else data
-    model.fit(data, steps_per_epoch=2, shuffle=False, verbose=0)
+    noting_model(tf, seen).fit(data, steps_per_epoch=2, shuffle=False, verbose=0)
     assert seen == labels_of(run(tmp_path))[:8]
+
+
+@pytest.mark.parametrize(("steps", "has_callback"), [(10, True), (4, True), (9, False)])
+def test_a_repeated_dataset_gives_each_epoch_once(tf, tmp_path, steps, has_callback):
+    def after(seconds):
+        def wait(images, labels):
+            with tf.control_dependencies([tf.numpy_function(lambda: time.sleep(seconds), [], [])]):
+                return images, tf.identity(labels)
+
+        return wait
+
+    write_shards(tmp_path, [40])
+    seen, pipeline = [], ii.Pipeline(config_for(tmp_path))
+    # The next pass begins while Keras looks at the validation data, or before the callback runs.
+    other = tf.data.Dataset.from_tensors((np.zeros((1, 8, 8, 3), "f"), [-1])).map(after(0.1))
+    noting_model(tf, seen).fit(
+        pipeline.as_tf_dataset().repeat().map(after(0.02)).prefetch(2),
+        validation_data=other,
+        epochs=4,
+        steps_per_epoch=steps,
+        callbacks=[pipeline.keras_callback()] * has_callback,
+        shuffle=False,
+        verbose=0,
+    )
+    assert [n for n in seen if n >= 0] == labels_of(run(tmp_path, num_epochs=4))[: 16 * steps]
 
 
 def test_an_older_iterators_batches_do_not_end_the_newest_pass(tf, tmp_path):
