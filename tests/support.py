@@ -1,5 +1,6 @@
 """Data and helpers that the tests share."""
 
+import contextlib
 import functools
 import io
 import os
@@ -147,6 +148,15 @@ def execute(arguments, status=0, env=None, cwd=ROOT, timeout=600, **options):
 
 def python(code, *arguments, **options):
     return execute([sys.executable, "-c", code, *arguments], **options)
+
+
+def open_files(pid="self"):
+    """Any of them may be closed at any moment."""
+    paths = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            paths.append(os.readlink(link))
+    return paths
 
 
 def wait_until(condition, seconds=20):

@@ -199,6 +199,7 @@ class QueueRunner(Generic[Queue]):
         # After a stop, an upstream queue looks ended, and what was made from it must not get out.
         if not coordinator.should_stop():
             self._deliver(position, result)
+        del result  # An error's traceback has this frame, and the cycle would keep files open.
         return True
 
     def _deliver(self, position: int, result: Any) -> None:

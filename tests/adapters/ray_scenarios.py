@@ -66,13 +66,18 @@ def kill_worker(number):
     shell(f"ip netns pids node{number} | xargs kill -9 || true")
 
 
+def about(pid, name):
+    """It is empty if the process has ended."""
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
 def loaded_by_workers(number):
     """The files that the node's task workers have mapped."""
     pids = execute(["ip", "netns", "pids", f"node{number}"]).split()
-    workers = [
-        pid for pid in pids if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(b"ray::")
-    ]
-    return "".join(Path(f"/proc/{pid}/maps").read_text() for pid in workers)
+    return "".join(about(pid, "maps") for pid in pids if about(pid, "cmdline").startswith("ray::"))
 
 
 def local(folder):
@@ -179,9 +184,9 @@ def dead_head(folder):
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command("train", *flags), **output) as process:
         assert any(line.startswith("step 50/") for line in process.stdout)
-        for path in Path("/proc").glob("[0-9]*/comm"):  # Only this namespace's processes show.
-            if path.read_text() == "gcs_server\n":
-                os.kill(int(path.parent.name), signal.SIGKILL)
+        for path in Path("/proc").glob("[0-9]*"):  # Only this namespace's processes show.
+            if about(path.name, "comm") == "gcs_server\n":
+                os.kill(int(path.name), signal.SIGKILL)
         text = process.communicate(timeout=100)[0]
     assert process.returncode == 1, text[-3000:]
     assert f"PipelineError: the head of the Ray cluster at {ADDRESS} has not answered" in text

@@ -3,12 +3,12 @@
 import os
 import random
 import time
-from pathlib import Path
 
 import pytest
 
 from inception_input import patch
 from tests.patching.test_torchvision import facts
+from tests.support import open_files
 
 pytestmark = pytest.mark.slow
 torch = pytest.importorskip("torch")
@@ -47,8 +47,7 @@ def own_collate(examples):
 
 
 def files_of(pid):
-    links = (os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").iterdir())
-    return sum("memfd:batch" in link for link in links)
+    return sum("memfd:batch" in link for link in open_files(pid))
 
 
 @pytest.mark.parametrize("collate", [None, own_collate])

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +17,7 @@ from tests.support import (
     ROOT,
     assert_same_batches,
     config_for,
+    open_files,
     python,
     run,
     wait_until,
@@ -219,7 +219,7 @@ def test_a_global_shuffle_keeps_its_shards_open_until_it_stops(tmp_path):
     paths = {str(path) for path in write_shards(tmp_path, [8] * 5)}
 
     def open_shards():
-        return paths & {os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()}
+        return paths & set(open_files())
 
     with ii.Pipeline(config_for(tmp_path, shuffle="global", num_epochs=None)) as pipeline:
         for _ in range(10):
