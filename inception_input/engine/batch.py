@@ -199,6 +199,17 @@ def allocate_rows(
     )
 
 
+class _Loan(weakref.ref["NDArray[Any]"]):
+    """Watches the array that has a block of memory."""
+
+    __slots__ = ("memory",)
+    __hash__ = object.__hash__
+    memory: memoryview
+
+
+_loans: dict[_Loan, _Loan] = {}  # A reference calls back only as long as it lives.
+
+
 class RecyclingAllocator:
     """Gives out aligned arrays, and reuses the memory of those that nothing refers to.
 
@@ -207,16 +218,20 @@ class RecyclingAllocator:
 
     def __init__(self, spares: int = 4) -> None:
         """It keeps up to `spares` unused blocks of each size."""
-        self._free: dict[int, deque[memoryview]] = defaultdict(lambda: deque(maxlen=spares))
+        self._free: dict[int, deque[_Loan]] = defaultdict(lambda: deque(maxlen=spares))
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return type(self), ()  # Another process starts with no spares.
+
+    def __del__(self) -> None:
+        for free in self._free.values():  # An array that outlives us refers to its size's spares.
+            free.clear()
 
     def __call__(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
         size = math.prod(shape) * np.dtype(dtype).itemsize
         free = self._free[size]
         try:
-            memory = free.pop()
+            memory = free.pop().memory
         except IndexError:
             block = np.empty(size + ALIGNMENT, np.uint8)
             start = -block.ctypes.data % ALIGNMENT
@@ -224,10 +239,7 @@ class RecyclingAllocator:
         # A view refers to the array at the root of its chain, which is this one. So this array is
         # freed, and its memory given back, only after every view and DLPack capsule has gone.
         lease = np.frombuffer(memory, dtype)
-        weakref.finalize(lease, _give_back, weakref.ref(free), memory).atexit = False
+        # Neither callback runs Python, in which a Ctrl-C would be ignored.
+        _loans[_Loan(lease, _loans.pop)] = loan = _Loan(lease, free.append)
+        loan.memory = memory
         return lease.reshape(shape)
-
-
-def _give_back(free: "weakref.ref[deque[memoryview]]", memory: memoryview) -> None:
-    if (spares := free()) is not None:
-        spares.append(memory)

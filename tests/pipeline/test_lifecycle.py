@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import inception_input as ii
+from inception_input.engine.batch import RecyclingAllocator
 from inception_input.engine.memory import Budget
 from inception_input.engine.processor import Processor
 from tests.conftest import our_threads
@@ -162,7 +163,21 @@ def test_ctrl_c_ends_the_process(endless, tmp_path):
     ) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=30)[1].endswith(b"KeyboardInterrupt\n")
+        try:
+            assert process.communicate(timeout=30)[1].endswith(b"KeyboardInterrupt\n")
+        finally:
+            process.kill()
+
+
+def test_dropping_a_batch_runs_no_python_that_could_swallow_a_ctrl_c():
+    allocate, calls = RecyclingAllocator(), []
+    array = allocate((9,), "f")
+    address = array.ctypes.data
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame))
+    del array
+    sys.setprofile(None)
+    assert not calls
+    assert allocate((9,), "f").ctypes.data == address
 
 
 def test_use_after_a_fork_is_a_clear_error_and_the_parent_goes_on(endless, tmp_path):
