@@ -69,8 +69,10 @@ FileSource::FileSource(LocalFile& file) : file_(file) {
 #else
   const timespec time = status.st_ctim;  // Unlike the time of modification, no copy preserves it.
 #endif
-  const int64_t modified = time.tv_sec * int64_t{1000000000} + time.tv_nsec;
-  if (modified == file_.modified) return;
+  // A rename gives one time to both the new file and the one that it replaces.
+  const uint64_t nanoseconds = time.tv_sec * uint64_t{1000000000} + time.tv_nsec;
+  const auto stamp = static_cast<int64_t>(nanoseconds ^ (status.st_ino * 0x9E3779B97F4A7C15));
+  if (stamp == file_.stamp) return;
   uint8_t ends[2][2048];
   const size_t size = std::min<uint64_t>(sizeof ends[0], file_.size);
   read(0, ends[0], size);
@@ -80,7 +82,7 @@ FileSource::FileSource(LocalFile& file) : file_(file) {
   if (!file_.checksum.compare_exchange_strong(earlier, checksum) && earlier != checksum) {
     throw FileError{0, file_.path};
   }
-  file_.modified = modified;
+  file_.stamp = stamp;
 }
 
 size_t FileSource::read(uint64_t offset, uint8_t* out, size_t size) {

@@ -31,9 +31,9 @@ struct LocalFile {
 
   const std::string path;
   const uint64_t size;
-  // Noted at the first opening. A file whose time has changed may only have been touched, or
+  // Noted at the first opening. A file with a new time or inode may only have been touched, or
   // copied again, so the checksum of its two ends decides.
-  std::atomic<int64_t> modified{-1}, checksum{-1};
+  std::atomic<int64_t> stamp{-1}, checksum{-1};
 
   std::shared_ptr<Hold> hold(bool make);  // Null if there is none, and none is to be made.
 
