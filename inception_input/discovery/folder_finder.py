@@ -21,9 +21,14 @@ from inception_input.discovery.image_folders import (
 from inception_input.discovery.labels.class_lists import read_class_list
 from inception_input.discovery.labels.classes import follow_list, order_classes
 from inception_input.discovery.labels.image_labels import Labelling
-from inception_input.discovery.labels.line_order import is_imagenet_validation
 from inception_input.discovery.map_pairing import evident_maps
-from inception_input.discovery.names import FoundFile, has_foreign_image_suffix, is_synset, stem
+from inception_input.discovery.names import (
+    FoundFile,
+    has_foreign_image_suffix,
+    is_imagenets,
+    is_synset,
+    stem,
+)
 from inception_input.discovery.patterns import NameFilter
 from inception_input.discovery.site import Site
 from inception_input.discovery.source import FOLDER, Source, Trained
@@ -100,8 +105,8 @@ class FolderFinder:
         shards = site.watcher.run(
             functools.partial(FolderShards, layout, site.watcher, site.options)
         )
-        first = FoundFile("", posixpath.join(groups[0].folder, split(groups[0].files)[0]))
-        is_imagenet = (bool(names) and all(map(is_synset, names))) or is_imagenet_validation(first)
+        first = posixpath.join(groups[0].folder, split(groups[0].files)[0])
+        is_imagenet = (bool(names) and all(map(is_synset, names))) or is_imagenets(first)
         reports = [table.report for table in division.testimony.tables if table.report]
         if not division.testimony.labels and not site.config.unlabelled:
             reports.insert(0, "labels from the names of the folders.")
@@ -110,7 +115,7 @@ class FolderFinder:
             shards,
             dataclasses.replace(PARSER, label_keys=()) if site.config.unlabelled else PARSER,
             dict(enumerate(classes)),
-            turns_photos=not (is_imagenet or any(map(is_synset, first.name.split("/")))),
+            turns_photos=not is_imagenet,
             report="\n".join(reports[:3]),
             columns=tuple(titles),
         )

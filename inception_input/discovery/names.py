@@ -29,6 +29,7 @@ _TABLE_NAME = re.compile(
 )
 _NUMBER = re.compile(r"[-+]?(\d{1,99}([.,]\d{0,99})?|\.\d{1,99})([eE][-+]?\d{1,9})?")
 
+IMAGENET_VALIDATION = re.compile(r"ILSVRC\d+_val_(\d+)")
 NAME_TITLES = ("filename", "file", "image", "imageid", "imagename", "path", "filepath", "name")
 LABEL_TITLES = {
     *("label", "labels", "class", "classes", "classname", "category", "synset", "wnid"),
@@ -76,6 +77,16 @@ def is_clutter(path: str) -> bool:
 def is_synset(name: str) -> bool:
     """Whether it is a WordNet id such as n01440764, as ImageNet's classes have."""
     return re.fullmatch(r"n\d{8}", name) is not None
+
+
+def is_imagenet_validation(file: FoundFile) -> bool:
+    """Whether it is named as ImageNet's validation images are."""
+    return IMAGENET_VALIDATION.match(file.filename) is not None
+
+
+def is_imagenets(path: str) -> bool:
+    """Whether its name or a folder says that it is one of ImageNet's, which are never turned."""
+    return any(is_synset(name) or IMAGENET_VALIDATION.match(name) for name in path.split("/"))
 
 
 def is_number(text: str) -> bool:

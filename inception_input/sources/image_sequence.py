@@ -20,7 +20,7 @@ from inception_input.containers.folder import PARSER
 from inception_input.containers.parsing import Parser
 from inception_input.containers.targets import MAP_KEY, NAME, LabelMaps
 from inception_input.discovery.holding_out import held_out, require_both_sides
-from inception_input.discovery.names import canonical, is_synset
+from inception_input.discovery.names import canonical, is_imagenets
 from inception_input.engine.batch import RecyclingAllocator, Rows, allocate_rows
 from inception_input.engine.processor import Processor
 from inception_input.errors import ConfigError, DataError, log, some_of
@@ -136,7 +136,7 @@ class ImageSequence(keras.utils.PyDataset):
                     some_of(doubtful, 3),
                 )
         if self._config.exif == "auto":
-            is_imagenet = is_synset(self._paths[0].parent.name)
+            is_imagenet = is_imagenets("/".join(self._paths[0].parts[-2:]))
             self._config = replace(self._config, exif="ignore" if is_imagenet else "apply")
         self._members = self._choose_members(split, test_ratio)
         self._edges = _batch_edges(len(self._members), self._config.batch_size)

@@ -14,7 +14,7 @@ from inception_input.config.fronts import SOURCE_SETTINGS
 from inception_input.containers.example import text_feature
 from inception_input.containers.parsing import BadRecord
 from inception_input.discovery.kinds import CONTAINERS
-from inception_input.discovery.names import has_image_suffix, is_synset
+from inception_input.discovery.names import has_image_suffix, is_imagenets
 from inception_input.discovery.opening import open_shards
 from inception_input.discovery.patterns import match_files
 from inception_input.discovery.site import Site
@@ -109,7 +109,7 @@ class ImageFinder:
                 raise DataError(f"{name}: {data}. Check the path.")
             return data
 
-        return FoundImage(name, name, read, not any(map(is_synset, path.split("/"))))
+        return FoundImage(name, name, read, not is_imagenets(path))
 
 
 def _failure(name: str, error: InputError) -> FoundImage:

@@ -120,13 +120,19 @@ def test_the_description_names_the_outputs_and_the_input(finished, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("exif", "folder", "is_turned"),
-    [("auto", "new", 1), ("auto", "n01440764", 0), ("apply", "n01440764", 1), ("ignore", "new", 0)],
+    ("exif", "name", "is_turned"),
+    [
+        ("auto", "new/a", 1),
+        ("auto", "n01440764/a", 0),
+        ("auto", "new/ILSVRC2012_val_00000001", 0),
+        ("apply", "n01440764/a", 1),
+        ("ignore", "new/a", 0),
+    ],
 )
-def test_photos_are_turned_as_they_are_for_training(tmp_path, exif, folder, is_turned):
+def test_photos_are_turned_as_they_are_for_training(tmp_path, exif, name, is_turned):
     (tags := Image.Exif())[0x0112] = 3
-    (tmp_path / folder).mkdir()
-    Image.linear_gradient("L").save(tmp_path / folder / "a.jpg", exif=tags)
+    (tmp_path / name).parent.mkdir()
+    Image.linear_gradient("L").save(tmp_path / f"{name}.jpg", exif=tags)
     config = ii.load_config(exif=exif, image_size=2, batch_size=1)
     images = ImageFinder(config, None).in_paths([str(tmp_path)])
     brightest = [ClassName(name, name) for name in ("top", "bottom")]

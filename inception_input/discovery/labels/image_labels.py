@@ -15,10 +15,17 @@ from inception_input.discovery.labels.columns import (
     Sheet,
     read_columns,
 )
-from inception_input.discovery.labels.line_order import is_imagenet_validation, pair_by_order
+from inception_input.discovery.labels.line_order import pair_by_order
 from inception_input.discovery.labels.matching import NameIndex, path_parts
 from inception_input.discovery.labels.tables import Table
-from inception_input.discovery.names import FoundFile, has_image_suffix, is_id, is_number, is_synset
+from inception_input.discovery.names import (
+    FoundFile,
+    has_image_suffix,
+    is_id,
+    is_imagenet_validation,
+    is_number,
+    is_synset,
+)
 from inception_input.errors import ConfigError, some_of
 from inception_input.storage.reads import Watcher
 

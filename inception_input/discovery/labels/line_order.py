@@ -4,16 +4,16 @@ import re
 
 from inception_input.discovery.labels.matching import NameIndex
 from inception_input.discovery.labels.tables import Table
-from inception_input.discovery.names import LABEL_TITLES, FoundFile, is_number, is_synset, stem
+from inception_input.discovery.names import (
+    IMAGENET_VALIDATION,
+    LABEL_TITLES,
+    FoundFile,
+    is_number,
+    is_synset,
+    stem,
+)
 from inception_input.errors import ConfigError, some_of
 from inception_input.files.delimited import column_key
-
-_IMAGENET_VALIDATION = re.compile(r"ILSVRC\d+_val_(\d+)")
-
-
-def is_imagenet_validation(file: FoundFile) -> bool:
-    """Whether it is named as ImageNet's validation images are."""
-    return _IMAGENET_VALIDATION.match(file.filename) is not None
 
 
 def pair_by_order(table: Table, index: NameIndex) -> tuple[dict[FoundFile, str], list[str]]:
@@ -37,7 +37,7 @@ def pair_by_order(table: Table, index: NameIndex) -> tuple[dict[FoundFile, str],
     labels = [row.cells[0] for row in rows]
     _refuse_names(path, labels, index)
     numbered = {
-        file: int(m[1]) for file in files if (m := _IMAGENET_VALIDATION.match(file.filename))
+        file: int(m[1]) for file in files if (m := IMAGENET_VALIDATION.match(file.filename))
     }
     if not numbered:
         images = sorted(files, key=_natural_order)
