@@ -10,7 +10,7 @@ from inception_input.containers.shards import ReadOptions, Shards
 from inception_input.errors import ConfigError, how_to_install
 from inception_input.files.progress import progress_bar
 from inception_input.order.ids import record_id, split_id
-from inception_input.queues.prefetch import Prefetcher
+from inception_input.queues.prefetch import Prefetcher, map_in_threads
 from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.stored_file import StoredFile
 
@@ -120,9 +120,8 @@ class IndexedShards(Shards):
                 self.loader([number]).load(records, reads)
                 return fingerprints.Sample(" ".join(map(fingerprints.fingerprint, records)), [])
 
-            threads = min(self.options.num_readers, len(numbers))
-            with Prefetcher(numbers, take, threads, "scanner") as samples:
-                return dict(zip(numbers, samples, strict=True))
+            samples = map_in_threads(take, numbers, self.options.num_readers)
+            return dict(zip(numbers, samples, strict=True))
 
         if self._samples is None:
             self._samples = self.watcher.run(take_all)

@@ -15,7 +15,7 @@ from inception_input.discovery.names import has_image_suffix, is_clutter, is_hid
 from inception_input.errors import ConfigError, DataError
 from inception_input.files.cache import cache_path, keep_arrays, load_arrays
 from inception_input.files.progress import progress_bar
-from inception_input.queues.prefetch import Prefetcher
+from inception_input.queues.prefetch import Prefetcher, map_in_threads
 from inception_input.storage import backends
 from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.small_files import read_loose_file
@@ -128,8 +128,7 @@ class Tree:
 
             if all(n in self._remote_files or backends.is_local(self.path(n)) for n in new):
                 return list(map(describe, new))
-            with Prefetcher(new, describe, _THREADS, "scanner") as entries:
-                return list(entries)
+            return map_in_threads(describe, new, _THREADS)
 
         new = [name for name in names if name not in self._stored]
         for name, entry in zip(new, self.watcher.run(describe_all) if new else (), strict=True):
@@ -169,8 +168,7 @@ class Tree:
         def read_each(reads: Reads) -> list[bytes]:
             if backends.is_local(self.root):
                 return [read(reads, name) for name in names]
-            with Prefetcher(names, functools.partial(read, reads), _THREADS, "scanner") as contents:
-                return list(contents)
+            return map_in_threads(functools.partial(read, reads), names, _THREADS)
 
         return self.watcher.run(read_each)
 

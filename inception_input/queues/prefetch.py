@@ -1,7 +1,7 @@
 """A queue, its runner and a coordinator, as one iterator."""
 
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Generic, Self, TypeVar
 
 from inception_input.queues.coordinator import Coordinator
@@ -54,3 +54,11 @@ class Prefetcher(Generic[T]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def map_in_threads(
+    function: Callable[[Any], T], items: Collection[Any], most_threads: int, name: str = "scanner"
+) -> list[T]:
+    """All the results, in order. The first error ends the threads, and is raised."""
+    with Prefetcher(items, function, max(1, min(most_threads, len(items))), name) as results:
+        return list(results)

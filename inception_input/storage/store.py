@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from inception_input.errors import InputError, without_secrets
-from inception_input.queues.prefetch import Prefetcher
+from inception_input.queues.prefetch import map_in_threads
 
 _MOST_OPEN_FILES = 256
 _LISTING_THREADS = 16
@@ -113,13 +113,10 @@ class Store(Protocol):
 
 def describe_each(names: Sequence[str], describe: Callable[[str], Entry]) -> dict[str, Entry]:
     """Completes a listing that has only names, with many requests at a time."""
-    threads = min(len(names), _LISTING_THREADS) or 1
     try:
-        with Prefetcher(names, describe, threads, "scanner") as entries:
-            return dict(zip(names, entries, strict=True))
-    except (
-        FileNotFoundError
-    ) as error:  # A file that has gone must not make its folder look missing.
+        return dict(zip(names, map_in_threads(describe, names, _LISTING_THREADS), strict=True))
+    except FileNotFoundError as error:
+        # A file that has gone must not make its folder look missing.
         raise OSError(repr(error)) from None
 
 

@@ -23,7 +23,7 @@ from inception_input.containers.indexed import mark_unusable, read_each
 from inception_input.containers.shards import Loader, ReadOptions, Shards, Stream
 from inception_input.errors import DataError, log, some_of
 from inception_input.order.ids import record_id, shards_of
-from inception_input.queues.prefetch import Prefetcher
+from inception_input.queues.prefetch import map_in_threads
 from inception_input.storage.pieces import FIRST_PIECE_BYTES, PIECE_BYTES
 from inception_input.storage.reads import Reads, Watcher
 from inception_input.storage.stored_file import StoredFile
@@ -201,10 +201,8 @@ class FramedShards(Shards):
                 stream = self.open_stream(number, None, 0, reads, FIRST_PIECE_BYTES)
                 return fingerprints.take_sample(stream, count)
 
-            threads = min(self.options.num_readers, len(numbers))
-            threads = threads if self.files[0].local else len(numbers)
-            with Prefetcher(numbers, take, threads, "scanner") as samples:
-                return dict(zip(numbers, samples, strict=True))
+            threads = self.options.num_readers if self.files[0].local else len(numbers)
+            return dict(zip(numbers, map_in_threads(take, numbers, threads), strict=True))
 
         if self._samples is None:
             self.stored_counts()  # The threads below must find the side files read.

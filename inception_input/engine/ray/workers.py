@@ -13,7 +13,7 @@ from inception_input.engine.batch import Rows, allocate_rows
 from inception_input.engine.processor import Outcome, Processor
 from inception_input.engine.ray.cluster import Cluster
 from inception_input.errors import InputError, warn_once
-from inception_input.queues.prefetch import Prefetcher
+from inception_input.queues.prefetch import map_in_threads
 from inception_input.storage.reads import Reads
 
 _MOST_BATCHES_SENT = 256
@@ -130,8 +130,7 @@ def _load(loader: Loader, records: list[Record], reads: Reads, in_parallel: bool
         return
     threads = min(_REMOTE_READS_AT_ONCE, len(records))
     shares = [records[first::threads] for first in range(threads)]
-    with Prefetcher(shares, lambda some: loader.load(some, reads), threads, "reader") as loads:
-        list(loads)
+    map_in_threads(lambda some: loader.load(some, reads), shares, threads, "reader")
 
 
 def _are_good(records: list[Record]) -> bool:
