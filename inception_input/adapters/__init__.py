@@ -1,1 +1,1 @@
-"""Bridges to tf.data, PyTorch and Ray. Each imports its framework only when it is used."""
+"""Bridges to Keras, tf.data and PyTorch. Each imports its framework only when it is used."""

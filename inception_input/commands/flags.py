@@ -12,18 +12,10 @@ from typing import Any, NoReturn
 
 from absl import flags
 
-from inception_input.config.fronts import PIPELINE_SECTIONS, choose_settings, refusal
+from inception_input.config.fronts import choose_settings, refusal
 from inception_input.config.loading import SETTINGS
 from inception_input.errors import ConfigError, DataError, InputError, PipelineError, as_flag, log
 from inception_input.schema import Setting
-
-__all__ = [
-    "PIPELINE_SECTIONS",
-    "config_flags",
-    "parse_flags",
-    "parse_flags_and_paths",
-    "run_command",
-]
 
 CONFIG_FLAG = dataclasses.replace(
     SETTINGS["data_dir"],

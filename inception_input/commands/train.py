@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inception_input.assembly import make_parser, open_dataset
-from inception_input.commands.flags import PIPELINE_SECTIONS, config_flags, parse_flags
+from inception_input.commands.flags import config_flags, parse_flags
 from inception_input.config import Config, load_config
+from inception_input.config.fronts import PIPELINE_SECTIONS
 from inception_input.config.loading import config_for_state
 from inception_input.discovery.label_scan import all_labels
 from inception_input.discovery.source import Source

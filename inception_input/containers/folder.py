@@ -76,7 +76,7 @@ class FolderShards(Shards):
     """The files of a layout, in its order. A record's id is its place there, from 0.
 
     Args:
-        layout: at least one file. A run whose class is not among the classes gets the label -1.
+        layout: at least one file. A group whose class is not among the classes gets the label -1.
         watcher: limits the time that later reads may take.
         options: `max_record_bytes` applies.
         reads: for the few files that are read at once, to estimate the mean size.

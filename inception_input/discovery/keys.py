@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inception_input.errors import ConfigError
+from inception_input.files import npy
 from inception_input.files.text import decode_text
 from inception_input.storage.reads import Reads
 from inception_input.storage.stored_file import StoredFile
 
 _UID = np.dtype("<u8,<u8")
 _HEX = re.compile(r"[0-9a-fA-F]{32}")
-_NPY = b"\x93NUMPY"
 
 
 class Keys:
@@ -26,7 +26,7 @@ class Keys:
         start = file.read(0, 4096, reads)
         is_text = start[:2] in (b"\xff\xfe", b"\xfe\xff") or not re.search(rb"[\0-\x08]", start)
         self._listed: set[str] = set()
-        self._uids = None if is_text else _read_uids(file, start.startswith(_NPY), reads)
+        self._uids = None if is_text else _read_uids(file, start.startswith(npy.MAGIC), reads)
         self.columns = ["uid"]
         if is_text:
             lines = decode_text(file.read(0, file.size, reads), file.path).splitlines()

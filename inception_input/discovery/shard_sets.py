@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from inception_input.discovery.patterns import escape
+from inception_input.order.state import COMPRESSION_SUFFIX
 
 NUMBERED = re.compile(r"(?<!\d)(\d{1,9})-of-(\d{1,9})(?!\d)")
 _HASH = re.compile(
     r"(?<![a-z\d])(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?!\d{1,15}\b)[\da-f]{8,64})(?![a-z\d])"
 )
-_COMPRESSION = re.compile(r"\.(gz|z|zz|zlib)$")
 _SUFFIX = re.compile(r"-of-\d+|\.(tar|tgz|parquet|tfrec\w*|records?|array_?record|snappy)\b")
 _OWN, _ANY = "\1", "\2"  # In a set's shape: the shard's own number, and any other varying part.
 _MOST_MISSING = 1_000_000
@@ -37,7 +37,7 @@ class ShardSet(NamedTuple):
         """A file_pattern for this set."""
         if len(self.names) == 1:
             return escape(self.names[0])
-        ending = "*" * any(map(_COMPRESSION.search, self.names))
+        ending = "*" * any(map(COMPRESSION_SUFFIX.search, self.names))
         numbers = sorted(self.numbers, key=int)
         is_run = bool(numbers) and int(numbers[-1]) - int(numbers[0]) + 1 == len(set(numbers))
         own = f"{{{numbers[0]}..{numbers[-1]}}}" if is_run and not self.total else "[0-9]*"
@@ -51,7 +51,11 @@ class ShardSet(NamedTuple):
 
     def doubles(self) -> list[str]:
         """The shards that are there twice: with two hashes, or both plain and compressed."""
-        keys = self.numbers if self.total else [_COMPRESSION.sub("", name) for name in self.names]
+        keys = (
+            self.numbers
+            if self.total
+            else [COMPRESSION_SUFFIX.sub("", name) for name in self.names]
+        )
         uses = Counter(keys)
         return [name for name, key in zip(self.names, keys, strict=True) if uses[key] > 1]
 
@@ -66,7 +70,7 @@ class ShardSet(NamedTuple):
         else:
             return []
         width = min(map(len, self.numbers))
-        ending = "".join(match[0] for match in _COMPRESSION.finditer(self.names[0]))
+        ending = "".join(match[0] for match in COMPRESSION_SUFFIX.finditer(self.names[0]))
         shape = self.shape.replace(_ANY, "*") + ending
         return [shape.replace(_OWN, f"{n:0{width}d}") for n in expected if n not in present]
 
@@ -81,7 +85,7 @@ def group_alike(names: Iterable[str]) -> list[ShardSet]:
     with_total: dict[tuple[str, int], list[tuple[str, str]]] = defaultdict(list)
     others: dict[tuple[str, ...], list[tuple[str, list[str]]]] = defaultdict(list)
     for name in sorted(names):
-        folder, slash, filename = _COMPRESSION.sub("", name).rpartition("/")
+        folder, slash, filename = COMPRESSION_SUFFIX.sub("", name).rpartition("/")
         if match := NUMBERED.search(filename):
             rest = _HASH.sub(_ANY, filename[match.end(1) :])
             shape = f"{folder}{slash}{filename[: match.start()]}{_OWN}{rest}"

@@ -1,1 +1,1 @@
-"""The five stages, and the runs that own their threads. Start at `stages.start_stages`."""
+"""The five stages, and the runs that own their threads. Start at `stages.wire_stages`."""

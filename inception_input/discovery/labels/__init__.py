@@ -1,1 +1,1 @@
-"""Finds image files and their classes, for make_shards, ImageSequence and folders read in place."""
+"""Reads label tables and lists of classes, and matches their rows to images."""
