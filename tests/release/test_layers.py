@@ -13,7 +13,7 @@ NATIVE_LAYERS = [
     {"render"},
     {"python"},
 ]
-PUBLIC_UNDERSCORES = {"_native", "_replace", "_asdict", "_fields"}
+PUBLIC_UNDERSCORES = {"_native", "_replace", "_asdict", "_fields", "_current_frames"}
 
 
 def native_includes():
