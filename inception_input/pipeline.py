@@ -8,9 +8,15 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from inception_input.adapters import pytorch
-from inception_input.adapters.backends import choose_backend
 from inception_input.adapters.keras_feed import Feed
-from inception_input.assembly import class_names, evaluation_subset, make_job, open_dataset, splits
+from inception_input.assembly import (
+    choose_backend,
+    class_names,
+    evaluation_subset,
+    make_job,
+    open_dataset,
+    splits,
+)
 from inception_input.config import Config
 from inception_input.config.loading import config_for_state
 from inception_input.engine.batch import Batch

@@ -7,6 +7,7 @@ from inception_input.assembly.datasets import (
     open_listed_files,
 )
 from inception_input.assembly.jobs import (
+    choose_backend,
     evaluation_subset,
     make_job,
     recipe_for,
@@ -16,6 +17,7 @@ from inception_input.assembly.recipes import make_recipe, size_recipe
 from inception_input.discovery.site import make_watcher
 
 __all__ = [
+    "choose_backend",
     "class_names",
     "evaluation_subset",
     "make_job",

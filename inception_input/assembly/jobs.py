@@ -6,9 +6,7 @@ import itertools
 import os
 from collections.abc import Iterator
 
-from inception_input.assembly.datasets import (
-    make_parser,
-)
+from inception_input.assembly.datasets import make_parser
 from inception_input.assembly.mixtures import join
 from inception_input.assembly.recipes import TrialImage, make_mixer, make_recipe, size_recipe
 from inception_input.assembly.targets import check_settings
@@ -22,9 +20,10 @@ from inception_input.discovery.label_scan import all_labels
 from inception_input.discovery.site import buffer_bytes, split_names
 from inception_input.discovery.source import Member, Source
 from inception_input.discovery.splits import TRAIN, VALIDATION, split_of
-from inception_input.engine.backend import Backend
+from inception_input.engine.backend import Backend, ThreadBackend
 from inception_input.engine.job import Job
 from inception_input.engine.processor import Processor
+from inception_input.engine.ray.workers import RayBackend
 from inception_input.errors import ConfigError, log
 from inception_input.machine import require_memory, usable_memory
 from inception_input.order.plan import Order, WeightedSource
@@ -91,6 +90,12 @@ def make_order(config: Config, dataset: Source, training: bool) -> Order:
     )
     order.count_streams()
     return order
+
+
+def choose_backend(config: Config) -> Backend:
+    if config.ray_address is None:
+        return ThreadBackend(config.num_preprocess_threads)
+    return RayBackend(config.ray_address, config.ray_timeout_s, config.ray_max_in_flight)
 
 
 def make_job(config: Config, dataset: Source, training: bool, backend: Backend) -> Job:

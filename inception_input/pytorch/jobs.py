@@ -8,8 +8,7 @@ import torch
 from PIL import Image
 from torch.utils.data import default_collate
 
-from inception_input.adapters.backends import choose_backend
-from inception_input.assembly import make_job
+from inception_input.assembly import choose_backend, make_job
 from inception_input.config import Config
 from inception_input.discovery.source import Source
 from inception_input.engine.job import Job
