@@ -1,5 +1,6 @@
 """A Source becomes shards. Loose images are shuffled and dealt out, and a container's are not."""
 
+import contextlib
 import dataclasses
 import functools
 import math
@@ -146,6 +147,10 @@ def _left_out(surveys: dict[str, Survey]) -> ImageCounts:
         site, subsets = survey.site, [name for name in surveys if surveys[name] is survey]
         site.account.warn()
         if survey.finder.kind != FOLDER:
+            unwritten = _other_subsets(survey, list(surveys))
+            counts.rejections += (
+                Rejection(site.shown_path(n), why) for n, why in unwritten.items()
+            )
             continue
         read = (name for subset in subsets for name in survey.names(subset))
         others = [each.site.tree.root for each in surveys.values() if each is not survey]
@@ -155,6 +160,16 @@ def _left_out(surveys: dict[str, Survey]) -> ImageCounts:
                 counts.rejections.append(Rejection(site.shown_path(name), reason))
                 counts.lost += has_foreign_image_suffix(name) and name in site.account.left_out
     return counts
+
+
+def _other_subsets(survey: Survey, written: list[str]) -> dict[str, str]:
+    """The shards of a subset such as test, each with the reason that it is not written."""
+    found = {}
+    for subset in (name for name in survey.finder.subsets() if name not in written):
+        with contextlib.suppress(ConfigError):
+            reason = f"it belongs to the subset {subset}, which is not converted"
+            found |= dict.fromkeys(survey.finder.names(subset), reason)
+    return found
 
 
 def _classes(options: ShardOptions, sources: dict[str, Source]) -> dict[int, ClassName]:

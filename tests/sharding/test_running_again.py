@@ -84,6 +84,14 @@ def test_only_whole_shards_are_reused(photos, tmp_path, damage):
     assert contents(tmp_path / "out") == before
 
 
+def test_the_shards_of_another_subset_are_accounted_for(tmp_path):
+    for subset in ("train", "test"):
+        write_tar(tmp_path / f"in/{subset}-0.tar", [("0.jpg", small_jpeg()), ("0.cls", b"0")])
+    (rejection,) = make(tmp_path / "in", tmp_path / "out", train_shards=None).total.rejections
+    assert rejection.file.endswith("test-0.tar")
+    assert not rejection.is_sound
+
+
 def test_a_damaged_target_is_no_passing_fault(tmp_path):
     values = npy(np.ones(3, "f4"))
     members = [("0.jpg", small_jpeg()), ("0.npy", values)]
