@@ -123,9 +123,10 @@ def fill_record(record: Record, row: Row, columns: Columns, max_bytes: int) -> N
         return mark_unusable(record, row)
     data, path = _image_of(row, columns)
     if not isinstance(data, bytes):
-        return mark_unusable(
-            record, "the row holds no image bytes. Save the data set with its images embedded", path
+        cure = (
+            "Save the data set with its images embedded, or leave failed downloads out by filters"
         )
+        return mark_unusable(record, f"the row holds no image bytes. {cure}", path)
     if len(data) > max_bytes:
         return mark_unusable(record, "the record is longer than max_record_bytes", path)
     features = to_features("image/filename", path or None)

@@ -140,7 +140,9 @@ class _Choice:
                     "Parquet file with the columns beside each tar would spare that.",
                     f"{size // 10**6:,}",
                 )
-            further = [name for name in self._columns if name not in ("filename", "label")]
+            # Any image has a file name, but an array of uids fits nothing else.
+            needed = wanted if self._keys and self._keys.columns == ["uid"] else self._columns
+            further = [name for name in needed if name not in ("filename", "label")]
             shards = self._reopen(further if is_folder else wanted)
             shards.stored_counts()  # The threads must find the side files read.
             if is_folder and shards.summaries != self._whole.summaries:

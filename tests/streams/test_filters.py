@@ -1,3 +1,4 @@
+import json
 import random
 
 import numpy as np
@@ -76,6 +77,14 @@ def test_keep_keys_chooses_among_loose_images(tmp_path):
     write_folder(tmp_path / "data", make_items())
     (tmp_path / "keys").write_text(f"0001\n0021.jpg\n{CLASSES[2]}/0030.jpg\n")
     assert sorted(labels_of(run(tmp_path / "data", keep_keys=tmp_path / "keys"))) == [0, 1, 2]
+
+
+def test_an_array_of_uids_chooses_among_loose_images_by_their_json(tmp_path):
+    for number in range(4):
+        (tmp_path / f"{number}.jpg").write_bytes(small_jpeg())
+        (tmp_path / f"{number}.json").write_text(json.dumps(sample(number) | {"label": number}))
+    np.save(tmp_path / "uids", np.array([divmod(int(sample(2)["uid"], 16), 2**64)], "u8,u8"))
+    assert labels_of(run(tmp_path, keep_keys=tmp_path / "uids.npy")) == [2]
 
 
 def test_a_filter_takes_the_columns_of_a_label_table(tmp_path):
