@@ -204,6 +204,10 @@ def first_crop(operations: Operations) -> tuple[int, int, int, int]:
     return y, x, height, width
 
 
+def is_mirrored(operations: Operations) -> bool:
+    return sum(name == "flip_across" for name, _ in operations) % 2 == 1
+
+
 @functools.cache
 def _warn_once_of_libjpeg() -> None:
     if not _native.LIBJPEG_VERSION:

@@ -9,7 +9,7 @@ import pytest
 from inception_input import _native, load_config
 from inception_input.assembly import make_recipe
 from inception_input.transforms.inception import COLOR_ORDERS, RESIZE_METHODS, resize_node
-from inception_input.transforms.recipe import Node, Recipe, View, first_crop
+from inception_input.transforms.recipe import Node, Recipe, View, first_crop, is_mirrored
 from tests.support import encode, execute, photo
 
 
@@ -118,8 +118,7 @@ def test_the_other_draws_are_uniform_over_inceptions_ranges():
     for name, (low, high) in ranges.items():
         values = np.sort([dict(drawn)[f"inception_{name}"][0] for drawn in draws])
         assert np.abs(values - np.linspace(low, high, 4000)).max() < 0.03 * (high - low)
-    flips = ([name for name, _ in operations].count("flip_across") for operations in draws)
-    assert 1850 < sum(count % 2 for count in flips) < 2150
+    assert 1850 < sum(map(is_mirrored, draws)) < 2150
     assert all(880 < sum(drawn[1][1][2] == method for drawn in draws) < 1120 for method in range(4))
 
 
