@@ -9,7 +9,7 @@ import itertools
 import sys
 import threading
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -62,6 +62,7 @@ class Feed:
                 "with mixup_alpha or cutmix_alpha the labels are one-hot, and the data does not "
                 "list the classes. Set num_classes."
             )
+        cursor.move(replace(cursor.job, allocate=cursor.job.allocator()), cursor.tally.progress)
         self.start = start
         self._use = _Use()  # Of the latest pass. What older ones take does not count.
 

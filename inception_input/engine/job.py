@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from inception_input.containers.shards import Shards
 from inception_input.engine.backend import Backend
-from inception_input.engine.batch import Allocator
+from inception_input.engine.batch import Allocator, RecyclingAllocator
 from inception_input.engine.processor import Processor
 from inception_input.engine.readers import no_records_error
 from inception_input.errors import ConfigError, DataError
@@ -32,6 +32,10 @@ class Job:
     max_bad_records: int
     labels: Callable[[], NDArray[np.int64]]  # Gives every record's. It may have to read them all.
     allocate: Allocator | None = None  # By default, each run recycles its own batches' memory.
+
+    def allocator(self) -> Allocator:
+        """Runs that share it as `allocate` do not each begin with fresh pages."""
+        return self.allocate or RecyclingAllocator(4 * len(self.processor.recipe.views))
 
     def count_records(self) -> int:
         """In an epoch. The first call may scan the shards."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from inception_input._native import Record
 from inception_input.engine.backend import Tools
-from inception_input.engine.batch import RecyclingAllocator, allocate_rows
+from inception_input.engine.batch import allocate_rows
 from inception_input.engine.chunks import assign_rows, fill_chunk
 from inception_input.engine.job import Job
 from inception_input.engine.join import BatchJoin
@@ -51,7 +51,7 @@ def wire_stages(job: Job, plan: Plan, sizes: Sizes, reads: Reads, join: BatchJoi
         allocate_rows,
         processor.columns,
         rows,
-        job.allocate or RecyclingAllocator(4 * len(processor.recipe.views)),
+        job.allocator(),
     )
     preprocessors = QueueRunner(
         join,

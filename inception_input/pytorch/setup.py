@@ -14,7 +14,6 @@ from inception_input.adapters.pytorch import allocate_pinned, process_group
 from inception_input.assembly import class_names, open_dataset, splits
 from inception_input.config import Config
 from inception_input.discovery.source import Source
-from inception_input.engine.batch import RecyclingAllocator
 from inception_input.errors import ConfigError, warn_once
 from inception_input.order.course import Course
 from inception_input.pytorch import arguments, ranks, sources
@@ -293,9 +292,7 @@ class Setup:
         if isinstance(self.base_dataset, sources.StoredImages):
             self.base_dataset.count = job.count_records()
             self.base_dataset.classes = class_names(config, opened.records)
-        # One allocator serves all passes, so that none begins with fresh pages.
-        recycling = RecyclingAllocator(4 * len(job.processor.recipe.views))
-        allocate = allocate_pinned if self._pins and torch.cuda.is_available() else recycling
+        allocate = allocate_pinned if self._pins and torch.cuda.is_available() else job.allocator()
         share = Share(dataclasses.replace(job, allocate=allocate), self._evens_shares, self._course)
         self._prepared = _Prepared(settings, config, share)
         return share
