@@ -15,7 +15,6 @@ _SPLITS = {
 # These words tell no subset from another.
 _FILLERS = ("set", "data", "images", "default", "list")
 _FILLER_AT_END = re.compile(rf"({'|'.join(_FILLERS)})$")
-_BOTH = re.compile(r"(?i)(?<![a-z])train[-_+ ]val(id)?(?![a-z])")  # As trainval is.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+|/")
 
 
@@ -65,6 +64,5 @@ def name_subsets(names: Iterable[str]) -> dict[str, str]:
 
 
 def _words(name: str) -> list[str]:
-    name = _BOTH.sub(TRAIN, unicodedata.normalize("NFKC", name))
-    words = (word.lower() for word in _WORD.findall(name))
+    words = (word.lower() for word in _WORD.findall(unicodedata.normalize("NFKC", name)))
     return [_SPLITS.get(_FILLER_AT_END.sub("", w), w) for w in words if w not in _FILLERS]

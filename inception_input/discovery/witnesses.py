@@ -177,7 +177,7 @@ class Witnesses:
             further = _further_lists(nearby, names)
             names += [name for name in further if self._names_images(site.tree.path(name))]
         titles = {
-            name: name.removeprefix(f"{part.folder}/").rpartition(".")[0]
+            name: _title(name.removeprefix(f"{part.folder}/"))
             for name in names
             if site.tree.path(name) not in given and name not in site.account.left_out
         }
@@ -407,10 +407,15 @@ class Witnesses:
                 )
 
 
+def _title(name: str) -> str:
+    """A list called train_val is for training, as one called trainval is."""
+    return re.sub(r"(?i)train[-_+ ]val(id)?(?![a-z])", TRAIN, name.rpartition(".")[0])
+
+
 def _further_lists(files: Iterable[str], tables: Collection[str]) -> list[str]:
     """Those such as train_ids.txt, which count unless a table is named for the same split."""
     taken = {split_of(posixpath.basename(name)) for name in tables}
-    titles = {name: posixpath.basename(name)[:-4] for name in files if name.endswith(".txt")}
+    titles = {name: _title(posixpath.basename(name)) for name in files if name.endswith(".txt")}
     lists = [
         n for n, title in titles.items() if has_one_split(title) and split_of(title) not in taken
     ]

@@ -228,6 +228,12 @@ def test_a_list_with_a_word_for_a_split_divides_the_images(tmp_path, caplog, nam
     assert not caplog.messages
 
 
+def test_a_folder_of_both_splits_is_a_subset_of_its_own(tmp_path):
+    write_images(tmp_path, [f"{name}/a/{name}.jpg" for name in ("train", "valid", "train_valid")])
+    assert read(tmp_path) == [("a/train.jpg", "a")]
+    assert read(tmp_path, "validation") == [("a/valid.jpg", "a")]
+
+
 def test_validations_table_does_not_label_the_test_images(tmp_path):
     for subset, labels in {"train": "ab", "val": "ab", "test": "ba"}.items():
         write_images(tmp_path / subset, ["0.jpg", "1.jpg"])
