@@ -164,7 +164,7 @@ def _left_out(surveys: dict[str, Survey]) -> ImageCounts:
 
 def _other_subsets(survey: Survey, written: list[str]) -> dict[str, str]:
     """The shards of a subset such as test, each with the reason that it is not written."""
-    found = {}
+    found: dict[str, str] = {}
     for subset in (name for name in survey.finder.subsets() if name not in written):
         with contextlib.suppress(ConfigError):
             reason = f"it belongs to the subset {subset}, which is not converted"
