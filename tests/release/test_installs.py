@@ -62,6 +62,8 @@ class Environment:
         is_git, is_light = str(source).startswith("git+"), str(source).endswith("light")
         sources = {"CCACHE_BASEDIR": tempfile.gettempdir()} if is_git else {}
         folder = f"-Cbuild-dir={'../' * is_light}build/{name}"
+        if not is_git:  # CMake would remember an earlier run's temporary folders.
+            shutil.rmtree(ROOT / "build" / name, ignore_errors=True)
         env = STRICT | sources | (env or {})
         self.pip("install", "--no-compile", source, folder, *arguments, env=env, timeout=1400)
 
