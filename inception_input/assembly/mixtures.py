@@ -23,9 +23,9 @@ def open_mixture(config: Config, subset: str, open: Callable[[Config, str], Sour
     follow = _merge_classes(config, configs, opened)
     if not is_training:
         opened, missing = {}, NoShardsError(f"every source trains on its subset {subset}.")
-        for name in [
-            name for name in configs if not (is_validation(subset) and is_validation(trained[name]))
-        ]:
+        for name in configs:
+            if is_validation(subset) and is_validation(trained[name]):
+                continue
             try:
                 opened[name] = _open(name, configs[name], subset, open)
             except NoShardsError as error:

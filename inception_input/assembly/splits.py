@@ -19,7 +19,8 @@ def take_side(front: object, config: Config, subset: str, training: bool) -> dic
         state to tell it so.
     """
     if not is_validation(subset):
-        _trained.update({front: config} if training else {})
+        if training:
+            _trained[front] = config
     elif (alike := _trained_on(config)) and all(other.defaults_version == 1 for other in alike):
         return {"defaults_version": 1, "seed": alike[-1].seed}
     return {}

@@ -307,11 +307,10 @@ class FolderFinder:
         if patterns := site.patterns(part.subset):
             matches, start = NameFilter(patterns), len(site.base) + bool(site.base)
             images = _filter(part, images, lambda name: matches(name[start:]))
-        elif not (site.is_old or site.table) and (
-            maps := dict.fromkeys(posixpath.join(part.folder, n) for n in evident_maps(images))
-        ):
+        elif not (site.is_old or site.table):
+            maps = dict.fromkeys(posixpath.join(part.folder, n) for n in evident_maps(images))
             site.account.leave_out(maps, _SEEMS_A_MAP, not site.wanted.label_maps)
-            images = _filter(part, images, lambda name: name not in maps)
+            images = _filter(part, images, lambda name: name not in maps) if maps else images
         if site.tree.has_links() and not site.is_old:
             names = list(_names(part.folder, [FileGroup(*each, None) for each in images.items()]))
             real = {name: site.tree.real_path(name) for name in names}
